@@ -1,0 +1,107 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// AuditEntry records a decision, and how often it was repeated within one clock hour. It lives in the
+// object's namespace, or in the guard's if there is none. Only the guard writes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=auditentries,shortName=ae,categories=gitonly
+// +kubebuilder:printcolumn:name="Verdict",type=string,JSONPath=`.spec.verdict`
+// +kubebuilder:printcolumn:name="User",type=string,JSONPath=`.spec.user`
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.object.kind`
+// +kubebuilder:printcolumn:name="Object",type=string,JSONPath=`.spec.object.name`
+// +kubebuilder:printcolumn:name="Field",type=string,JSONPath=`.spec.fields[0].path`
+// +kubebuilder:printcolumn:name="Owner",type=string,JSONPath=`.spec.owner.name`
+// +kubebuilder:printcolumn:name="Count",type=integer,JSONPath=`.status.count`
+// +kubebuilder:printcolumn:name="Last seen",type=date,JSONPath=`.status.lastSeen`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.spec.reason`,priority=1
+type AuditEntry struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   Decision    `json:"spec"`
+	Status Occurrences `json:"status"`
+}
+
+// Decision is what the guard made of one request. The log line, the audit annotation and the
+// AuditEntry all carry it.
+type Decision struct {
+	Verdict Verdict `json:"verdict"`
+	// Reason says why in one line. For the verdicts of a window it is the responder's reason.
+	Reason string `json:"reason,omitempty"`
+	// Mode is the mode that applied: enforce, warn or audit.
+	Mode string `json:"mode,omitempty"`
+
+	User string `json:"user,omitempty"`
+	// Actor is person, controller, engine or system.
+	Actor        string `json:"actor,omitempty"`
+	FieldManager string `json:"fieldManager,omitempty"`
+	// ViaUI is set when User is an engine's UI, acting for someone else.
+	ViaUI bool `json:"viaUI,omitempty"`
+	// InitiatedBy is who the UI says that was. Without it, the write is unattributed.
+	InitiatedBy string `json:"initiatedBy,omitempty"`
+
+	// Operation is UPDATE or DELETE.
+	Operation   string    `json:"operation,omitempty"`
+	Subresource string    `json:"subresource,omitempty"`
+	Object      ObjectRef `json:"object"`
+	Owner       *OwnerRef `json:"owner,omitempty"`
+	// Fields are the first of the changes that mattered, and MoreFields counts the rest.
+	Fields     []Field `json:"fields,omitempty"`
+	MoreFields int     `json:"moreFields,omitempty"`
+
+	// Window is the BreakGlass concerned, as NAMESPACE/NAME, and Until is when it expires.
+	Window string       `json:"window,omitempty"`
+	Until  *metav1.Time `json:"until,omitempty"`
+}
+
+// Field is a changed field, with values that are shortened and safe to show. An absent value is empty.
+type Field struct {
+	Path  string `json:"path"`
+	Class Class  `json:"class"`
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
+}
+
+// Verdict is the kind of a Decision.
+type Verdict string
+
+// Verdicts that are kept as an AuditEntry.
+const (
+	VerdictDenied Verdict = "denied"
+	// VerdictWouldDeny was let through only because the mode is warn or audit.
+	VerdictWouldDeny Verdict = "would-deny"
+	VerdictWarned    Verdict = "warned"
+	// VerdictAllowed is a controller's write to something that Git declares.
+	VerdictAllowed Verdict = "allowed"
+	// VerdictEmergency is a write by a member of the emergency group.
+	VerdictEmergency   Verdict = "emergency"
+	VerdictModeChanged Verdict = "mode-changed"
+)
+
+// Verdicts that are kept in a BreakGlass.
+const (
+	VerdictWindowOpened   Verdict = "window-opened"
+	VerdictWindowExtended Verdict = "window-extended"
+	VerdictWindowClosed   Verdict = "window-closed"
+	// VerdictBreakGlass is a write under a window. It may be the write that opened it.
+	VerdictBreakGlass Verdict = "break-glass"
+)
+
+// Occurrences counts the repeats of a Decision.
+type Occurrences struct {
+	Count     int64       `json:"count"`
+	FirstSeen metav1.Time `json:"firstSeen"`
+	LastSeen  metav1.Time `json:"lastSeen"`
+}
+
+// AuditEntryList is a list of AuditEntry.
+//
+// +kubebuilder:object:root=true
+type AuditEntryList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []AuditEntry `json:"items"`
+}

@@ -1,0 +1,205 @@
+package v1alpha1
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// BreakGlass records one window: who opened it and why, every change made under it, and how each
+// ended. It lives in the namespace of the annotated object, in a Namespace itself, or in the guard's
+// namespace for other cluster-scoped objects. Only the guard writes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=breakglasses,shortName=bg,categories=gitonly
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.target.kind`
+// +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.spec.target.name`
+// +kubebuilder:printcolumn:name="By",type=string,JSONPath=`.spec.grants[0].by`
+// +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.spec.expiresAt`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.spec.grants[0].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.spec.grants[0].at`
+type BreakGlass struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   BreakGlassSpec   `json:"spec"`
+	Status BreakGlassStatus `json:"status,omitzero"`
+}
+
+// BreakGlassSpec is the window as it was asked for.
+type BreakGlassSpec struct {
+	Scope Scope `json:"scope"`
+	// Target is the object that carries the annotation.
+	Target ObjectRef `json:"target"`
+	// Owner manages the target or, in the scope Owner, is the target.
+	Owner *OwnerRef `json:"owner,omitempty"`
+	// Grants are the opening, then each extension.
+	// +kubebuilder:validation:MinItems=1
+	Grants []Grant `json:"grants"`
+	// ExpiresAt is the end of the latest grant.
+	ExpiresAt metav1.Time `json:"expiresAt"`
+}
+
+// Scope says what a window covers, besides its target.
+type Scope string
+
+// The scopes.
+const (
+	ScopeObject    Scope = "Object"
+	ScopeOwner     Scope = "Owner"
+	ScopeNamespace Scope = "Namespace"
+)
+
+// Grant is one opening or extension.
+type Grant struct {
+	By     string      `json:"by"`
+	Reason string      `json:"reason"`
+	At     metav1.Time `json:"at"`
+	Until  metav1.Time `json:"until"`
+}
+
+// BreakGlassStatus is what happened under the window.
+type BreakGlassStatus struct {
+	// State follows the clock within seconds while a guard runs. OpenAt is exact.
+	State WindowState `json:"state,omitempty"`
+	// ClosedAt is set when the window ended before it expired.
+	ClosedAt *metav1.Time `json:"closedAt,omitempty"`
+	ClosedBy string       `json:"closedBy,omitempty"`
+	// WarnedFor is the expiry of which an Event has given notice.
+	WarnedFor *metav1.Time `json:"warnedFor,omitempty"`
+	// Changes are in the order in which they were admitted.
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// WindowState sums a window up.
+type WindowState string
+
+// The states.
+const (
+	StateOpen WindowState = "Open"
+	// StateUnsettled is an ended window with changes that are neither in Git nor undone.
+	StateUnsettled WindowState = "Unsettled"
+	StateSettled   WindowState = "Settled"
+)
+
+// Change is one field changed, or one object deleted, under a window.
+type Change struct {
+	Object  ObjectRef        `json:"object"`
+	Owner   *OwnerRef        `json:"owner,omitempty"`
+	Sources []Source         `json:"sources,omitempty"`
+	By      string           `json:"by"`
+	At      metav1.MicroTime `json:"at"`
+	Class   Class            `json:"class"`
+
+	// Path names the field for people. It is empty when the object was deleted.
+	Path string `json:"path,omitempty"`
+	// Steps name the field for programs, as managedFields does: f:spec, f:ports, k:{"port":80}.
+	Steps []string `json:"steps,omitempty"`
+	// Before and After are JSON, and empty where the field is absent. Secret values, URLs with
+	// credentials and very long strings are replaced by "gitonly-hash:" and a keyed hash.
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+	// Position is where a removed list item stood.
+	Position int `json:"position,omitempty"`
+	// Drifted is set when Before was not Git's value either.
+	Drifted bool `json:"drifted,omitempty"`
+	// Transient is set on a request that the engine consumes, such as a sync. It is never held.
+	Transient bool `json:"transient,omitempty"`
+	// Revision identifies what the owner had last compared when the change was made.
+	Revision string `json:"revision,omitempty"`
+
+	Outcome   Outcome      `json:"outcome"`
+	SettledAt *metav1.Time `json:"settledAt,omitempty"`
+}
+
+// IsDeletion reports whether the whole object was deleted.
+func (c *Change) IsDeletion() bool { return len(c.Steps) == 0 }
+
+// Outcome says how a change stands.
+type Outcome string
+
+// The outcomes.
+const (
+	// OutcomeHeld is kept in the engine's writes by an open window.
+	OutcomeHeld Outcome = "Held"
+	// OutcomeInGit now has the same value in Git.
+	OutcomeInGit Outcome = "InGit"
+	// OutcomeOverridden gave way to a new value, normally one from Git.
+	OutcomeOverridden Outcome = "Overridden"
+	// OutcomeReverted is back at its earlier value, or was admitted but never stored.
+	OutcomeReverted Outcome = "Reverted"
+	// OutcomeUnsettled is no longer held, but neither in Git nor undone.
+	OutcomeUnsettled Outcome = "Unsettled"
+)
+
+// Settled reports whether nothing is left to do about the change.
+func (o Outcome) Settled() bool { return o != OutcomeHeld && o != OutcomeUnsettled }
+
+// Opening is the grant that opened the window.
+func (b *BreakGlass) Opening() Grant {
+	if len(b.Spec.Grants) == 0 {
+		return Grant{}
+	}
+	return b.Spec.Grants[0]
+}
+
+// EndsAt is when the window was closed, or else when it expires.
+func (b *BreakGlass) EndsAt() time.Time {
+	if b.Status.ClosedAt != nil {
+		return b.Status.ClosedAt.Time
+	}
+	return b.Spec.ExpiresAt.Time
+}
+
+// OpenAt reports whether the window is neither closed nor expired.
+func (b *BreakGlass) OpenAt(now time.Time) bool {
+	return b.Status.ClosedAt == nil && now.Before(b.Spec.ExpiresAt.Time)
+}
+
+// StateAt is the window's state by the clock.
+func (b *BreakGlass) StateAt(now time.Time) WindowState {
+	switch {
+	case b.OpenAt(now):
+		return StateOpen
+	case b.Outstanding() > 0:
+		return StateUnsettled
+	default:
+		return StateSettled
+	}
+}
+
+// Outstanding counts the changes that are not settled.
+func (b *BreakGlass) Outstanding() int {
+	count := 0
+	for i := range b.Status.Changes {
+		if !b.Status.Changes[i].Outcome.Settled() {
+			count++
+		}
+	}
+	return count
+}
+
+// Covers reports whether an object, managed by owner (which may be nil), is in the window's scope.
+func (b *BreakGlass) Covers(object ObjectRef, owner *OwnerRef) bool {
+	switch {
+	case object.UID == b.Spec.Target.UID:
+		return true
+	case b.Spec.Scope == ScopeNamespace:
+		return object.Namespace == b.Spec.Target.Name
+	case b.Spec.Scope == ScopeOwner:
+		return owner != nil && b.Spec.Owner != nil && *owner == *b.Spec.Owner
+	default:
+		return false
+	}
+}
+
+// BreakGlassList is a list of BreakGlass.
+//
+// +kubebuilder:object:root=true
+type BreakGlassList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []BreakGlass `json:"items"`
+}

@@ -1,0 +1,42 @@
+package v1alpha1
+
+// Keys that people set.
+const (
+	// AnnotationBreakGlass opens a window. It holds a duration or an RFC 3339 time.
+	AnnotationBreakGlass = Group + "/break-glass"
+	// AnnotationBreakGlassReason says why the window is needed.
+	AnnotationBreakGlassReason = Group + "/break-glass-reason"
+	// AnnotationIgnoreFields lists JSON pointers that may be changed by hand.
+	AnnotationIgnoreFields = Group + "/ignore-fields"
+	// LabelMode on a Namespace overrides the cluster's mode there.
+	LabelMode = Group + "/mode"
+)
+
+// Keys that the guard sets.
+const (
+	// AnnotationBreakGlassBy names who opened or last extended the window.
+	AnnotationBreakGlassBy = Group + "/break-glass-by"
+	// LabelState repeats a BreakGlass's WindowState, for selectors.
+	LabelState = Group + "/state"
+	// LabelVerdict repeats an AuditEntry's Verdict, for selectors.
+	LabelVerdict = Group + "/verdict"
+)
+
+// RBAC verbs on ResourceBreakGlasses.
+const (
+	ResourceBreakGlasses = "breakglasses"
+	// VerbUse lets someone open a window, and write under one.
+	VerbUse = "use"
+	// VerbConfigure lets someone set LabelMode.
+	VerbConfigure = "configure"
+)
+
+// Names in the API server's audit log, where an annotation's key is WEBHOOK/NAME.
+const (
+	MutatingWebhook   = "mutate." + Group
+	ValidatingWebhook = "validate." + Group
+	// AuditAnnotationVerdict holds a Verdict.
+	AuditAnnotationVerdict = "verdict"
+	// AuditAnnotationDecision holds a Decision as JSON.
+	AuditAnnotationDecision = "decision"
+)

@@ -1,0 +1,87 @@
+package v1alpha1
+
+import "k8s.io/apimachinery/pkg/types"
+
+// ObjectRef names an object that was written.
+type ObjectRef struct {
+	Group   string `json:"group,omitempty"`
+	Version string `json:"version,omitempty"`
+	Kind    string `json:"kind"`
+	// Resource is the plural name in the object's URL.
+	Resource  string    `json:"resource,omitempty"`
+	Namespace string    `json:"namespace,omitempty"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid,omitempty"`
+}
+
+// String reads like "Deployment shop/checkout".
+func (r ObjectRef) String() string { return describe(r.Kind, r.Namespace, r.Name) }
+
+// IsNamespace reports whether the object is itself a Namespace.
+func (r ObjectRef) IsNamespace() bool { return r.Group == "" && r.Kind == "Namespace" }
+
+// HomeNamespace is the namespace whose mode and permissions govern the object: a Namespace's own
+// name, and empty for any other cluster-scoped object.
+func (r ObjectRef) HomeNamespace() string {
+	if r.IsNamespace() {
+		return r.Name
+	}
+	return r.Namespace
+}
+
+// OwnerRef names the Application, ApplicationSet, Kustomization or HelmRelease that manages an object.
+type OwnerRef struct {
+	// Engine is "Argo CD" or "Flux".
+	Engine string `json:"engine"`
+	Kind   string `json:"kind"`
+	// Namespace is empty for an owner in another cluster whose mark does not name one.
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// String reads like "Argo CD Application argocd/shop".
+func (r OwnerRef) String() string { return r.Engine + " " + describe(r.Kind, r.Namespace, r.Name) }
+
+// Source is where an owner's manifests come from. URLs carry no credentials.
+type Source struct {
+	URL      string `json:"url,omitempty"`
+	Path     string `json:"path,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	// Chart is set when the manifests are rendered from a Helm chart.
+	Chart string `json:"chart,omitempty"`
+}
+
+// String reads like "https://git.example.com/shop, path prod, revision main".
+func (s Source) String() string {
+	text := s.URL
+	for _, part := range [][2]string{{"path", s.Path}, {"chart", s.Chart}, {"revision", s.Revision}} {
+		if part[1] == "" {
+			continue
+		}
+		if text != "" {
+			text += ", "
+		}
+		text += part[0] + " " + part[1]
+	}
+	return text
+}
+
+func describe(kind, namespace, name string) string {
+	if namespace == "" {
+		return kind + " " + name
+	}
+	return kind + " " + namespace + "/" + name
+}
+
+// Class says what a changed field means to Git.
+type Class string
+
+// The classes. A change has the first that fits.
+const (
+	ClassMark     Class = "mark"
+	ClassIgnored  Class = "ignored"
+	ClassRoutine  Class = "routine"
+	ClassDeclared Class = "declared"
+	ClassNote     Class = "note"
+	ClassAdded    Class = "added"
+)

@@ -1,0 +1,300 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: breakglasses.gitonly.dev
+spec:
+  group: gitonly.dev
+  names:
+    categories:
+    - gitonly
+    kind: BreakGlass
+    listKind: BreakGlassList
+    plural: breakglasses
+    shortNames:
+    - bg
+    singular: breakglass
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .spec.target.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.target.name
+      name: Target
+      type: string
+    - jsonPath: .spec.grants[0].by
+      name: By
+      type: string
+    - jsonPath: .spec.expiresAt
+      name: Expires
+      type: string
+    - jsonPath: .spec.grants[0].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.grants[0].at
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          BreakGlass records one window: who opened it and why, every change made under it, and how each
+          ended. It lives in the namespace of the annotated object, in a Namespace itself, or in the guard's
+          namespace for other cluster-scoped objects. Only the guard writes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: BreakGlassSpec is the window as it was asked for.
+            properties:
+              expiresAt:
+                description: ExpiresAt is the end of the latest grant.
+                format: date-time
+                type: string
+              grants:
+                description: Grants are the opening, then each extension.
+                items:
+                  description: Grant is one opening or extension.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    by:
+                      type: string
+                    reason:
+                      type: string
+                    until:
+                      format: date-time
+                      type: string
+                  required:
+                  - at
+                  - by
+                  - reason
+                  - until
+                  type: object
+                minItems: 1
+                type: array
+              owner:
+                description: Owner manages the target or, in the scope Owner, is the
+                  target.
+                properties:
+                  engine:
+                    description: Engine is "Argo CD" or "Flux".
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    description: Namespace is empty for an owner in another cluster
+                      whose mark does not name one.
+                    type: string
+                required:
+                - engine
+                - kind
+                - name
+                type: object
+              scope:
+                description: Scope says what a window covers, besides its target.
+                type: string
+              target:
+                description: Target is the object that carries the annotation.
+                properties:
+                  group:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                  resource:
+                    description: Resource is the plural name in the object's URL.
+                    type: string
+                  uid:
+                    description: |-
+                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                      intent and helps make sure that UIDs and names do not get conflated.
+                    type: string
+                  version:
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - expiresAt
+            - grants
+            - scope
+            - target
+            type: object
+          status:
+            description: BreakGlassStatus is what happened under the window.
+            properties:
+              changes:
+                description: Changes are in the order in which they were admitted.
+                items:
+                  description: Change is one field changed, or one object deleted,
+                    under a window.
+                  properties:
+                    after:
+                      type: string
+                    at:
+                      format: date-time
+                      type: string
+                    before:
+                      description: |-
+                        Before and After are JSON, and empty where the field is absent. Secret values, URLs with
+                        credentials and very long strings are replaced by "gitonly-hash:" and a keyed hash.
+                      type: string
+                    by:
+                      type: string
+                    class:
+                      description: Class says what a changed field means to Git.
+                      type: string
+                    drifted:
+                      description: Drifted is set when Before was not Git's value
+                        either.
+                      type: boolean
+                    object:
+                      description: ObjectRef names an object that was written.
+                      properties:
+                        group:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        resource:
+                          description: Resource is the plural name in the object's
+                            URL.
+                          type: string
+                        uid:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                        version:
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    outcome:
+                      description: Outcome says how a change stands.
+                      type: string
+                    owner:
+                      description: OwnerRef names the Application, ApplicationSet,
+                        Kustomization or HelmRelease that manages an object.
+                      properties:
+                        engine:
+                          description: Engine is "Argo CD" or "Flux".
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          description: Namespace is empty for an owner in another
+                            cluster whose mark does not name one.
+                          type: string
+                      required:
+                      - engine
+                      - kind
+                      - name
+                      type: object
+                    path:
+                      description: Path names the field for people. It is empty when
+                        the object was deleted.
+                      type: string
+                    position:
+                      description: Position is where a removed list item stood.
+                      type: integer
+                    revision:
+                      description: Revision identifies what the owner had last compared
+                        when the change was made.
+                      type: string
+                    settledAt:
+                      format: date-time
+                      type: string
+                    sources:
+                      items:
+                        description: Source is where an owner's manifests come from.
+                          URLs carry no credentials.
+                        properties:
+                          chart:
+                            description: Chart is set when the manifests are rendered
+                              from a Helm chart.
+                            type: string
+                          path:
+                            type: string
+                          revision:
+                            type: string
+                          url:
+                            type: string
+                        type: object
+                      type: array
+                    steps:
+                      description: 'Steps name the field for programs, as managedFields
+                        does: f:spec, f:ports, k:{"port":80}.'
+                      items:
+                        type: string
+                      type: array
+                    transient:
+                      description: Transient is set on a request that the engine consumes,
+                        such as a sync. It is never held.
+                      type: boolean
+                  required:
+                  - at
+                  - by
+                  - class
+                  - object
+                  - outcome
+                  type: object
+                type: array
+              closedAt:
+                description: ClosedAt is set when the window ended before it expired.
+                format: date-time
+                type: string
+              closedBy:
+                type: string
+              state:
+                description: State follows the clock within seconds while a guard
+                  runs. OpenAt is exact.
+                type: string
+              warnedFor:
+                description: WarnedFor is the expiry of which an Event has given notice.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}

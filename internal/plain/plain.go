@@ -1,0 +1,70 @@
+// Package plain keeps other people's text as text, in terminals, messages and shell commands.
+package plain
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line spells out line breaks, escape codes and other unprintable characters.
+func Line(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unprintable) {
+		return text
+	}
+	var line strings.Builder
+	for _, r := range text {
+		if unprintable(r) {
+			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
+}
+
+func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
+
+// Shorten cuts text to at most limit bytes, between characters, and shows the cut.
+func Shorten(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) <= limit {
+		return text
+	}
+	end := max(limit-len(ellipsis), 0)
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + ellipsis
+}
+
+// ShellWord quotes text as one word of a POSIX shell command, if it needs quoting.
+func ShellWord(text string) string {
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,:/=@+"
+	if text != "" && strings.Trim(text, safe) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+var (
+	// A bare user name is a credential in a web URL, where it is often a token, but not in ssh://git@host.
+	userInfo   = regexp.MustCompile(`(?i)(https?://)[^/\s"]+@|(://)[^/\s":]*:[^/\s"]*@`)
+	queryToken = regexp.MustCompile(`(?i)([?&][\w-]*(?:token|password|secret|signature|sig|key)=)[^&\s"\\]+`)
+)
+
+// WithoutCredentials removes passwords and tokens from every URL in text.
+func WithoutCredentials(text string) string {
+	if !strings.Contains(text, "://") {
+		return text
+	}
+	if strings.Contains(text, "@") {
+		text = userInfo.ReplaceAllString(text, "$1$2")
+	}
+	if strings.Contains(text, "?") {
+		text = queryToken.ReplaceAllString(text, "${1}hidden")
+	}
+	return text
+}
