@@ -1,0 +1,21 @@
+// Command kubectl-gitonly is the kubectl plugin for responders, admins and auditors.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // The same ways to log in as kubectl.
+
+	"gitonly.dev/gitonly/cmd/kubectl-gitonly/internal/cli"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second interrupt ends a verb that is blocked on a pipe or a prompt.
+	context.AfterFunc(ctx, stop)
+	os.Exit(cli.Run(ctx, os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+}
