@@ -1,0 +1,113 @@
+package fields
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"gitonly.dev/gitonly/internal/jsonview"
+)
+
+// Manager is one entry of an object's managedFields.
+type Manager struct {
+	Name string
+	// Applied is set for a server-side apply. Such an entry lists exactly what the manifest sets,
+	// while an update's also lists the server's defaults.
+	Applied     bool
+	Subresource string
+	// Time is RFC 3339 in UTC, so it sorts as text. It is empty for a scale.
+	Time string
+
+	tree *jsonview.Value
+}
+
+// Managers are the entries of managedFields.
+func (o *Object) Managers() []Manager {
+	if o.managers == nil {
+		entries := o.Get("metadata", "managedFields")
+		o.managers = make([]Manager, 0, len(entries.Members()))
+		for entry := range entries.Items() {
+			o.managers = append(o.managers, Manager{
+				Name:        entry.Get("manager").Text(),
+				Applied:     entry.Get("operation").Raw() == `"Apply"`,
+				Subresource: entry.Get("subresource").Text(),
+				Time:        entry.Get("time").Text(),
+				tree:        entry.Get("fieldsV1"),
+			})
+		}
+	}
+	return o.managers
+}
+
+// Owns reports whether the manager has the field, part of it, or a whole that it is part of.
+func (m Manager) Owns(path Path) bool {
+	node := m.tree
+	for i, step := range path {
+		child := node.Get(step.notation())
+		if child == nil {
+			return i > 0 && len(node.Members()) == 0 && !isOpenMap(path[:i])
+		}
+		node = child
+	}
+	return true
+}
+
+// SameEntry reports whether two entries, from two versions of an object, are the same manager's.
+func (m Manager) SameEntry(other Manager) bool {
+	return m.Name == other.Name && m.Applied == other.Applied && m.Subresource == other.Subresource
+}
+
+// Without yields the fields that this manager has and other has not.
+func (m Manager) Without(other Manager) iter.Seq[Path] {
+	return func(yield func(Path) bool) { leavesWithout(m.tree, other.tree, nil, yield) }
+}
+
+func leavesWithout(node, other *jsonview.Value, path Path, yield func(Path) bool) bool {
+	if node.Raw() == other.Raw() {
+		return true
+	}
+	members := node.Members()
+	if len(members) == 0 || len(path) >= maxDepth {
+		return other != nil || len(path) == 0 || yield(slices.Clone(path))
+	}
+	for i := range members {
+		step, ok := parseStep(members[i].Key)
+		if ok && !leavesWithout(members[i].Value(), other.Get(members[i].Key), append(path, step), yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// listKeys names the fields that identify the items of the list at path, if this entry shows them.
+func (m Manager) listKeys(path Path) []string {
+	node := m.tree
+	for _, step := range path {
+		node = node.Get(step.notation())
+	}
+	members := node.Members()
+	for i := range members {
+		if key, ok := strings.CutPrefix(members[i].Key, "k:"); ok {
+			return keysOf(Step{Key: key}.key())
+		}
+	}
+	return nil
+}
+
+// Writer names the manager that the API server credits with the write from old to next, or is
+// empty if the write set no field.
+func Writer(old, next *Object) string {
+	for _, manager := range next.Managers() {
+		var before Manager
+		if i := slices.IndexFunc(old.Managers(), manager.SameEntry); i >= 0 {
+			before = old.Managers()[i]
+		}
+		if manager.Time != before.Time {
+			return manager.Name
+		}
+		for range manager.Without(before) {
+			return manager.Name
+		}
+	}
+	return ""
+}

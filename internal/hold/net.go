@@ -1,0 +1,90 @@
+// Package hold works out which hand edits are live on an object, and keeps them in an engine's
+// write. It has no client and no clock.
+package hold
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fields"
+)
+
+// Edit is the net effect of one or more recorded changes on a field.
+type Edit struct {
+	Path fields.Path
+	// Before is the value from before the first change, and may be Concealed. After is the live value.
+	// Nil means absent.
+	Before, After any
+	// Position is where a list item stands or, if it was removed, stood.
+	Position int
+	// Changes led from Before to After, oldest first.
+	Changes []*v1alpha1.Change
+}
+
+// Net folds recorded changes into the edits that are live on an object.
+//
+// It undoes the changes on a copy, newest first, skipping any whose result is not there. That one rule
+// covers a field changed twice, an added item changed later, several windows and responders, and
+// writes that were admitted but never stored.
+func Net(live map[string]any, changes []*v1alpha1.Change, hasher *Hasher) []Edit {
+	newestFirst := slices.Clone(changes)
+	slices.SortStableFunc(newestFirst, func(a, b *v1alpha1.Change) int { return a.At.Compare(b.At.Time) })
+	slices.Reverse(newestFirst)
+
+	base := runtime.DeepCopyJSON(live)
+	var undone []Edit
+	for _, change := range newestFirst {
+		path, err := fields.ParseSteps(change.Steps)
+		if err != nil {
+			continue
+		}
+		current, _ := path.Get(base)
+		if hasher.Same(Decode(change.After), current) && path.Set(base, Decode(change.Before), change.Position) {
+			undone = append(undone, Edit{Path: path, Changes: []*v1alpha1.Change{change}})
+		}
+	}
+
+	var edits []Edit
+	for _, edit := range outermost(undone) {
+		edit.Before, _ = edit.Path.Get(base)
+		edit.After, _ = edit.Path.Get(live)
+		if hasher.Same(edit.Before, edit.After) {
+			continue
+		}
+		edit.Position = edit.Path.Position(live)
+		if edit.After == nil {
+			edit.Position = edit.Path.Position(base)
+		}
+		edits = append(edits, edit)
+	}
+	// In this order, list items can be inserted one after another.
+	slices.SortStableFunc(edits, func(a, b Edit) int { return cmp.Compare(a.Position, b.Position) })
+	return edits
+}
+
+// outermost merges each edit into the widest one that contains it. It takes them newest first.
+func outermost(edits []Edit) []Edit {
+	edited := make(map[string]bool, len(edits))
+	for _, edit := range edits {
+		edited[edit.Path.ID()] = true
+	}
+	var merged []Edit
+	index := map[string]int{}
+	for _, edit := range slices.Backward(edits) {
+		depth := 1
+		for !edited[edit.Path[:depth].ID()] {
+			depth++
+		}
+		root := edit.Path[:depth]
+		i, seen := index[root.ID()]
+		if !seen {
+			i, index[root.ID()] = len(merged), len(merged)
+			merged = append(merged, Edit{Path: root})
+		}
+		merged[i].Changes = append(merged[i].Changes, edit.Changes...)
+	}
+	return merged
+}

@@ -1,0 +1,228 @@
+// Package jsonview reads JSON in place, splitting only the objects and lists that are asked for.
+//
+// The API server writes the old and the new object of a review in the same way, so an unchanged
+// subtree is recognised by its bytes and never decoded. That makes a large review cheap in both
+// time and memory, which parsers that build the whole tree are not.
+package jsonview
+
+import (
+	"encoding/json"
+	"iter"
+	"reflect"
+	"strings"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// indexAbove is the number of keys from which a map beats a linear search.
+const indexAbove = 16
+
+// Value is a JSON value. Nil stands for one that is absent or null, and every method accepts it.
+// A Value is not safe for concurrent use.
+type Value struct {
+	raw   string
+	split *split
+}
+
+type split struct {
+	members []Member
+	index   map[string]*Member
+}
+
+// Member is an object's entry or, with no key, a list's item.
+type Member struct {
+	Key   string
+	value Value
+}
+
+// Value is the member's value.
+func (m *Member) Value() *Value {
+	if m.value.raw == "null" {
+		return nil
+	}
+	return &m.value
+}
+
+// Parse checks the structure of a JSON text.
+func Parse(text string) (*Value, error) {
+	s := scanner{text: text}
+	s.peek()
+	start := s.at
+	if err := s.value(0, nil); err != nil {
+		return nil, err
+	}
+	root := Member{value: Value{raw: text[start:s.at]}}
+	if s.peek(); s.at < len(text) {
+		return nil, s.expected("the end")
+	}
+	return root.Value(), nil
+}
+
+// From encodes a Go value.
+func From(value any) (*Value, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(string(encoded))
+}
+
+// Raw is the value as JSON. It shares memory with the whole text, so copy it before keeping it.
+func (v *Value) Raw() string {
+	if v == nil {
+		return ""
+	}
+	return v.raw
+}
+
+// IsObject reports whether the value is an object.
+func (v *Value) IsObject() bool { return v != nil && v.raw[0] == '{' }
+
+// IsList reports whether the value is a list.
+func (v *Value) IsList() bool { return v != nil && v.raw[0] == '[' }
+
+// IsText reports whether the value is a string.
+func (v *Value) IsText() bool { return v != nil && v.raw[0] == '"' }
+
+// IsTrue reports whether the value is the boolean true.
+func (v *Value) IsTrue() bool { return v.Raw() == "true" }
+
+// Text is a copy of a string, and empty for any other value.
+func (v *Value) Text() string {
+	if !v.IsText() {
+		return ""
+	}
+	return strings.Clone(unquote(v.raw))
+}
+
+// Texts is the Text of each item of a list.
+func (v *Value) Texts() []string {
+	var texts []string
+	for item := range v.Items() {
+		texts = append(texts, item.Text())
+	}
+	return texts
+}
+
+// Members are an object's entries or a list's items, in order.
+func (v *Value) Members() []Member {
+	if !v.IsObject() && !v.IsList() {
+		return nil
+	}
+	if v.split == nil {
+		v.split = &split{members: make([]Member, 0, min(len(v.raw)/8, 8))}
+		s := scanner{text: v.raw}
+		_ = s.value(0, &v.split.members) // Parse has checked the text.
+	}
+	return v.split.members
+}
+
+// Items yields the value of each member.
+func (v *Value) Items() iter.Seq[*Value] {
+	return func(yield func(*Value) bool) {
+		members := v.Members()
+		for i := range members {
+			if !yield(members[i].Value()) {
+				return
+			}
+		}
+	}
+}
+
+// Get follows keys through nested objects.
+func (v *Value) Get(keys ...string) *Value {
+	for _, key := range keys {
+		v = v.child(key)
+	}
+	return v
+}
+
+func (v *Value) child(key string) *Value {
+	if !v.IsObject() {
+		return nil
+	}
+	members := v.Members()
+	if len(members) <= indexAbove {
+		// Backwards, since the last of two equal keys counts.
+		for i := len(members) - 1; i >= 0; i-- {
+			if members[i].Key == key {
+				return members[i].Value()
+			}
+		}
+		return nil
+	}
+	if v.split.index == nil {
+		v.split.index = make(map[string]*Member, len(members))
+		for i := range members {
+			v.split.index[members[i].Key] = &members[i]
+		}
+	}
+	if member := v.split.index[key]; member != nil {
+		return member.Value()
+	}
+	return nil
+}
+
+// Into decodes the value into target, and leaves target alone if there is none.
+func (v *Value) Into(target any) error {
+	if v == nil {
+		return nil
+	}
+	return utiljson.Unmarshal([]byte(v.raw), target)
+}
+
+// Decode gives the value in the form that unstructured objects have, or nil if it is malformed.
+func (v *Value) Decode() any {
+	var decoded any
+	if v.Into(&decoded) != nil {
+		return nil
+	}
+	return decoded
+}
+
+// Equal compares two values, whatever their spacing, escapes and order of keys.
+func Equal(a, b *Value) bool {
+	switch {
+	case a.Raw() == b.Raw():
+		return true
+	case a == nil || b == nil:
+		return false
+	case a.IsText() && b.IsText():
+		return unquote(a.raw) == unquote(b.raw)
+	default:
+		decoded := a.Decode()
+		return decoded != nil && reflect.DeepEqual(decoded, b.Decode())
+	}
+}
+
+// unquote decodes a JSON string. One with a broken escape is returned as it was written.
+func unquote(quoted string) string {
+	if quoted == "" {
+		return ""
+	}
+	inner := quoted[1 : len(quoted)-1]
+	if strings.IndexByte(inner, '\\') < 0 {
+		return inner
+	}
+	// Escaped quotes and line breaks are all that JSON within JSON needs, as in last-applied.
+	var text strings.Builder
+	text.Grow(len(inner))
+	for rest := inner; ; {
+		before, after, found := strings.Cut(rest, `\`)
+		text.WriteString(before)
+		if !found {
+			return text.String()
+		}
+		switch after[0] {
+		case '"', '\\':
+			text.WriteByte(after[0])
+		case 'n':
+			text.WriteByte('\n')
+		default:
+			decoded := inner
+			_ = json.Unmarshal([]byte(quoted), &decoded)
+			return decoded
+		}
+		rest = after[1:]
+	}
+}
