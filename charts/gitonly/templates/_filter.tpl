@@ -1,0 +1,108 @@
+{{/*
+What the API server sends to the guard. These run in the API server, so a request that they
+filter out never waits for the guard, and goes through while it is down.
+
+A CEL error would refuse the write, hence the has() before every optional field.
+*/}}
+
+{{- define "gitonly.rules" -}}
+- operations: [UPDATE, DELETE]
+  apiGroups: ["*"]
+  apiVersions: ["*"]
+  resources: ["*", "*/scale"]
+# A write through status can change a built-in kind's annotations, but not a custom resource's.
+# The groups are named so that the status of Pods and Nodes matches nothing.
+- operations: [UPDATE]
+  apiGroups:
+    - apiextensions.k8s.io
+    - apiregistration.k8s.io
+    - apps
+    - autoscaling
+    - batch
+    - flowcontrol.apiserver.k8s.io
+    - networking.k8s.io
+    - policy
+    - resource.k8s.io
+  apiVersions: ["*"]
+  resources: ["*/status"]
+- operations: [UPDATE]
+  apiGroups: [""]
+  apiVersions: ["*"]
+  resources:
+    - namespaces/finalize
+    - namespaces/status
+    - persistentvolumeclaims/status
+    - persistentvolumes/status
+    - pods/resize
+    - replicationcontrollers/status
+    - resourcequotas/status
+    - services/status
+{{- end -}}
+
+{{/* The object is marked, has a window, or is of a kind that can be managed without a mark. */}}
+{{- define "gitonly.mayBeManaged" -}}
+{{- $labels := list "kustomize.toolkit.fluxcd.io/name" "helm.toolkit.fluxcd.io/name" .Values.argocd.trackingLabel | compact -}}
+oldObject != null && (
+  has(oldObject.metadata.annotations) && (
+    'argocd.argoproj.io/tracking-id' in oldObject.metadata.annotations ||
+    'gitonly.dev/break-glass' in oldObject.metadata.annotations) ||
+  has(oldObject.metadata.labels) && (
+    {{- range $i, $label := $labels }}{{ if $i }} ||{{ end }}
+    {{ toJson $label }} in oldObject.metadata.labels
+    {{- end }}) ||
+  object != null && has(object.metadata.annotations) && 'gitonly.dev/break-glass' in object.metadata.annotations ||
+  request.kind.group + '/' + request.kind.kind in [
+    'autoscaling/Scale', '/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition',
+    'argoproj.io/Application', 'argoproj.io/ApplicationSet',
+    'kustomize.toolkit.fluxcd.io/Kustomization', 'helm.toolkit.fluxcd.io/HelmRelease']
+) && !(request.kind.group + '/' + request.kind.kind in ['coordination.k8s.io/Lease', '/Event', 'events.k8s.io/Event'])
+{{- end -}}
+
+{{/* Given a list of identities, a CEL expression that is true for their requests. */}}
+{{- define "gitonly.userIsOneOf" -}}
+{{- $names := list }}{{ $patterns := list }}{{ $groups := list }}{{ $tests := list }}
+{{- range . }}
+  {{- if hasPrefix "group:" . }}{{ $groups = append $groups (trimPrefix "group:" .) }}
+  {{- else if contains "*" . }}{{ $patterns = append $patterns (regexQuoteMeta . | replace "\\*" ".*") }}
+  {{- else }}{{ $names = append $names . }}
+  {{- end }}
+{{- end }}
+{{- with $names }}{{ $tests = append $tests (printf "request.userInfo.username in %s" (toJson .)) }}{{ end }}
+{{- with $patterns }}{{ $tests = append $tests (printf "request.userInfo.username.matches(%s)" (printf "^(%s)$" (join "|" .) | toJson)) }}{{ end }}
+{{- with $groups }}{{ $tests = append $tests (printf "has(request.userInfo.groups) && request.userInfo.groups.exists(g, g in %s)" (toJson .)) }}{{ end -}}
+({{ join " || " $tests | default "false" }})
+{{- end -}}
+
+{{- define "gitonly.isSystem" -}}
+{{- $users := list (printf "system:serviceaccount:%s:%s" .Release.Namespace (include "gitonly.fullname" .)) }}
+{{- range .Files.Lines "files/system-users.txt" }}
+  {{- if and (trim .) (not (hasPrefix "#" .)) }}{{ $users = append $users (trim .) }}{{ end }}
+{{- end }}
+{{- include "gitonly.userIsOneOf" $users }}
+{{- end -}}
+
+{{/*
+Whose writes are refused while the guard is down. Actor.FailsClosed in internal/actor says the same.
+A ServiceAccount may be an operator or a tenant's engine, so it fails open unless it is known to
+act for people. Argo CD's UI does, but it must still be able to start, and to ask for a sync.
+*/}}
+{{- define "gitonly.isPerson" -}}
+{{- $identities := .Values.identities }}
+{{- $emergency := list }}{{ with $identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end }}
+{{- $ui := list }}{{ range .Values.argocd.namespaces }}{{ $ui = append $ui (printf "system:serviceaccount:%s:*argocd-server" .) }}{{ end -}}
+!{{ include "gitonly.userIsOneOf" $emergency }} && (
+  {{ include "gitonly.userIsOneOf" $identities.people }} ||
+  !{{ include "gitonly.userIsOneOf" (concat $identities.engines $identities.controllers) }} && (
+    !request.userInfo.username.startsWith('system:serviceaccount:') ||
+    {{ include "gitonly.userIsOneOf" $ui }} && request.kind.kind != 'Application' &&
+      !(has(request.namespace) && request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':'))))
+{{- end -}}
+
+{{/* What this chart installs, so that Helm can always repair or remove it. */}}
+{{- define "gitonly.isOwnObject" -}}
+has(request.namespace) && request.namespace == {{ toJson .Release.Namespace }} ||
+has(request.name) && (
+  request.kind.kind == 'CustomResourceDefinition' && request.name.endsWith('.gitonly.dev') ||
+  request.kind.kind in ['ClusterRole', 'ClusterRoleBinding'] &&
+    request.name in {{ list (include "gitonly.fullname" .) "gitonly-responder" "gitonly-auditor" | toJson }})
+{{- end -}}

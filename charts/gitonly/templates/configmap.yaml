@@ -1,0 +1,17 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "gitonly.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "gitonly.labels" . | nindent 4 }}
+    app.kubernetes.io/component: config
+data:
+  # The guard reloads this file, so a change needs no restart.
+  config.yaml: |
+    apiVersion: gitonly.dev/v1alpha1
+    kind: Config
+    {{- pick .Values "mode" "additions" "ignore" "protectedKeys" "policies" "identities" "breakGlass" "audit" "remoteOwners" "argocd" "flux" | toYaml | nindent 4 }}
+  {{- with .Values.tls.clientCA }}
+  client-ca.crt: {{ toJson . }}
+  {{- end }}

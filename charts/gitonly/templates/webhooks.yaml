@@ -1,0 +1,72 @@
+{{- $name := include "gitonly.fullname" . }}
+{{- define "gitonly.webhookMetadata" -}}
+labels:
+  {{- include "gitonly.labels" . | nindent 2 }}
+{{- if .Values.tls.certManager.enabled }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "gitonly.fullname" . }}
+{{- end }}
+{{- end }}
+# Neither entry sets caBundle, which the guard or cert-manager fills in, or namespaceSelector,
+# which AKS rewrites. So Helm and GitOps engines see no drift here.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # Mutating webhooks run in the order of their names, and a hold must see what the others made of Git's values.
+  name: zz-{{ $name }}
+  {{- include "gitonly.webhookMetadata" . | nindent 2 }}
+webhooks:
+  # Stamps windows, holds fixes, and judges ServiceAccounts. It fails open, and soon.
+  - name: mutate.gitonly.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    reinvocationPolicy: Never
+    clientConfig:
+      service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: {{ .Values.service.port }}, path: /mutate}
+    rules:
+      {{- include "gitonly.rules" . | nindent 6 }}
+    matchConditions:
+      - name: may-be-managed
+        expression: |-
+          {{- include "gitonly.mayBeManaged" . | nindent 10 }}
+      - name: not-kubernetes-itself
+        expression: |-
+          !{{ include "gitonly.isSystem" . }}
+      # Applications have no status subresource, and Argo CD writes their status all the time.
+      - name: not-application-status
+        expression: |-
+          !(request.kind.kind == 'Application' && request.userInfo.username.endsWith('argocd-application-controller') &&
+            object != null && has(object.status) && has(oldObject.status) && object.status != oldObject.status &&
+            has(object.operation) == has(oldObject.operation) && object.spec == oldObject.spec)
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  {{- include "gitonly.webhookMetadata" . | nindent 2 }}
+webhooks:
+  # Judges people. It fails closed when enforcing.
+  - name: validate.gitonly.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: {{ ternary "Fail" "Ignore" (eq (lower .Values.mode) "enforce") }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    clientConfig:
+      service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: {{ .Values.service.port }}, path: /validate}
+    rules:
+      {{- include "gitonly.rules" . | nindent 6 }}
+    matchConditions:
+      - name: may-be-managed
+        expression: |-
+          {{- include "gitonly.mayBeManaged" . | nindent 10 }}
+      - name: not-kubernetes-itself
+        expression: |-
+          !{{ include "gitonly.isSystem" . }}
+      - name: a-person
+        expression: |-
+          {{- include "gitonly.isPerson" . | nindent 10 }}
+      - name: not-the-guard-itself
+        expression: |-
+          !({{ include "gitonly.isOwnObject" . | indent 10 | trim }})

@@ -1,0 +1,149 @@
+# enforce denies. warn turns a denial into a kubectl warning. audit only records it.
+# The namespace label gitonly.dev/mode overrides this. On a busy cluster, start with warn.
+mode: enforce
+
+# What happens when a person adds something that Git does not set, such as an env var: deny, warn or allow.
+additions: deny
+
+# Fields that may be changed by hand, in the shape of Argo CD's ignoreDifferences. For both engines.
+ignore: []
+# - group: apps
+#   kind: Deployment
+#   jsonPointers: [/spec/replicas]
+
+# Labels and annotations that change behaviour. Adding one counts as an addition, not as a note.
+# A * matches any text. Setting this replaces the list.
+protectedKeys:
+  - pod-security.kubernetes.io/*
+  - "*ingress.kubernetes.io/*"
+  - kubernetes.io/ingress.*
+  - ingressclass.kubernetes.io/*
+  - service.beta.kubernetes.io/*
+  - service.kubernetes.io/*
+  - cloud.google.com/*
+  - networking.gke.io/*
+  - metallb.*
+  - eks.amazonaws.com/*
+  - iam.amazonaws.com/*
+  - iam.gke.io/*
+  - azure.workload.identity/*
+  - "*/aggregate-to-*"
+
+# Your own Rego modules, as file name: source. See docs/policies.md.
+policies: {}
+
+# Each entry is a user name, in which * matches any text, or group:NAME.
+identities:
+  # GitOps engines besides the stock Argo CD and Flux accounts. Their writes always pass.
+  engines: []
+  # Automation that does not run in a pod of this cluster. Its writes pass, and are recorded.
+  controllers: []
+  # ServiceAccounts that act for people, such as CI runners and dashboards.
+  people: []
+  # Members always pass, even while the guard is down.
+  emergencyGroup: gitonly:emergency
+
+breakGlass:
+  # The longest that a window lasts, extensions included.
+  maxDuration: 4h
+
+audit:
+  maxAge: 100d
+  maxEntries: 10000
+  maxWindows: 1000
+
+# Set this if Argo CD or Flux is installed here, but another cluster's engine manages objects here too.
+remoteOwners: false
+
+argocd:
+  # Where Argo CD runs.
+  namespaces: [argocd, openshift-gitops]
+  # Only for resourceTrackingMethod: label. The label, such as app.kubernetes.io/instance.
+  trackingLabel: ""
+
+flux:
+  # Where Flux's controllers run.
+  namespaces: [flux-system]
+  # The controllers' --default-service-account, if they have one.
+  defaultServiceAccount: ""
+
+rbac:
+  # API groups whose objects the guard may read when someone scales one, such as argoproj.io.
+  # For other custom resources, replicas always count as declared in Git.
+  scaleGroups: []
+
+image:
+  # No image is published: push your own with `make image REGISTRY=...`, and name it here.
+  repository: gitonly
+  # Empty means the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+tls:
+  # Off: the guard is its own certificate authority. On: cert-manager issues the certificate.
+  certManager:
+    enabled: false
+    # Empty means a private CA that this chart creates.
+    issuerRef: {}
+  # A PEM bundle. If set, callers must present a client certificate that it signed.
+  clientCA: ""
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach each port. Empty means any.
+  webhookFrom: []
+  metricsFrom: []
+
+webhook:
+  # How long the API server waits before it refuses a person's write.
+  timeoutSeconds: 5
+
+service:
+  port: 443
+ports:
+  webhook: 9443
+  metrics: 8080
+  health: 8081
+# For a control plane that cannot reach pod addresses. The restricted pod security profile forbids it.
+hostNetwork: false
+
+monitoring:
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  alerts:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+replicas: 2
+# How long a stopping replica goes on answering, while the Service stops sending it requests.
+shutdownDelay: 5s
+podDisruptionBudget:
+  enabled: true
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# Empty means a preference for different nodes and zones.
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+# No user is named, so that OpenShift can assign one. The image's own is 65532.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
