@@ -62,6 +62,7 @@ func newRootCommand(p *plugin) *cobra.Command {
 	p.completeKubeconfigFlags(root)
 
 	root.AddCommand(
+		newAuditCommand(p),
 		newVersionCommand(p),
 	)
 	return root

@@ -1,0 +1,150 @@
+// Package history gathers what the guard decided, from its records or from the API server's audit log.
+//
+// The JSON form of these types is the output of "audit -o json". Fields may be added, but never
+// renamed or removed.
+package history
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+)
+
+// Kind marks the JSON form, beside the API version of the records.
+const Kind = "AuditReport"
+
+// VerdictFailedOpen is a write that was stored although a webhook could not be asked. Only the API
+// server knows of these.
+const VerdictFailedOpen v1alpha1.Verdict = "failed-open"
+
+// StateEnded is a window that is over, seen in an audit log, which cannot say how its changes ended.
+const StateEnded v1alpha1.WindowState = "Ended"
+
+// History is everything that matches a Filter, oldest first.
+type History struct {
+	APIVersion  string    `json:"apiVersion"`
+	Kind        string    `json:"kind"`
+	GeneratedAt time.Time `json:"generatedAt"`
+	Source      Source    `json:"source"`
+	Filter      Filter    `json:"filter"`
+	Entries     []Entry   `json:"entries"`
+	Windows     []Window  `json:"windows"`
+	// GroupBy and Groups are set by Summarize.
+	GroupBy []Dimension `json:"groupBy,omitzero"`
+	Groups  []Group     `json:"groups,omitzero"`
+}
+
+// Source says what was read. One of its fields is set.
+type Source struct {
+	Cluster   *ClusterSource `json:"cluster,omitempty"`
+	AuditLogs []LogSource    `json:"auditLogs,omitempty"`
+}
+
+// Entry is a decision outside any window, with its repeats within one clock hour.
+type Entry struct {
+	v1alpha1.Decision
+	Occurrences
+	// Record is the AuditEntry, as NAMESPACE/NAME. An audit log has none.
+	Record string `json:"record,omitempty"`
+}
+
+// Occurrences counts requests, and says when they came.
+type Occurrences struct {
+	Count     int64     `json:"count"`
+	FirstSeen time.Time `json:"firstSeen"`
+	LastSeen  time.Time `json:"lastSeen"`
+}
+
+func once(at time.Time) Occurrences { return Occurrences{Count: 1, FirstSeen: at, LastSeen: at} }
+
+func (o *Occurrences) add(more Occurrences) {
+	if o.Count == 0 || more.FirstSeen.Before(o.FirstSeen) {
+		o.FirstSeen = more.FirstSeen
+	}
+	if more.LastSeen.After(o.LastSeen) {
+		o.LastSeen = more.LastSeen
+	}
+	o.Count += more.Count
+}
+
+// Window is one use of break-glass.
+type Window struct {
+	// Record is the BreakGlass, as NAMESPACE/NAME.
+	Record string               `json:"record"`
+	State  v1alpha1.WindowState `json:"state"`
+	Scope  v1alpha1.Scope       `json:"scope,omitempty"`
+	Target v1alpha1.ObjectRef   `json:"target"`
+	Owner  *v1alpha1.OwnerRef   `json:"owner,omitempty"`
+
+	OpenedBy string    `json:"openedBy"`
+	OpenedAt time.Time `json:"openedAt"`
+	Reason   string    `json:"reason"`
+	// Inferred is set when an audit log does not show the opening by itself. The first write under
+	// the window then stands in for it.
+	Inferred   bool        `json:"inferred,omitempty"`
+	Extensions []Extension `json:"extensions,omitempty"`
+	// EndsAt is when the window was closed, or else when it expires.
+	EndsAt time.Time `json:"endsAt"`
+	// Closed is set when the window ended before it expired.
+	Closed   bool   `json:"closed,omitempty"`
+	ClosedBy string `json:"closedBy,omitempty"`
+
+	Changes []Change `json:"changes"`
+}
+
+// Extension moved the end of a window.
+type Extension struct {
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+	Until  time.Time `json:"until"`
+	Reason string    `json:"reason"`
+}
+
+// Change is one field changed, or one object deleted, under a window.
+type Change struct {
+	By     string             `json:"by"`
+	At     time.Time          `json:"at"`
+	Object v1alpha1.ObjectRef `json:"object"`
+	Owner  *v1alpha1.OwnerRef `json:"owner,omitempty"`
+	// Operation is UPDATE or DELETE.
+	Operation string `json:"operation"`
+	v1alpha1.Field
+	// MoreFields counts the changes of the same write that an audit log leaves out.
+	MoreFields int              `json:"moreFields,omitempty"`
+	Outcome    v1alpha1.Outcome `json:"outcome,omitempty"`
+	SettledAt  time.Time        `json:"settledAt,omitzero"`
+}
+
+const (
+	operationUpdate = "UPDATE"
+	operationDelete = "DELETE"
+)
+
+func newHistory(filter Filter, now time.Time) *History {
+	return &History{
+		APIVersion:  v1alpha1.GroupVersion.String(),
+		Kind:        Kind,
+		GeneratedAt: now.UTC().Truncate(time.Second),
+		Filter:      filter,
+		Entries:     []Entry{},
+		Windows:     []Window{},
+	}
+}
+
+// addWindow keeps a window whole if any part of it matches.
+func (h *History) addWindow(window Window) {
+	if slices.ContainsFunc(window.rows(), h.Filter.matches) {
+		h.Windows = append(h.Windows, window)
+	}
+}
+
+func (h *History) sort() {
+	slices.SortStableFunc(h.Entries, func(a, b Entry) int {
+		return cmp.Or(a.LastSeen.Compare(b.LastSeen), a.FirstSeen.Compare(b.FirstSeen))
+	})
+	slices.SortFunc(h.Windows, func(a, b Window) int {
+		return cmp.Or(a.OpenedAt.Compare(b.OpenedAt), cmp.Compare(a.Record, b.Record))
+	})
+}

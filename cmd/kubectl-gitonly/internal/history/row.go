@@ -1,0 +1,116 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+)
+
+// Unattributed stands for the person behind a UI write, when the UI did not say who it was.
+const Unattributed = "unattributed"
+
+// Row is one line of the timeline: an entry, or one thing that happened in a window.
+type Row struct {
+	v1alpha1.Decision
+	Occurrences
+	// Status is a window's state on its opening, and a change's outcome on a change.
+	Status string
+	// LastsUntil is the end of the window that the row opened or extended.
+	LastsUntil time.Time
+}
+
+// Rows merges entries and windows into one timeline.
+func (h *History) Rows() []Row {
+	rows := make([]Row, 0, len(h.Entries))
+	for i := range h.Entries {
+		rows = append(rows, h.Entries[i].row())
+	}
+	for i := range h.Windows {
+		for _, row := range h.Windows[i].rows() {
+			if h.Filter.matches(row) {
+				rows = append(rows, row)
+			}
+		}
+	}
+	// Records keep some times in seconds only, so finer ones must not reorder a window.
+	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.LastSeen.Unix(), b.LastSeen.Unix()) })
+	return rows
+}
+
+// Who is the person responsible, as far as that is known.
+func (r Row) Who() string {
+	if r.ViaUI {
+		return cmp.Or(r.InitiatedBy, Unattributed)
+	}
+	return r.User
+}
+
+// App is the owner as NAMESPACE/NAME, or empty.
+func (r Row) App() string {
+	switch {
+	case r.Owner == nil:
+		return ""
+	case r.Owner.Namespace == "":
+		return r.Owner.Name
+	default:
+		return r.Owner.Namespace + "/" + r.Owner.Name
+	}
+}
+
+// IsDeletion reports whether the whole object was to be deleted.
+func (r Row) IsDeletion() bool { return r.Operation == operationDelete }
+
+// KindOf is an object's kind or, where only the API server's log names the object, its resource.
+func KindOf(object v1alpha1.ObjectRef) string { return cmp.Or(object.Kind, object.Resource) }
+
+func (e *Entry) row() Row { return Row{Decision: e.Decision, Occurrences: e.Occurrences} }
+
+func (w *Window) rows() []Row {
+	step := func(verdict v1alpha1.Verdict, by, reason string, at time.Time) Row {
+		return Row{Occurrences: once(at), Decision: v1alpha1.Decision{
+			Verdict: verdict, User: by, Reason: reason, Object: w.Target, Owner: w.Owner, Window: w.Record,
+		}}
+	}
+
+	opening := step(v1alpha1.VerdictWindowOpened, w.OpenedBy, w.Reason, w.OpenedAt)
+	opening.Status, opening.LastsUntil = string(w.State), w.EndsAt
+	rows := []Row{opening}
+	for _, extension := range w.Extensions {
+		row := step(v1alpha1.VerdictWindowExtended, extension.By, extension.Reason, extension.At)
+		row.LastsUntil = extension.Until
+		rows = append(rows, row)
+	}
+	for i := range w.Changes {
+		row := w.Changes[i].Row()
+		row.Reason, row.Window = w.reasonAt(row.LastSeen), w.Record
+		rows = append(rows, row)
+	}
+	if w.Closed {
+		rows = append(rows, step(v1alpha1.VerdictWindowClosed, w.ClosedBy, w.reasonAt(w.EndsAt), w.EndsAt))
+	}
+	return rows
+}
+
+func (w *Window) reasonAt(at time.Time) string {
+	reason := w.Reason
+	for _, extension := range w.Extensions {
+		if !extension.At.After(at) {
+			reason = extension.Reason
+		}
+	}
+	return reason
+}
+
+// Row is the change as a line of the timeline.
+func (c *Change) Row() Row {
+	row := Row{Occurrences: once(c.At), Status: string(c.Outcome), Decision: v1alpha1.Decision{
+		Verdict: v1alpha1.VerdictBreakGlass, User: c.By, Operation: c.Operation,
+		Object: c.Object, Owner: c.Owner, MoreFields: c.MoreFields,
+	}}
+	if c.Path != "" {
+		row.Fields = []v1alpha1.Field{c.Field}
+	}
+	return row
+}
