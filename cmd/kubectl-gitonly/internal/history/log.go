@@ -77,7 +77,7 @@ func (r *LogReader) Read(ctx context.Context, name string, log io.Reader) error 
 	if err != nil && !source.Truncated {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
-	if source.Lines > 0 && source.Lines == source.DamagedLines+source.OversizedLines {
+	if (source.Lines > 0 || source.Truncated) && source.Lines == source.DamagedLines+source.OversizedLines {
 		return fmt.Errorf("%s is not an audit log: no line of it is a whole audit.k8s.io event\n"+
 			"It must have one JSON event on each line (--audit-log-format=json), plain or gzipped. "+
 			"Flatten indented JSON with jq -c ., and an array with jq -c '.[]'", name)

@@ -170,7 +170,7 @@ func figures(h *history.History) []figure {
 		{requests[v1alpha1.VerdictWouldDeny], "Would be denied", ""},
 		{requests[v1alpha1.VerdictWarned], "Warned", ""},
 		{int64(len(h.Windows)), "Break-glass windows", ""},
-		{requests[v1alpha1.VerdictEmergency], "Emergency group writes", "alarm"},
+		{requests[v1alpha1.VerdictEmergency], "Emergency writes", "alarm"},
 		last,
 	}
 }
