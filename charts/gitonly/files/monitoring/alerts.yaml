@@ -1,0 +1,85 @@
+# Every replica exports the same gauges about windows, hence max rather than sum.
+groups:
+  - name: gitonly
+    rules:
+      - alert: GitonlyDown
+        expr: absent(gitonly_build_info{namespace="gitonly-system"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of gitonly answers.
+          description: >-
+            Fixes made under break-glass are no longer held. In enforce mode, people's writes to
+            managed objects are refused, except for the emergency group.
+            Start with: kubectl -n {{ $labels.namespace }} get pods
+
+      - alert: GitonlyWindowExpiring
+        expr: max by (namespace, window_namespace, window) (gitonly_windows_expiring{namespace="gitonly-system"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A break-glass window ends within ten minutes, and its fix is not in Git.
+          description: >-
+            The next sync after that can undo the fix. Commit it, or extend the window.
+            See: kubectl -n {{ $labels.window_namespace }} describe breakglass {{ $labels.window }}
+
+      - alert: GitonlyChangesUnsettled
+        expr: max by (namespace, window_namespace, window) (gitonly_changes_unsettled{namespace="gitonly-system"}) > 0
+        # Argo CD's self-heal can back off for five minutes before it restores Git's values.
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A break-glass window has ended, but its changes are neither in Git nor undone.
+          description: >-
+            Changes left: {{ $value }}. Commit them, or put them back.
+            See: kubectl -n {{ $labels.window_namespace }} describe breakglass {{ $labels.window }}
+
+      - alert: GitonlyDenialSpike
+        # Over 20 in ten minutes, and over four times the rate of the six hours before.
+        expr: |-
+          sum by (namespace) (increase(gitonly_decisions_total{namespace="gitonly-system", verdict="denied"}[10m])) > 20
+          unless
+          sum by (namespace) (rate(gitonly_decisions_total{namespace="gitonly-system", verdict="denied"}[10m]))
+            <= 4 * sum by (namespace) (rate(gitonly_decisions_total{namespace="gitonly-system", verdict="denied"}[6h] offset 10m))
+        labels:
+          severity: warning
+        annotations:
+          summary: gitonly denies many more writes than usual.
+          description: >-
+            Someone may be stuck in an incident, or automation is being taken for a person.
+            See: kubectl gitonly audit -A --since 1h --verdict denied --group-by user,app
+
+      - alert: GitonlyRecordsDropped
+        expr: sum by (namespace, reason) (increase(gitonly_records_dropped_total{namespace="gitonly-system"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: gitonly could not store some audit records.
+          description: >-
+            The cause is: {{ $labels.reason }}. The decisions are still in the guard's log, and in the
+            API server's audit log.
+
+      - alert: GitonlyCertificateExpiring
+        # The built-in certificate is renewed with more than two days left.
+        expr: min by (namespace) (gitonly_certificate_expiry_timestamp_seconds{namespace="gitonly-system"} > 0) - time() < 24 * 3600
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: gitonly's serving certificate expires within a day, and has not been renewed.
+          description: >-
+            Once it has expired, the API server treats the guard as down. Look for the cause in the
+            guard's log, or in its cert-manager Certificate.
+
+      - alert: GitonlyConfigInvalid
+        expr: min by (namespace) (gitonly_config_valid{namespace="gitonly-system"}) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: gitonly refused its new configuration, and runs on the last good one.
+          description: >-
+            A replica that restarts now will not come up. The guard's log names the file, the line
+            and the cause.

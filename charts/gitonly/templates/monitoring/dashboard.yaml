@@ -1,0 +1,12 @@
+{{- if .Values.monitoring.dashboard.enabled }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "gitonly.fullname" . }}-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "gitonly.labels" . | fromYaml) .Values.monitoring.dashboard.labels | toYaml | nindent 4 }}
+data:
+  gitonly.json: |
+    {{- .Files.Get "files/monitoring/dashboard.json" | trim | nindent 4 }}
+{{- end }}
