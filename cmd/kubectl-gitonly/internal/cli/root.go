@@ -62,6 +62,12 @@ func newRootCommand(p *plugin) *cobra.Command {
 	p.completeKubeconfigFlags(root)
 
 	root.AddCommand(
+		newBreakGlassCommand(p),
+		newExtendCommand(p),
+		newStatusCommand(p),
+		newPatchCommand(p),
+		newCloseCommand(p),
+		newRevertCommand(p),
 		newAuditCommand(p),
 		newVersionCommand(p),
 	)

@@ -77,7 +77,7 @@ type declaration interface {
 }
 
 func (c *checkout) write(request Request, batch []Request) error {
-	if err := unfitForGit(request); err != nil {
+	if err := UnfitForGit(request); err != nil {
 		return err
 	}
 	declared, err := c.find(request.Object, request.Sources)
@@ -92,7 +92,8 @@ func (c *checkout) write(request Request, batch []Request) error {
 	return nil
 }
 
-func unfitForGit(request Request) error {
+// UnfitForGit says why a request's values must not be shown or written, if so.
+func UnfitForGit(request Request) error {
 	if request.Object.Group == "" && request.Object.Kind == "Secret" {
 		return errors.New("a Secret's values are never written to Git; change them where you keep your secrets")
 	}

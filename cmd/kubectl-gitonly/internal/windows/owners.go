@@ -1,0 +1,103 @@
+package windows
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+)
+
+var ownerKinds = []schema.GroupKind{
+	{Group: "argoproj.io", Kind: "Application"},
+	{Group: "argoproj.io", Kind: "ApplicationSet"},
+	{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"},
+	{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"},
+}
+
+// App is an owner as --app names it. An empty part matches any.
+type App struct{ Namespace, Name string }
+
+// ParseApp reads NAME or NAMESPACE/NAME.
+func ParseApp(text string) (App, bool) {
+	namespace, name, qualified := strings.Cut(text, "/")
+	if !qualified {
+		return App{Name: text}, text != ""
+	}
+	return App{namespace, name}, namespace != "" && name != "" && !strings.Contains(name, "/")
+}
+
+// Is reports whether an owner, which may be nil, has this name.
+func (a App) Is(owner *v1alpha1.OwnerRef) bool {
+	return owner != nil && owner.Name == a.Name && (a.Namespace == "" || a.Namespace == owner.Namespace)
+}
+
+// FindOwners looks for an app of any kind. Someone who may not search the cluster may still read
+// it in nearby, their own namespace, or in an engine's usual one. Restricted tells if RBAC hid any place.
+func FindOwners(ctx context.Context, cluster client.Client, app App, nearby string) (found []v1alpha1.ObjectRef, restricted bool, err error) {
+	for _, kind := range ownerKinds {
+		mapping, err := cluster.RESTMapper().RESTMapping(kind)
+		if meta.IsNoMatchError(err) {
+			continue
+		} else if err != nil {
+			return nil, false, err
+		}
+		list := func(namespace string) error {
+			var owners unstructured.UnstructuredList
+			owners.SetGroupVersionKind(mapping.GroupVersionKind)
+			options := []client.ListOption{client.InNamespace(namespace)}
+			if app.Name != "" {
+				// RBAC lets this through for someone who may list only the one name.
+				options = append(options, client.MatchingFields{"metadata.name": app.Name})
+			}
+			err := cluster.List(ctx, &owners, options...)
+			for i := range owners.Items {
+				found = append(found, RefTo(&owners.Items[i]))
+			}
+			if apierrors.IsForbidden(err) && namespace != "" && app.Name != "" {
+				ref := v1alpha1.ObjectRef{Group: kind.Group, Version: mapping.GroupVersionKind.Version, Kind: kind.Kind, Namespace: namespace, Name: app.Name}
+				if owner, err := Get(ctx, cluster, ref); err == nil {
+					found = append(found, RefTo(owner))
+				}
+			}
+			return err
+		}
+		if err := list(app.Namespace); err == nil {
+			continue
+		} else if !apierrors.IsForbidden(err) {
+			return nil, false, err
+		}
+		restricted = true
+		if app.Namespace != "" {
+			continue
+		}
+		for _, namespace := range slices.Compact(slices.Sorted(slices.Values([]string{nearby, "argocd", "flux-system"}))) {
+			if err := list(namespace); err != nil && !apierrors.IsForbidden(err) {
+				return nil, false, err
+			}
+		}
+	}
+	return found, restricted, nil
+}
+
+// deploysTo reports whether an owner's destination or inventory has a namespace.
+func deploysTo(owner *unstructured.Unstructured, namespace string) bool {
+	for _, field := range [][]string{{"spec", "destination", "namespace"}, {"spec", "targetNamespace"}} {
+		if destination, _, _ := unstructured.NestedString(owner.Object, field...); destination == namespace {
+			return true
+		}
+	}
+	resources, _, _ := unstructured.NestedSlice(owner.Object, "status", "resources")
+	inventory, _, _ := unstructured.NestedSlice(owner.Object, "status", "inventory", "entries")
+	return slices.ContainsFunc(slices.Concat(resources, inventory), func(item any) bool {
+		entry, _ := item.(map[string]any)
+		id, _ := entry["id"].(string)
+		return entry["namespace"] == namespace || strings.HasPrefix(id, namespace+"_")
+	})
+}

@@ -1,0 +1,135 @@
+// Package windows reads break-glass records for a responder, and relates them to live objects.
+package windows
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+)
+
+// Window is a break-glass record.
+type Window = v1alpha1.BreakGlass
+
+// Records are the windows that are open or unsettled, oldest first.
+type Records struct {
+	Windows []*Window
+	// Partial is set when the user may read only one namespace's records.
+	Partial bool
+	Now     time.Time
+}
+
+// ErrNotInstalled is returned by a cluster that serves no records.
+var ErrNotInstalled = errors.New("gitonly is not installed in this cluster: it has no BreakGlass records. Check your context")
+
+// Read lists the whole cluster's records if the user may, since a window on an owner is kept in the
+// owner's namespace. Otherwise it lists those of namespace, unless that is empty.
+func Read(ctx context.Context, cluster client.Client, namespace string) (*Records, error) {
+	unsettled, err := labels.NewRequirement(v1alpha1.LabelState, selection.NotEquals, []string{string(v1alpha1.StateSettled)})
+	if err != nil {
+		return nil, err
+	}
+	selector := client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*unsettled)}
+	records := &Records{}
+	var list v1alpha1.BreakGlassList
+	if err = cluster.List(ctx, &list, selector); apierrors.IsForbidden(err) && namespace != "" {
+		records.Partial = true
+		err = cluster.List(ctx, &list, selector, client.InNamespace(namespace))
+	}
+	switch {
+	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
+		return nil, ErrNotInstalled
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the break-glass records: %w", err)
+	}
+	records.Now = time.Now()
+	for i := range list.Items {
+		if list.Items[i].StateAt(records.Now) != v1alpha1.StateSettled {
+			records.Windows = append(records.Windows, &list.Items[i])
+		}
+	}
+	slices.SortFunc(records.Windows, func(a, b *Window) int {
+		return cmp.Or(a.Opening().At.Compare(b.Opening().At.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return records, nil
+}
+
+// OpenOn finds the open window whose annotation is on an object.
+func (r *Records) OpenOn(target client.Object) *Window {
+	for _, window := range slices.Backward(r.Windows) {
+		if window.Spec.Target.UID == target.GetUID() && window.OpenAt(r.Now) {
+			return window
+		}
+	}
+	return nil
+}
+
+// Holder finds an open window, other than except, that keeps a change in place.
+func (r *Records) Holder(change *v1alpha1.Change, except *Window) *Window {
+	var holder *Window
+	for _, window := range r.Windows {
+		if window != except && window.OpenAt(r.Now) && window.Covers(change.Object, change.Owner) &&
+			(holder == nil || window.EndsAt().After(holder.EndsAt())) {
+			holder = window
+		}
+	}
+	return holder
+}
+
+// Outcome is how a change stands by the clock, which a record only follows while a guard runs.
+func (r *Records) Outcome(change *v1alpha1.Change) v1alpha1.Outcome {
+	if change.Outcome == v1alpha1.OutcomeHeld && !r.Partial && r.Holder(change, nil) == nil {
+		return v1alpha1.OutcomeUnsettled
+	}
+	return change.Outcome
+}
+
+// In lists the windows that matter in a namespace: its own, and those of owners that deploy to it.
+func (r *Records) In(ctx context.Context, cluster client.Client, namespace string) []*Window {
+	return slices.DeleteFunc(slices.Clone(r.Windows), func(window *Window) bool {
+		changed := slices.ContainsFunc(window.Status.Changes, func(change v1alpha1.Change) bool {
+			return change.Object.HomeNamespace() == namespace
+		})
+		if changed || window.Namespace == namespace {
+			return false
+		}
+		if window.Spec.Scope != v1alpha1.ScopeOwner {
+			return true
+		}
+		owner, err := Get(ctx, cluster, window.Spec.Target)
+		return err != nil || !deploysTo(owner, namespace)
+	})
+}
+
+// Get reads the object that now has a reference's name.
+func Get(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
+	return object, cluster.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object)
+}
+
+// RefTo names an object as a record does.
+func RefTo(object *unstructured.Unstructured) v1alpha1.ObjectRef {
+	kind := object.GroupVersionKind()
+	return v1alpha1.ObjectRef{
+		Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+	}
+}
+
+// SameName reports whether two references name the same object, or one that replaced it.
+func SameName(a, b v1alpha1.ObjectRef) bool {
+	return a.Group == b.Group && a.Kind == b.Kind && a.Namespace == b.Namespace && a.Name == b.Name
+}
