@@ -1,0 +1,101 @@
+// Package e2e tests the chart, the guard and the plugin together, on a real API server with real kubectl.
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+// suite outlives every test, so what it starts is shared.
+var suite cluster.T
+
+func TestMain(m *testing.M) {
+	os.Exit(cluster.Main(func(t cluster.T) int {
+		suite = t
+		return m.Run()
+	}))
+}
+
+// world is a cluster with the guard, and stand-ins for both engines.
+type world struct {
+	*cluster.Cluster
+	guard  *cluster.Guard
+	gitops *standin.GitOps
+}
+
+var (
+	startShared sync.Once
+	shared      *world
+)
+
+// sharedWorld has the chart's defaults, the controller manager and an audit log. It starts on first
+// use. A test that stops, pins or reconfigures the guard needs a newWorld instead.
+func sharedWorld(t *testing.T) *world {
+	t.Helper()
+	startShared.Do(func() {
+		// In a goroutine of its own, which a failure of the suite may end.
+		var starting sync.WaitGroup
+		starting.Go(func() {
+			shared = newWorld(suite, cluster.Options{Controllers: true, AuditLog: true}, nil)
+		})
+		starting.Wait()
+	})
+	if shared == nil {
+		t.Fatal("the shared cluster did not start: see above")
+	}
+	return shared
+}
+
+// newWorld lasts until t ends. Its guard has two replicas, unless values say otherwise.
+func newWorld(t cluster.T, options cluster.Options, values cluster.Values) *world {
+	t.Helper()
+	c := cluster.Start(t, options)
+	gitops := standin.Install(t, c)
+	return &world{Cluster: c, gitops: gitops, guard: c.InstallGuard(t, cluster.GuardOptions{Values: values})}
+}
+
+// shop is a deployed app in a namespace of its own, which is its people's default namespace.
+type shop struct {
+	*standin.App
+	// developer may edit anything anywhere, but may not break glass.
+	developer *cluster.User
+	// responder may edit and break glass, in this namespace only.
+	responder *cluster.User
+}
+
+var shops atomic.Int32
+
+// newShop deploys a fresh copy of the shop. See GitOps.Deploy for ownerPatches.
+func (w *world) newShop(t *testing.T, engine standin.Engine, ownerPatches ...string) *shop {
+	t.Helper()
+	return w.newShopWith(t, engine, func(all standin.Manifests) standin.Manifests { return all }, ownerPatches...)
+}
+
+// newShopWith deploys what choose makes of the shop's manifests. Without the CRD and its Queue, that is much faster.
+func (w *world) newShopWith(t *testing.T, engine standin.Engine, choose func(standin.Manifests) standin.Manifests, ownerPatches ...string) *shop {
+	t.Helper()
+	name := fmt.Sprintf("shop-%d", shops.Add(1))
+	app := w.gitops.Deploy(t, engine, name, choose(standin.Shop(t, name)), ownerPatches...)
+	return &shop{
+		App:       app,
+		developer: w.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor).In(t, name),
+		responder: w.User(t, name+"-oncall@example.com").Grant(t, name, cluster.Editor, cluster.Responder).In(t, name),
+	}
+}
+
+// forEach runs a parallel subtest for each engine.
+func forEach(t *testing.T, engines []standin.Engine, test func(t *testing.T, engine standin.Engine)) {
+	t.Helper()
+	for _, engine := range engines {
+		t.Run(string(engine), func(t *testing.T) {
+			t.Parallel()
+			test(t, engine)
+		})
+	}
+}
