@@ -1,0 +1,84 @@
+version: "2"
+
+run:
+  allow-serial-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - dupword
+    - durationcheck
+    - errname
+    - errorlint
+    - exptostd
+    - gocheckcompilerdirectives
+    - gochecknoinits
+    - gocritic
+    - gocyclo
+    - gosec
+    - intrange
+    - loggercheck
+    - misspell
+    - modernize
+    - nilerr
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - predeclared
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    gocyclo:
+      min-complexity: 25
+    gosec:
+      excludes:
+        - G104 # errcheck does this.
+        - G304 # Reading the file that the user names is the point.
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB,cluster.T,T"}]
+        - name: early-return
+        - name: error-naming
+        - name: error-return
+        - name: increment-decrement
+        - name: indent-error-flow
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: time-equal
+        - name: unexported-return
+        - name: unreachable-code
+        - name: unused-parameter
+        - name: var-declaration
+        - name: var-naming
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # Tests start programs, hold made-up secrets and draw seeded numbers.
+      - path: (^test/|_test\.go$)
+        linters: [gosec]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [gitonly.dev/gitonly]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
