@@ -18,7 +18,8 @@ const (
 	helmVersion       = "4.2.0"
 
 	envtestVersion = "1.34.x"
-	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.25"
+	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
+	helmModule     = "helm.sh/helm/v4/cmd/helm@v4.2.4"
 
 	howToInstall = `Do one of these:
   - set KUBEBUILDER_ASSETS to a folder that holds etcd, kube-apiserver, kubectl and, if you have it, kube-controller-manager
@@ -99,9 +100,9 @@ func fromSetupEnvtest() (string, error) {
 }
 
 func installHelm() (string, error) {
-	dir, err := cached("helm-"+helmVersion, func(dir string) error {
-		fmt.Fprintf(os.Stderr, "Building Helm %s, once, into %s\n", helmVersion, dir)
-		install := command("go", "install", "helm.sh/helm/v4/cmd/helm@v"+helmVersion)
+	dir, err := cached(filepath.Base(helmModule), func(dir string) error {
+		fmt.Fprintf(os.Stderr, "Building %s, once, into %s\n", helmModule, dir)
+		install := command("go", "install", helmModule)
 		install.Env = append(os.Environ(), "GOBIN="+dir)
 		_, err := output(install)
 		return err

@@ -1,0 +1,103 @@
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+
+export CGO_ENABLED := 0
+
+# Empty means the chart's version.
+VERSION ?=
+# More arguments for go test, such as TESTFLAGS='-v -run Flux'.
+TESTFLAGS ?=
+
+# Go does not look into a folder whose name starts with a dot.
+TOOLS          := $(CURDIR)/bin/.tools
+CONTROLLER_GEN := $(TOOLS)/controller-gen/v0.23.0/bin/controller-gen
+GOLANGCI_LINT  := $(TOOLS)/golangci-lint/2.12.2/bin/golangci-lint
+HELM           := $(TOOLS)/helm/4.2/bin/helm
+OPA            := $(TOOLS)/opa/$(shell awk '$$1 == "github.com/open-policy-agent/opa" {print $$2}' go.mod)/bin/opa
+
+# These tests build and start programs, which Go's test cache cannot see.
+GO_TEST := PATH="$(dir $(HELM)):$$PATH" go test -count=1 -timeout=60m
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: demo
+demo: ## Show the guard at work on a real API server, then clean up
+	@go run ./test/demo
+
+.PHONY: demo-up
+demo-up: ## Start the demo's cluster, and print kubeconfigs to play with
+	@go build -o bin/test/demo ./test/demo && exec bin/test/demo -up
+
+.PHONY: build
+build: ## Build gitonly and kubectl-gitonly into bin/
+	go build -o bin/ ./cmd/...
+
+.PHONY: generate
+generate: $(CONTROLLER_GEN) ## Write the generated files
+	"$(CONTROLLER_GEN)" object paths=./api/... crd output:crd:dir=charts/gitonly/files/crds
+	go generate ./...
+
+.PHONY: lint lint-go lint-rego lint-chart lint-generated
+lint: lint-go lint-rego lint-chart lint-generated ## Check the Go, the Rego, the chart and the generated files
+
+lint-go: $(GOLANGCI_LINT)
+	"$(GOLANGCI_LINT)" run ./...
+
+lint-rego: $(OPA)
+	"$(OPA)" check --strict -s policies/input.schema.json policies
+	"$(OPA)" fmt --fail --diff policies
+
+lint-chart: $(HELM)
+	"$(HELM)" lint --strict --kube-version 1.30.0 charts/gitonly
+
+CHECKSUMS := find . \( -path ./bin -o -path ./dist -o -path ./.git \) -prune -o -type f -exec cksum {} + | sort -k 3
+lint-generated: $(CONTROLLER_GEN)
+	@$(CHECKSUMS) > bin/before-generate
+	@$(MAKE) --no-print-directory generate
+	@$(CHECKSUMS) | diff bin/before-generate - || { echo 'These generated files were out of date. Commit them.'; exit 1; }
+
+.PHONY: test
+test: $(HELM) $(OPA) ## Run the unit, Rego and end-to-end tests
+	"$(OPA)" test --ignore '*.json' policies
+	$(GO_TEST) $$(go list ./... | grep -Ev '/test/(engines|faults)$$') $(TESTFLAGS)
+
+.PHONY: test-faults
+test-faults: export CGO_ENABLED := 1
+test-faults: $(HELM) ## Break things under load, with the race detector
+	GITONLY_RACE=1 $(GO_TEST) -race -v ./test/faults $(TESTFLAGS)
+
+.PHONY: test-engines
+test-engines: $(HELM) ## Test against real Argo CD and real Flux (docs/engines.md)
+	$(GO_TEST) -v ./test/engines $(TESTFLAGS)
+
+.PHONY: bench
+bench: $(HELM) ## Measure speed and memory against their baselines
+	$(GO_TEST) -v -run '^$$' -bench . -benchtime 1x ./test/bench $(TESTFLAGS)
+
+.PHONY: dist
+dist: ## Build the image, the chart and the plugin's archives into dist/
+	go run ./internal/dist -version "$(VERSION)"
+
+.PHONY: image
+image: ## Push the image: make image REGISTRY=registry.example.com/team
+	$(if $(REGISTRY),,$(error name a registry: make image REGISTRY=registry.example.com/team))
+	go run ./internal/dist -version "$(VERSION)" -plugin-platforms= -push "$(REGISTRY)"
+
+# Each tool's version is in its path. conda-forge spares a long build where micromamba is installed.
+go_install = GOBIN="$(@D)" go install $(1)
+conda_install = mkdir -p "$(dir $(@D:/bin=))" && micromamba create --yes --quiet --prefix "$(@D:/bin=)" --override-channels --channel conda-forge $(1)
+conda_or_go_install = $(if $(shell command -v micromamba),$(call conda_install,$(1)),$(call go_install,$(2)))
+
+$(TOOLS)/controller-gen/%/bin/controller-gen:
+	$(call go_install,sigs.k8s.io/controller-tools/cmd/controller-gen@$*)
+
+$(TOOLS)/opa/%/bin/opa:
+	$(call go_install,github.com/open-policy-agent/opa@$*)
+
+$(TOOLS)/golangci-lint/%/bin/golangci-lint:
+	$(call conda_or_go_install,golangci-lint=$*,github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$*)
+
+$(HELM):
+	$(call conda_or_go_install,kubernetes-helm=4.2.0,helm.sh/helm/v4/cmd/helm@v4.2.4)
