@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -122,11 +123,11 @@ func (o *breakGlassOptions) findTarget(ctx context.Context) (v1alpha1.ObjectRef,
 	case len(owners) == 1:
 		return owners[0], nil
 	case len(owners) > 1:
-		message := fmt.Sprintf("several apps are called %s. Run the one that you mean:", app.Name)
+		var commands []string
 		for _, owner := range owners {
-			message += "\n  " + o.gitonly(owner.Namespace, o.verb, typeAndName(owner), "--for", o.length, "--reason", o.reason)
+			commands = append(commands, o.gitonly(owner.Namespace, o.verb, typeAndName(owner), "--for", o.length, "--reason", o.reason))
 		}
-		err = errors.New(message)
+		err = whichApp(app, commands)
 	case restricted:
 		err = fmt.Errorf("no app called %s is in a namespace that you may read, and a window on an app is kept on the app.\n%s", o.target.app, o.ownWindowAdvice())
 	default:
@@ -153,7 +154,10 @@ func (r *responder) request(ctx context.Context, object *unstructured.Unstructur
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s was annotated, but do not count on a window: %w", ref, err)
 	}
-	if window := records.OpenOn(object); window != nil && breakglass.Format(window.Spec.ExpiresAt.Time) == stamped[v1alpha1.AnnotationBreakGlass] {
+	// Another responder may have extended the window since, so any grant counts.
+	if window := records.OpenOn(object); window != nil && slices.ContainsFunc(window.Spec.Grants, func(grant v1alpha1.Grant) bool {
+		return breakglass.Format(grant.Until.Time) == stamped[v1alpha1.AnnotationBreakGlass]
+	}) {
 		return records, window, nil
 	}
 
@@ -163,7 +167,8 @@ func (r *responder) request(ctx context.Context, object *unstructured.Unstructur
 			restore[key] = earlier[key]
 		}
 	}
-	_ = r.annotate(ctx, object, restore) // Left behind, the annotations would mislead, but do no harm.
+	// Left behind, the annotations would mislead. The version keeps this from closing someone else's window.
+	_ = r.patchMetadata(ctx, object, map[string]any{"resourceVersion": object.GetResourceVersion(), "annotations": restore})
 	outcome := "the window is NOT open, and self-heal may undo a fix"
 	if window := records.OpenOn(object); window != nil {
 		outcome = "the window was NOT extended, and is still " + standing(window, records.Now)

@@ -126,11 +126,11 @@ func (o *patchOptions) checkOneApp(changes []*v1alpha1.Change, flags []string) e
 	if len(namespaces) < 2 {
 		return nil
 	}
-	message := fmt.Sprintf("several apps are called %s. Run the one that you mean:", app.Name)
+	var commands []string
 	for _, namespace := range namespaces {
-		message += "\n  " + o.gitonly(o.ns, o.verb, append([]string{"--app", namespace + "/" + app.Name}, flags...)...)
+		commands = append(commands, o.gitonly(o.ns, o.verb, append([]string{"--app", namespace + "/" + app.Name}, flags...)...))
 	}
-	return errors.New(message)
+	return whichApp(app, commands)
 }
 
 func patchFor(object *windows.Changed) (item objectPatchResult, err error) {
@@ -200,7 +200,7 @@ func (o *patchOptions) write(result *patchResult) error {
 		}
 	}
 	files, err := gitedit.Write(o.dir, requests)
-	if refusals, ok := errors.AsType[gitedit.Refusals](err); ok {
+	if refusals, ok := errors.AsType[gitedit.RefusedError](err); ok {
 		return o.refused(refusals, requests)
 	} else if err != nil {
 		return err
@@ -222,7 +222,7 @@ func (o *patchOptions) write(result *patchResult) error {
 	return nil
 }
 
-func (o *patchOptions) refused(refusals gitedit.Refusals, requests []gitedit.Request) error {
+func (o *patchOptions) refused(refusals gitedit.RefusedError, requests []gitedit.Request) error {
 	lines := []string{"no file was changed."}
 	for _, refusal := range refusals {
 		lines = append(lines, plain.Line(fmt.Sprintf("  %s: %v", refusal.Object, refusal.Reason)))

@@ -78,7 +78,11 @@ func (r *responder) records(ctx context.Context, namespace string) (*windows.Rec
 
 // annotate sets annotations on exactly this object, not on one that has taken its name. Nil removes one.
 func (r *responder) annotate(ctx context.Context, object *unstructured.Unstructured, annotations map[string]any) error {
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": object.GetUID(), "annotations": annotations}})
+	return r.patchMetadata(ctx, object, map[string]any{"uid": object.GetUID(), "annotations": annotations})
+}
+
+func (r *responder) patchMetadata(ctx context.Context, object *unstructured.Unstructured, metadata map[string]any) error {
+	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return err
 	}
@@ -121,16 +125,16 @@ func refusalText(err error) string { return guardDenial.ReplaceAllString(err.Err
 
 // kubectl writes a command to paste, which reaches the same cluster as the same user.
 func (r *responder) kubectl(namespace string, words ...string) string {
+	command := append([]string{"kubectl"}, words...)
 	for _, flag := range [][2]string{{"--kubeconfig", *r.flags.KubeConfig}, {"--context", *r.flags.Context}, {"--as", *r.flags.Impersonate}, {"-n", namespace}} {
 		if flag[1] != "" {
-			words = append(words[:len(words):len(words)], flag[:]...)
+			command = append(command, flag[:]...)
 		}
 	}
-	command := "kubectl"
-	for _, word := range words {
-		command += " " + plain.ShellWord(word)
+	for i, word := range command {
+		command[i] = plain.ShellWord(word)
 	}
-	return command
+	return strings.Join(command, " ")
 }
 
 func (r *responder) gitonly(namespace, verb string, words ...string) string {

@@ -211,6 +211,10 @@ func (r *responder) whichOne(why string, records *windows.Records, choices []cho
 	return errors.New(message.String())
 }
 
+func whichApp(app windows.App, commands []string) error {
+	return fmt.Errorf("several apps are called %s. Run the one that you mean:\n  %s", app.Name, strings.Join(commands, "\n  "))
+}
+
 // about writes a command about a window's target.
 func (r *responder) about(window *windows.Window, verb string, flags ...string) string {
 	target := window.Spec.Target

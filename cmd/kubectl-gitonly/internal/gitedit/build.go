@@ -41,9 +41,9 @@ func (c *checkout) build(dir string) ([]built, error) {
 	var all []built
 	for _, resource := range resources.Resources() {
 		var b built
-		if origin, err := resource.GetOrigin(); err == nil && origin != nil && origin.ConfiguredIn != "" {
+		if origin, err := resource.GetOrigin(); err == nil && origin != nil && strings.HasSuffix(origin.ConfiguredBy.Kind, "Generator") {
 			b.generator = path.Join(dir, filepath.ToSlash(origin.ConfiguredIn))
-		} else if origin != nil {
+		} else if origin != nil && origin.Path != "" {
 			b.file = path.Join(dir, filepath.ToSlash(origin.Path))
 		}
 		if err := resource.SetOrigin(nil); err != nil {

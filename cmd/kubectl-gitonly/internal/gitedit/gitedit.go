@@ -38,10 +38,10 @@ type Refusal struct {
 	Reason error
 }
 
-// Refusals is the error of a Write that understood the checkout, and left it alone.
-type Refusals []Refusal
+// RefusedError is the error of a Write that understood the checkout, and left it alone.
+type RefusedError []Refusal
 
-func (r Refusals) Error() string {
+func (r RefusedError) Error() string {
 	lines := make([]string, len(r))
 	for i, refusal := range r {
 		lines[i] = fmt.Sprintf("%s: %v", refusal.Object, refusal.Reason)
@@ -57,7 +57,7 @@ func Write(dir string, requests []Request) ([]File, error) {
 	}
 	defer c.close()
 
-	var refusals Refusals
+	var refusals RefusedError
 	for _, request := range requests {
 		if err := c.write(request, requests); err != nil {
 			refusals = append(refusals, Refusal{request.Object, err})

@@ -162,7 +162,7 @@ func mustWrite(t *testing.T, files tree, requests []Request, changed tree) {
 func mustRefuse(t *testing.T, files tree, requests []Request, reason string) {
 	t.Helper()
 	dir := files.onDisk(t)
-	if _, err := Write(dir, requests); !errors.As(err, new(Refusals)) || !strings.Contains(err.Error(), reason) {
+	if _, err := Write(dir, requests); !errors.As(err, new(RefusedError)) || !strings.Contains(err.Error(), reason) {
 		t.Errorf("got %v, want a refusal with %q", err, reason)
 	}
 	files.mustBeIn(t, dir)
@@ -214,7 +214,7 @@ func TestTheManifestForTheObjectsOwnNamespaceIsTheOneEdited(t *testing.T) {
 
 func TestAResponderIsToldWhyAndNothingChanges(t *testing.T) {
 	plain := tree{"prod/app.yaml": deployment}
-	changed := func(old, new string) tree { return tree{"prod/app.yaml": strings.Replace(deployment, old, new, 1)} }
+	changed := func(from, to string) tree { return tree{"prod/app.yaml": strings.Replace(deployment, from, to, 1)} }
 	from := func(source v1alpha1.Source) []Request {
 		requests := checkoutWith(scale)
 		requests[0].Sources = []v1alpha1.Source{source}

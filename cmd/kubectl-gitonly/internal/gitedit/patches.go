@@ -64,7 +64,7 @@ func (o *overlay) patchAttempts(g goal) []attempt {
 	if len(merges) > 0 {
 		newMerges = nil // A second one would do no better than the first.
 	}
-	return slices.Concat(updates, merges, operations, newMerges, newOperations)
+	return slices.Concat(updates, merges, newMerges, operations, newOperations)
 }
 
 func (o *overlay) patches(g goal) []patch {

@@ -55,9 +55,13 @@ func (f *File) style() style {
 	}
 	for _, root := range f.roots {
 		visit(root)
-		s.json = s.json || isFlow(root) && len(root.Content) > 0 && root.Content[0].Style == yaml.DoubleQuotedStyle
+		s.json = s.json || isJSON(root)
 	}
 	return s
+}
+
+func isJSON(node *yaml.Node) bool {
+	return isFlow(node) && len(node.Content) > 0 && (node.Content[0].Style == yaml.DoubleQuotedStyle || isJSON(node.Content[0]))
 }
 
 func (f *File) dashWidth(item entry) int {
