@@ -62,6 +62,23 @@ func EventuallyWithin(t T, limit time.Duration, check func() error) {
 	}
 }
 
+// Try runs do, and returns the error with which it would have failed t.
+func Try(t T, do func(t T)) error {
+	attempt := &attempt{T: t}
+	<-inGoroutine(func() { do(attempt) })
+	return attempt.err
+}
+
+type attempt struct {
+	T
+	err error
+}
+
+func (a *attempt) Fatalf(format string, args ...any) {
+	a.err = fmt.Errorf(format, args...)
+	runtime.Goexit()
+}
+
 // Main gives a program, or a TestMain, a [T]. It cleans up after run, also on Ctrl-C, and returns an exit code.
 func Main(run func(t T) int) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

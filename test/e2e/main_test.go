@@ -29,27 +29,18 @@ type world struct {
 	gitops *standin.GitOps
 }
 
-var (
-	startShared sync.Once
-	shared      *world
-)
+var startSharedWorld = sync.OnceValues(func() (w *world, err error) {
+	err = cluster.Try(suite, func(t cluster.T) { w = newWorld(t, cluster.Options{Controllers: true, AuditLog: true}, nil) })
+	return w, err
+})
 
 // sharedWorld has the chart's defaults, the controller manager and an audit log. It starts on first
 // use. A test that stops, pins or reconfigures the guard needs a newWorld instead.
 func sharedWorld(t *testing.T) *world {
 	t.Helper()
-	startShared.Do(func() {
-		// In a goroutine of its own, which a failure of the suite may end.
-		var starting sync.WaitGroup
-		starting.Go(func() {
-			shared = newWorld(suite, cluster.Options{Controllers: true, AuditLog: true}, nil)
-		})
-		starting.Wait()
-	})
-	if shared == nil {
-		t.Fatal("the shared cluster did not start: see above")
-	}
-	return shared
+	w, err := startSharedWorld()
+	cluster.Must(t, err)
+	return w
 }
 
 // newWorld lasts until t ends. Its guard has two replicas, unless values say otherwise.

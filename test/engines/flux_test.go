@@ -1,0 +1,157 @@
+package engines
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+var fluxNeeds = requirements{
+	programs: []string{"flux", "source-controller", "kustomize-controller", "helm-controller"},
+	crds: []string{
+		"kustomizations.kustomize.toolkit.fluxcd.io", "helmreleases.helm.toolkit.fluxcd.io",
+		"buckets.source.toolkit.fluxcd.io", "externalartifacts.source.toolkit.fluxcd.io", "gitrepositories.source.toolkit.fluxcd.io",
+		"helmcharts.source.toolkit.fluxcd.io", "helmrepositories.source.toolkit.fluxcd.io", "ocirepositories.source.toolkit.fluxcd.io",
+	},
+}
+
+// flux is the three running controllers.
+type flux struct {
+	*world
+	controllers []*cluster.Process
+}
+
+var startSharedFlux = shared(func(t cluster.T) *flux { return startFlux(t, sharedWorld(t)) })
+
+func sharedFlux(t *testing.T) *flux {
+	t.Helper()
+	fluxNeeds.check(t)
+	return startSharedFlux(t)
+}
+
+func startFlux(t cluster.T, w *world) *flux {
+	t.Helper()
+	fluxNeeds.installCRDs(t, w.Cluster)
+	f := &flux{world: w}
+	start := func(name, host string, args ...string) {
+		account := w.PodAccount(t, "flux-system", name).Grant(t, cluster.Everywhere, "cluster-admin")
+		controller := w.StartProcess(t, name, []string{"KUBECONFIG=" + account.Kubeconfig, "RUNTIME_NAMESPACE=flux-system"},
+			name, append(args, "--metrics-addr="+host+":8080", "--health-addr="+host+":9440")...)
+		waitForPort(t, controller, host+":9440")
+		f.controllers = append(f.controllers, controller)
+	}
+
+	host, storage := w.NewAddress(), filepath.Join(w.Dir, "artifacts")
+	cluster.Must(t, os.Mkdir(storage, 0o750))
+	start("source-controller", host, "--storage-path="+storage, "--storage-addr="+host+":9090", "--storage-adv-addr="+host+":9090")
+	start("kustomize-controller", w.NewAddress())
+	start("helm-controller", w.NewAddress())
+	return f
+}
+
+// cli runs the flux command as a user.
+func (f *flux) cli(t *testing.T, user *cluster.User, args ...string) cluster.Result {
+	t.Helper()
+	return user.Run(t, "flux", append(args, "--timeout="+cluster.Patience.String())...)
+}
+
+// The intervals are long, so that Flux acts only when a test asks it to.
+const (
+	gitRepository = `
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata: {namespace: flux-system, name: %[1]s}
+spec: {interval: 1h, url: %[2]q, ref: {branch: main}}
+---`
+	kustomization = gitRepository + `
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {namespace: flux-system, name: %[1]s}
+spec:
+  interval: 1h
+  path: ./prod
+  prune: true
+  sourceRef: {kind: GitRepository, name: %[1]s}
+  targetNamespace: %[1]s
+`
+	helmRelease = gitRepository + `
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {namespace: flux-system, name: %[1]s}
+spec:
+  interval: 1h
+  chart:
+    spec: {chart: ./prod, reconcileStrategy: Revision, sourceRef: {kind: GitRepository, name: %[1]s}}
+  targetNamespace: %[1]s
+  driftDetection: {mode: enabled}
+  # There are no nodes, so no Deployment ever becomes ready.
+  install: {disableWait: true}
+  upgrade: {disableWait: true}
+`
+)
+
+// fluxApp is a Kustomization or a HelmRelease, and its repository.
+type fluxApp struct {
+	*flux
+	kind, name string
+	repo       *repository
+}
+
+// deployKustomization commits manifests to a new repository, applies a Kustomization for it by hand, and waits until that is Ready.
+func (f *flux) deployKustomization(t *testing.T, name string, manifests standin.Manifests, patches ...string) *fluxApp {
+	t.Helper()
+	return f.deploy(t, "Kustomization", name, f.commitManifests(t, name, manifests), kustomization, patches)
+}
+
+// deployHelmRelease makes manifests the one template of a chart.
+func (f *flux) deployHelmRelease(t *testing.T, name string, manifests standin.Manifests, patches ...string) *fluxApp {
+	t.Helper()
+	repo := f.git.newRepository(t, name)
+	repo.write(t, "prod/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+	repo.write(t, templateFile, manifests.YAML(t))
+	repo.commit(t)
+	return f.deploy(t, "HelmRelease", name, repo, helmRelease, patches)
+}
+
+func (f *flux) deploy(t *testing.T, kind, name string, repo *repository, template string, patches []string) *fluxApp {
+	t.Helper()
+	owners := standin.Parse(t, fmt.Sprintf(template, name, repo.url))
+	for _, patch := range patches {
+		owners = owners.Patch(t, kind+"/"+name, patch)
+	}
+	f.CreateNamespace(t, name)
+	f.Admin.Apply(t, owners.YAML(t))
+	return f.waitUntilReady(t, kind, name, repo)
+}
+
+func (f *flux) waitUntilReady(t *testing.T, kind, name string, repo *repository) *fluxApp {
+	t.Helper()
+	logOnFailure(t, name, f.controllers...)
+	f.Admin.Kubectl(t, "-n", "flux-system", "wait", "--for=condition=Ready", "--timeout="+cluster.Patience.String(), kind+"/"+name).Must(t)
+	return &fluxApp{flux: f, kind: kind, name: name, repo: repo}
+}
+
+func (a *fluxApp) reconcile(t *testing.T, flags ...string) {
+	t.Helper()
+	command := map[string]string{"Kustomization": "kustomization", "HelmRelease": "helmrelease"}[a.kind]
+	a.cli(t, a.developer, append([]string{"reconcile", command, a.name}, flags...)...).Must(t)
+}
+
+func (a *fluxApp) notice(t *testing.T) {
+	t.Helper()
+	a.reconcile(t, "--with-source")
+}
+
+func (a *fluxApp) heal(t *testing.T) {
+	t.Helper()
+	a.reconcile(t)
+}
+
+func (a *fluxApp) apply(t *testing.T) {
+	t.Helper()
+	a.reconcile(t)
+}
