@@ -19,6 +19,9 @@ func Gaps(h *history.History) []string {
 			"A window opened on an app is kept in the app's namespace.", cluster.OnlyNamespace))
 	}
 	for _, log := range h.Source.AuditLogs {
+		if log.Lines == 0 {
+			gaps = append(gaps, log.File+" is empty.")
+		}
 		if log.DamagedLines > 0 {
 			gaps = append(gaps, fmt.Sprintf("%s: skipped %s of %d, the first at line %d.",
 				log.File, counted(log.DamagedLines, "damaged line"), log.Lines, log.FirstDamagedLine))

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+const slippedWrite = `{"auditID":"1","stage":"ResponseComplete","requestReceivedTimestamp":"2026-03-31T09:05:00.123456Z","verb":"delete",` +
+	`"user":{"username":"dev@example.com"},"objectRef":{"resource":"services","namespace":"shop","name":"checkout"},"responseStatus":{"code":200},` +
+	`"annotations":{"failed-open.mutation.webhook.admission.k8s.io/round_0_index_0":"mutate.gitonly.dev"}}` + "\n"
+
+func auditOffline(t *testing.T, stdin, args string) (stdout, stderr string, code int) {
+	t.Helper()
+	return runOffline(t, stdin, append([]string{"kubectl-gitonly", "audit"}, strings.Fields(args)...)...)
+}
+
+func TestAnAuditorPipesInALogWithoutACluster(t *testing.T) {
+	stdout, stderr, code := auditOffline(t, slippedWrite+"{\n", "--from-audit-log - --user dev@example.com --until 2026-03-31 -o CSV")
+	const row = "2026-03-31T09:05:00Z,2026-03-31T09:05:00Z,1,failed-open,dev@example.com,,shop,services,checkout,,delete,,no answer from mutate.gitonly.dev,,\n"
+	if !strings.HasSuffix(stdout, "window\n"+row) || code != 0 ||
+		stderr != "Warning: standard input: skipped 1 damaged line of 2, the first at line 2.\n" {
+		t.Errorf("got %q, %q and exit code %d", stdout, stderr, code)
+	}
+}
+
+func TestAnAuditorsGlobReadsEveryLogAndNamesAnEmptyOne(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, content := range map[string]string{"audit.log": "", "audit-1.log": slippedWrite} {
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	stdout, stderr, _ := auditOffline(t, "", "--from-audit-log audit.log audit-1.log")
+	if !strings.Contains(stdout, "services/checkout") || stderr != "Warning: audit.log is empty.\n" {
+		t.Errorf("got %q and %q", stdout, stderr)
+	}
+}
+
+func TestAScriptGetsEmptyListsWhenNothingMatches(t *testing.T) {
+	stdout, stderr, code := auditOffline(t, slippedWrite, "--from-audit-log - -n elsewhere --group-by user -o json")
+	for _, list := range []string{"entries", "windows", "groups"} {
+		if !strings.Contains(stdout, `"`+list+`": []`) || !strings.Contains(stderr, "Nothing found in namespace elsewhere") || code != 0 {
+			t.Errorf("%s: got %s, %q and exit code %d", list, stdout, stderr, code)
+		}
+	}
+}
+
+func TestAnAuditorSeesProgressOnlyThroughALargeLog(t *testing.T) {
+	for size, want := range map[int64]string{1 << 20: "", 256 << 20: "Reading big.log: 128 MiB (50%)\nReading big.log: 256 MiB (100%)\n"} {
+		var out strings.Builder
+		progress := &readProgress{log: endlessLog{}, name: "big.log", out: &out, size: size}
+		for buffer := make([]byte, 1<<20); progress.read < size; {
+			_, _ = progress.Read(buffer)
+		}
+		if progress.finish(); out.String() != want {
+			t.Errorf("for %d bytes, got %q", size, out.String())
+		}
+	}
+}
+
+type endlessLog struct{}
+
+func (endlessLog) Read(buffer []byte) (int, error) { return len(buffer), nil }
+
+func TestAnAuditorsMistakeIsNamedBeforeTheClusterIsAsked(t *testing.T) {
+	for args, want := range map[string]string{
+		"--since 01/02/2026":        `--since: "01/02/2026" is not an age`,
+		"--since 1h --until 2h":     "must come before --until",
+		"--verdict deny":            `"deny" is not one of denied, would-deny`,
+		"--verdict failed-open":     "needs --from-audit-log",
+		"--group-by person":         `"person" is not one of user, app`,
+		"--group-by user -o html":   "does not apply to the HTML report",
+		"-o wide":                   `"wide" is not one of csv, html, json, table, yaml`,
+		"deploy/checkout":           "takes no arguments",
+		"--from-audit-log none.log": "none.log",
+		"--from-audit-log .":        "reading .",
+	} {
+		if stdout, stderr, code := auditOffline(t, "", args); stdout != "" || !strings.Contains(stderr, want) || code != 1 {
+			t.Errorf("%s: got %q, %q and exit code %d", args, stdout, stderr, code)
+		}
+	}
+}
