@@ -169,13 +169,19 @@ func (a *argoApp) read(t *testing.T) (*standin.Object, error) {
 	return a.get(t, "argoproj.io/v1alpha1", "Application", "argocd", a.name)
 }
 
-// waitFor repeats check on the Application.
+// waitFor repeats check on the Application. No sync may fail meanwhile, not even one that is retried.
 func (a *argoApp) waitFor(t *testing.T, what string, check func(*standin.Object) bool) {
 	t.Helper()
 	cluster.Eventually(t, func() error {
 		app, err := a.read(t)
-		if err != nil || check(app) {
+		if err != nil {
 			return err
+		}
+		if field(app, "status", "operationState", "retryCount") != "" || field(app, "status", "operationState", "phase") == "Failed" {
+			t.Fatalf("a sync of %s failed: %s", a.name, field(app, "status", "operationState", "message"))
+		}
+		if check(app) {
+			return nil
 		}
 		return fmt.Errorf("waiting until %s %s. It is %s at %s; conditions: %s; operation: %s: %s", a.name, what,
 			field(app, "status", "sync", "status"), field(app, "status", "sync", "revision"), field(app, "status", "conditions"),

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ spec:
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: subject}
-data: {currency: EUR, timeout: 5s, a/b: c}
+data: {currency: EUR, timeout: 5s, app.conf: c}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -88,8 +89,8 @@ var (
 		jqContainers + "[].image", jqContainers + `[] | select(.name == "proxy")`, jqContainers + `[] | select(.name == "app") | .image`,
 	}
 	nearData = []string{
-		"/data", "/data/*", "/data/timeout", "/data/currency", "/data/a~1b", "/data/a/b",
-		".data.timeout", `.data["a/b"]`, ".data[]", `.data[] | select(. == "5s")`,
+		"/data", "/data/*", "/data/timeout", "/data/currency", "/data/app.conf", "/data/app/conf",
+		".data.timeout", `.data["app.conf"]`, ".data.app.conf", ".data[]", `.data[] | select(. == "5s")`,
 	}
 
 	edits = []edit{
@@ -110,7 +111,7 @@ var (
 			near: []string{"/metadata/annotations/checksum~1certs", "/metadata/annotations/checksum/certs", `.metadata.annotations["checksum/certs"]`}},
 		{kind: "Deployment", patch: set("/metadata/labels/tier", `"gold"`), near: []string{"/metadata/labels", "/metadata/labels/tier", "/metadata/label", ".metadata.labels.tier"}},
 		{kind: "ConfigMap", patch: set("/data/timeout", `"30s"`), near: nearData},
-		{kind: "ConfigMap", patch: set("/data/a~1b", `"d"`), near: nearData},
+		{kind: "ConfigMap", patch: set("/data/app.conf", `"d"`), near: nearData},
 		{kind: "ConfigMap", patch: remove("/data/currency"), near: nearData},
 		// argocd-cm ignores this one for every Application.
 		{kind: "PodDisruptionBudget", patch: set("/spec/minAvailable", "2"), near: []string{"/spec/selector"}},
@@ -204,7 +205,19 @@ func TestADeveloperIsDeniedExactlyWhatArgoCDWouldCallOutOfSync(t *testing.T) {
 			}
 			encoded, err := json.Marshal(rules)
 			cluster.Must(t, err)
-			app := a.deploy(t, name, manifests, mode, fmt.Sprintf("spec: {syncPolicy: {automated: {selfHeal: false}}, ignoreDifferences: %s}", encoded))
+			app := a.app(t, name, a.commitManifests(t, name, manifests))
+			a.Admin.Apply(t, application(t, name, app.repo, mode,
+				fmt.Sprintf("spec: {syncPolicy: {automated: {selfHeal: false}}, ignoreDifferences: %s}", encoded)).YAML(t))
+
+			// Under server-side apply, some rules leave an untouched object OutOfSync. Argo CD cannot judge those.
+			untouched := app.statusesAfterSync(t)
+			trials = slices.DeleteFunc(trials, func(tr *trial) bool {
+				unjudged := untouched[standin.Ref(tr.object)] != "Synced"
+				if unjudged {
+					t.Logf("OutOfSync before its edit, so left out: %s", tr)
+				}
+				return unjudged
+			})
 
 			// What the guard denies is then done by someone who always passes, so that Argo CD sees every edit.
 			developer := a.developer.Client(t)
@@ -231,7 +244,7 @@ func TestADeveloperIsDeniedExactlyWhatArgoCDWouldCallOutOfSync(t *testing.T) {
 				}
 			}
 			t.Logf("%d edits: %d OutOfSync, %d ignored", len(trials), counts["OutOfSync"], counts["Synced"])
-			if least := len(trials) / 5; counts["OutOfSync"] < least || counts["Synced"] < least {
+			if least := len(manifests) / 5; counts["OutOfSync"] < least || counts["Synced"] < least {
 				t.Error("the seed gives too few of one verdict")
 			}
 		})
@@ -247,19 +260,29 @@ func (a *argoApp) statusesAfterEdits(t *testing.T, emergency client.Client) map[
 		marker.SetNamespace(a.name)
 		cluster.Must(t, emergency.Delete(t.Context(), marker))
 	}
-	statuses := map[string]string{}
+	var statuses map[string]string
 	a.waitFor(t, "has seen every edit", func(app *standin.Object) bool {
-		resources, _, _ := unstructured.NestedSlice(app.Object, "status", "resources")
-		for _, resource := range resources {
-			resource := resource.(map[string]any)
-			statuses[fmt.Sprint(resource["kind"], "/", resource["name"])] = fmt.Sprint(resource["status"])
-		}
-		for _, marker := range markers {
-			if statuses[standin.Ref(marker)] != "OutOfSync" {
-				return false
-			}
-		}
-		return true
+		statuses = syncStatuses(app)
+		return !slices.ContainsFunc(markers, func(marker *standin.Object) bool { return statuses[standin.Ref(marker)] != "OutOfSync" })
 	})
+	return statuses
+}
+
+func (a *argoApp) statusesAfterSync(t *testing.T) map[string]string {
+	t.Helper()
+	a.waitFor(t, "has synced", func(app *standin.Object) bool { return field(app, "status", "operationState", "phase") == "Succeeded" })
+	a.refresh(t)
+	app, err := a.read(t)
+	cluster.Must(t, err)
+	return syncStatuses(app)
+}
+
+func syncStatuses(app *standin.Object) map[string]string {
+	statuses := map[string]string{}
+	resources, _, _ := unstructured.NestedSlice(app.Object, "status", "resources")
+	for _, resource := range resources {
+		resource := resource.(map[string]any)
+		statuses[fmt.Sprint(resource["kind"], "/", resource["name"])] = fmt.Sprint(resource["status"])
+	}
 	return statuses
 }
