@@ -42,7 +42,9 @@ func Net(live map[string]any, changes []*v1alpha1.Change, hasher *Hasher) []Edit
 			continue
 		}
 		current, _ := path.Get(base)
-		if hasher.Same(Decode(change.After), current) && path.Set(base, Decode(change.Before), change.Position) {
+		// An added list item stays the same edit, whatever others have since put in it.
+		stillAdded := change.Before == "" && current != nil && len(path) > 0 && path[len(path)-1].Key != ""
+		if (stillAdded || hasher.Same(Decode(change.After), current)) && path.Set(base, Decode(change.Before), change.Position) {
 			undone = append(undone, Edit{Path: path, Changes: []*v1alpha1.Change{change}})
 		}
 	}

@@ -106,14 +106,6 @@ rules:
     resourceNames: [{{ $name }}-ca]
     verbs: [list, watch, update]
   {{- end }}
-  # One replica at a time does the housekeeping.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ $name }}]
-    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

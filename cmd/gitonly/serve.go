@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"gitonly.dev/gitonly/internal/version"
+	"gitonly.dev/gitonly/webhook"
+)
+
+func serveCommand() *cobra.Command {
+	var options webhook.Options
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the guard, as the chart does",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			log := slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil))
+			slog.SetDefault(log)
+			klog.SetSlogLogger(log)
+			runtimelog.SetLogger(logr.FromSlogHandler(log.Handler()))
+
+			connection, err := config.GetConfig()
+			if err != nil {
+				return fmt.Errorf("finding the API server: %w", err)
+			}
+			log.Info("starting", "version", version.String())
+			return webhook.Serve(command.Context(), options, connection, log)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.ConfigFile, "config", "/etc/gitonly/config.yaml", "the config file, which is reloaded when it changes")
+	flags.StringVar(&options.Namespace, "namespace", "gitonly-system", "the guard's own namespace")
+	flags.StringVar(&options.Name, "name", "gitonly", "the name of the guard's Service, after which its other objects are named")
+	flags.StringVar(&options.BindAddress, "bind-address", "", "the address to listen on; empty for all")
+	flags.IntVar(&options.WebhookPort, "webhook-port", 9443, "the port for admission reviews")
+	flags.IntVar(&options.MetricsPort, "metrics-port", 8080, "the port for /metrics")
+	flags.IntVar(&options.HealthPort, "health-port", 8081, "the port for /healthz and /readyz")
+	flags.StringVar(&options.CertDir, "cert-dir", "", "a folder with tls.crt and tls.key; without it, the guard is its own CA")
+	flags.StringVar(&options.ClientCA, "client-ca", "", "a file of CAs; with it, callers must present a certificate that one of them signed")
+	flags.DurationVar(&options.ShutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on answering after SIGTERM")
+	return command
+}

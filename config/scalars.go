@@ -1,0 +1,72 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"gitonly.dev/gitonly/internal/breakglass"
+)
+
+// Mode says what becomes of a denial.
+type Mode string
+
+// The modes.
+const (
+	ModeEnforce Mode = "enforce"
+	ModeWarn    Mode = "warn"
+	ModeAudit   Mode = "audit"
+)
+
+// ParseMode reads a mode, in any case.
+func ParseMode(text string) (Mode, error) { return oneOf(text, ModeEnforce, ModeWarn, ModeAudit) }
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (m *Mode) UnmarshalYAML(node *yaml.Node) (err error) {
+	*m, err = ParseMode(node.Value)
+	return atLine(node, "mode", err)
+}
+
+// Additions says what happens when a person adds something that Git does not set.
+type Additions string
+
+// The choices for additions.
+const (
+	AdditionsDeny  Additions = "deny"
+	AdditionsWarn  Additions = "warn"
+	AdditionsAllow Additions = "allow"
+)
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (a *Additions) UnmarshalYAML(node *yaml.Node) (err error) {
+	*a, err = oneOf(node.Value, AdditionsDeny, AdditionsWarn, AdditionsAllow)
+	return atLine(node, "additions", err)
+}
+
+// Duration is a positive length of time, written like 30m, 4h or 100d.
+type Duration struct{ time.Duration }
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (d *Duration) UnmarshalYAML(node *yaml.Node) error {
+	if d.Duration, _ = breakglass.ParseDuration(node.Value); d.Duration < time.Second {
+		return atLine(node, "duration", fmt.Errorf("%q is not a length of time such as 30m, 4h or 100d", node.Value))
+	}
+	return nil
+}
+
+func oneOf[T ~string](text string, choices ...T) (T, error) {
+	if choice := T(strings.ToLower(strings.TrimSpace(text))); slices.Contains(choices, choice) {
+		return choice, nil
+	}
+	return "", fmt.Errorf("%q is not one of %v", text, choices)
+}
+
+func atLine(node *yaml.Node, what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("line %d: %s: %w", node.Line, what, err)
+}

@@ -1,0 +1,141 @@
+// Package actor tells who is writing. It has no client.
+package actor
+
+import (
+	_ "embed"
+	"slices"
+	"strings"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/wildcard"
+)
+
+//go:generate cp system-users.txt ../../charts/gitonly/files/
+//go:embed system-users.txt
+var systemUsersFile string
+
+const (
+	accountPrefix = "system:serviceaccount:"
+	// PodExtra is in the user's extras if the token is bound to a pod.
+	PodExtra = "authentication.kubernetes.io/pod-name"
+)
+
+// Kind is a class of writer.
+type Kind string
+
+// The kinds.
+const (
+	Engine     Kind = "engine"
+	System     Kind = "system"
+	Controller Kind = "controller"
+	Person     Kind = "person"
+)
+
+// User is who the API server authenticated.
+type User struct {
+	Name   string
+	UID    string
+	Groups []string
+	Extra  map[string][]string
+}
+
+// Actor is a User, classed.
+type Actor struct {
+	User
+
+	Kind Kind
+	// FieldManager is chosen by the client, so it only ever makes Kind stricter.
+	FieldManager string
+	// UI is set for an engine's UI, which acts for people whom it does not name.
+	UI        bool
+	Emergency bool
+}
+
+// Directory classes users by one configuration.
+type Directory struct {
+	identities          config.Identities
+	system, engines, ui []string
+	adapters            []gitops.Engine
+}
+
+// NewDirectory combines the built-in identities with the configured ones.
+func NewDirectory(settings *config.Config, adapters []gitops.Engine) *Directory {
+	directory := &Directory{identities: settings.Identities, adapters: adapters, engines: slices.Clone(settings.Identities.Engines)}
+	for line := range strings.Lines(systemUsersFile) {
+		if !strings.HasPrefix(line, "#") {
+			directory.system = append(directory.system, strings.TrimSpace(line))
+		}
+	}
+	for _, adapter := range adapters {
+		controllers, ui := adapter.Identities(settings)
+		directory.engines = append(directory.engines, controllers...)
+		directory.ui = append(directory.ui, ui...)
+	}
+	return directory
+}
+
+// Identify classes a user. impersonated is the account, if any, that the object's owner writes as.
+func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor {
+	actor := Actor{User: user, Kind: Person, FieldManager: fieldManager}
+	actor.Emergency = d.isEmergency(user)
+	switch {
+	case strings.HasPrefix(user.Name, "system:") && user.isOneOf(d.system):
+		actor.Kind = System
+	case user.isOneOf(d.identities.People):
+	case user.isOneOf(d.engines) || user.Name == impersonated && impersonated != "":
+		// A hub's UI, and one that impersonates, write with the engine's own account.
+		if actor.UI = d.isUIManager(fieldManager); !actor.UI {
+			actor.Kind = Engine
+		}
+	case user.isOneOf(d.identities.Controllers):
+		actor.Kind = Controller
+	case user.isOneOf(d.ui):
+		actor.UI = true
+	case user.isAccount() && len(user.Extra[PodExtra]) > 0 && !IsHandTool(fieldManager):
+		actor.Kind = Controller
+	}
+	return actor
+}
+
+// FailsClosed reports whether the chart's validating webhook is called for this user and object.
+// If not, the mutating webhook has the last word. The chart says the same in CEL, in _filter.tpl.
+func (d *Directory) FailsClosed(user User, object v1alpha1.ObjectRef) bool {
+	switch {
+	case d.isEmergency(user):
+		return false
+	case user.isOneOf(d.identities.People):
+		return true
+	case user.isOneOf(d.identities.Engines) || user.isOneOf(d.identities.Controllers):
+		return false
+	case user.isOneOf(d.ui):
+		return object.Kind != "Application" && !strings.HasPrefix(user.Name, accountPrefix+object.HomeNamespace()+":")
+	default:
+		return !user.isAccount()
+	}
+}
+
+// IsHandTool reports whether a field manager is kubectl's or Helm's.
+func IsHandTool(fieldManager string) bool {
+	return strings.HasPrefix(fieldManager, "kubectl") || strings.EqualFold(fieldManager, "helm")
+}
+
+func (d *Directory) isEmergency(user User) bool {
+	return d.identities.EmergencyGroup != "" && slices.Contains(user.Groups, d.identities.EmergencyGroup)
+}
+
+func (d *Directory) isUIManager(fieldManager string) bool {
+	return slices.ContainsFunc(d.adapters, func(adapter gitops.Engine) bool { return adapter.Role(fieldManager) == gitops.UI })
+}
+
+func (u User) isAccount() bool { return strings.HasPrefix(u.Name, accountPrefix) }
+
+func (u User) isOneOf(identities []string) bool {
+	return slices.ContainsFunc(identities, func(identity string) bool {
+		if group, ok := strings.CutPrefix(identity, "group:"); ok {
+			return slices.Contains(u.Groups, group)
+		}
+		return wildcard.Match(identity, u.Name)
+	})
+}

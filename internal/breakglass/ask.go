@@ -1,0 +1,170 @@
+package breakglass
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fields"
+)
+
+const longestReason = 1000
+
+// Annotations are a window's three annotations. Absent ones are empty.
+type Annotations struct{ Until, Reason, By string }
+
+// AnnotationsOf reads them from an object.
+func AnnotationsOf(object *fields.Object) Annotations {
+	return Annotations{
+		Until:  object.Annotation(v1alpha1.AnnotationBreakGlass),
+		Reason: object.Annotation(v1alpha1.AnnotationBreakGlassReason),
+		By:     object.Annotation(v1alpha1.AnnotationBreakGlassBy),
+	}
+}
+
+// WriteTo sets them on an unstructured object.
+func (a Annotations) WriteTo(object map[string]any) {
+	for key, value := range map[string]string{
+		v1alpha1.AnnotationBreakGlass: a.Until, v1alpha1.AnnotationBreakGlassReason: a.Reason, v1alpha1.AnnotationBreakGlassBy: a.By,
+	} {
+		if value == "" {
+			fields.Annotation(key).Remove(object)
+		} else {
+			fields.Annotation(key).Set(object, value, 0)
+		}
+	}
+}
+
+// Match reports whether the annotations are those of one of a record's grants.
+func (a Annotations) Match(record *v1alpha1.BreakGlass) bool {
+	return record != nil && slices.ContainsFunc(record.Spec.Grants, func(grant v1alpha1.Grant) bool { return Format(grant.Until.Time) == a.Until })
+}
+
+// Unexpired reports whether the annotations could be those of an open window.
+func (a Annotations) Unexpired(now time.Time) bool {
+	if a.Until == "" {
+		return false
+	}
+	until, isTime := parseTime(a.Until)
+	return isTime && until.After(now)
+}
+
+// Action is what a write asks of a window.
+type Action string
+
+// The actions.
+const (
+	None   Action = ""
+	Open   Action = "open"
+	Extend Action = "extend"
+	Close  Action = "close"
+)
+
+// Write is a person's write, as far as a window is concerned.
+type Write struct {
+	Old, New Annotations
+	User     string
+	Now      time.Time
+	// Record is the open window whose target is this object, or nil.
+	Record      *v1alpha1.BreakGlass
+	MaxDuration time.Duration
+	// Style tells how the annotations came to change.
+	Style Style
+	// ChangesMore is set if the write changes anything else.
+	ChangesMore bool
+	// Stamped is set once the mutating webhook has had its turn.
+	Stamped bool
+}
+
+// Style is how a client builds the object that it writes.
+type Style int
+
+// The styles.
+const (
+	// Targeted changes only what the person named.
+	Targeted Style = iota
+	// Wholesale sends a whole file, and so drops what the file lacks: kubectl apply and replace.
+	Wholesale
+	// Rollback takes the annotations from an old ReplicaSet: kubectl rollout undo.
+	Rollback
+)
+
+// Ask is what a write means.
+type Ask struct {
+	Action Action
+	Until  time.Time
+	// Problem says why a window cannot be opened or extended as asked.
+	Problem error
+	// Result is what the object should carry if the ask is granted.
+	Result Annotations
+	// Notice explains a Result that the person may not expect.
+	Notice string
+}
+
+// Interpret reads what a write asks.
+func Interpret(w Write) Ask {
+	open := w.Old.Match(w.Record)
+	switch {
+	case w.Old == w.New:
+		return Ask{Result: w.New}
+	case w.New.Until == "":
+		return w.removal(open)
+	case w.Old.Until == w.New.Until && w.Old.Reason == w.New.Reason:
+		return Ask{Result: w.Old} // Only the guard sets the stamp.
+	case !w.Stamped && w.Style == Rollback:
+		return Ask{Result: w.Old}
+	case !w.Stamped && w.copied():
+		return Ask{Result: w.Old, Notice: "a copied " + v1alpha1.AnnotationBreakGlass + " opens no window, and was left out; set a duration, such as 30m"}
+	case open:
+		return w.grant(Extend)
+	default:
+		return w.grant(Open)
+	}
+}
+
+func (w Write) removal(open bool) Ask {
+	switch {
+	case w.Old.Until == "":
+		return Ask{Result: w.New}
+	case !open:
+		return Ask{}
+	case w.Style != Targeted:
+		return Ask{Result: w.Old}
+	case w.ChangesMore:
+		return Ask{Result: w.Old, Notice: "the window stays open: to close it, remove " + v1alpha1.AnnotationBreakGlass + " and change nothing else"}
+	default:
+		return Ask{Action: Close}
+	}
+}
+
+// copied recognises annotations that the guard stamped at another time or on another object.
+func (w Write) copied() bool {
+	_, isTime := parseTime(w.New.Until)
+	return isTime && w.New.By != "" && (w.Style != Targeted || w.New.By != w.Old.By)
+}
+
+func (w Write) grant(action Action) Ask {
+	ask := Ask{Action: action}
+	ask.Until, ask.Problem = ParseUntil(w.New.Until, w.Now)
+	ask.Result = Annotations{Until: Format(ask.Until), Reason: w.New.Reason, By: w.User}
+	switch {
+	case ask.Problem != nil:
+		ask.Problem = fmt.Errorf("%s: %w", v1alpha1.AnnotationBreakGlass, ask.Problem)
+	case strings.TrimSpace(w.New.Reason) == "":
+		ask.Problem = fmt.Errorf("a reason is required: add %s='WHY'", v1alpha1.AnnotationBreakGlassReason)
+	case len(w.New.Reason) > longestReason:
+		ask.Problem = fmt.Errorf("the reason is longer than %d bytes", longestReason)
+	case action == Open && ask.Until.Sub(w.Now) > w.MaxDuration:
+		ask.Problem = fmt.Errorf("a window lasts %s at most", FormatDuration(w.MaxDuration))
+	case action == Extend && ask.Until.Sub(w.Record.Opening().At.Time) > w.MaxDuration:
+		ask.Problem = fmt.Errorf("a window lasts %s at most, so this one ends by %s; a second window, on the owner or the namespace, keeps its changes held",
+			FormatDuration(w.MaxDuration), Format(w.Record.Opening().At.Add(w.MaxDuration)))
+	}
+	return ask
+}
+
+// ErrUnstamped is the problem with an opening that the mutating webhook did not see.
+var ErrUnstamped = errors.New("the guard's mutating webhook did not stamp the annotation; try again")

@@ -1,0 +1,164 @@
+package classify
+
+import (
+	"encoding/base64"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/jsonview"
+)
+
+// Certainty is how sure it is that Git sets a field.
+type Certainty int
+
+// The certainties.
+const (
+	Undeclared Certainty = iota
+	// Assumed is for a field that someone else has taken over, which hides whether Git sets it.
+	Assumed
+	Declared
+)
+
+// Git tells what Git declares for one object, from the traces that its engine left on it.
+type Git struct {
+	object     *fields.Object
+	secret     bool
+	management *gitops.Management
+	// recorded has the fields that a window's record shows as declared, and so outlives the engine's traces.
+	recorded map[string]*v1alpha1.Change
+
+	// manifest is the last client-side apply, if that was the engine's.
+	manifest *fields.Object
+	// engine are the engine's entries in managedFields, and others the rest.
+	engine, others []fields.Manager
+	appliedAt      string
+}
+
+// ReadGit reads an object's traces. records are the changes that windows have recorded on it.
+func ReadGit(resolver gitops.Resolver, subject gitops.Subject, management *gitops.Management, records []*v1alpha1.Change) *Git {
+	git := &Git{object: subject.Old, secret: IsSecret(subject.Ref), management: management}
+	ownsLastApplied := false
+	for _, manager := range subject.Old.Managers() {
+		if !management.Engine.Role(manager.Name).WritesGit() || manager.Subresource != "" {
+			git.others = append(git.others, manager)
+			continue
+		}
+		git.engine = append(git.engine, manager)
+		if manager.Applied {
+			git.appliedAt = max(git.appliedAt, manager.Time, "0")
+		}
+		ownsLastApplied = ownsLastApplied || manager.Owns(fields.Annotation(fields.LastApplied))
+	}
+	if git.appliedAt == "" {
+		if manifest := subject.Old.LastApplied(); manifest.Value != nil && (ownsLastApplied || hasTrackingMark(resolver, manifest)) {
+			git.manifest = manifest
+		}
+	}
+	for _, record := range records {
+		path, err := fields.ParseSteps(record.Steps)
+		if err == nil && (record.Class == v1alpha1.ClassDeclared || record.Outcome == v1alpha1.OutcomeInGit) {
+			if git.recorded == nil {
+				git.recorded = map[string]*v1alpha1.Change{}
+			}
+			if earlier := git.recorded[path.ID()]; earlier == nil || earlier.At.Before(&record.At) {
+				git.recorded[path.ID()] = record
+			}
+		}
+	}
+	return git
+}
+
+// IsSecret reports whether an object's data must never be shown.
+func IsSecret(object v1alpha1.ObjectRef) bool { return object.Group == "" && object.Kind == "Secret" }
+
+// IsSecretField reports whether a field's value must never be shown. Tools copy a Secret's data into its annotations.
+func IsSecretField(object v1alpha1.ObjectRef, path fields.Path) bool {
+	if IsSecret(object) {
+		return !path.Under("metadata", "labels") && !path.Is("type") && !path.Is("immutable")
+	}
+	key, _ := path.MetadataKey()
+	return key == fields.LastApplied || path.Under("operation") // A sync may carry whole manifests.
+}
+
+func hasTrackingMark(resolver gitops.Resolver, manifest *fields.Object) bool {
+	isTracking := func(member jsonview.Member) bool { return resolver.Mark(member.Key) == gitops.Tracking }
+	return slices.ContainsFunc(manifest.Get("metadata", "annotations").Members(), isTracking) ||
+		slices.ContainsFunc(manifest.Get("metadata", "labels").Members(), isTracking)
+}
+
+// Declares tells whether Git sets a field.
+func (g *Git) Declares(path fields.Path) Certainty {
+	if g.manifest != nil {
+		if g.inManifest(path) != nil {
+			return Declared
+		}
+		return Undeclared
+	}
+	if g.engineOwns(path) {
+		return Declared
+	}
+	if len(g.recorded) > 0 {
+		// Once the engine has applied again, its own entry is the better witness.
+		if record := g.recorded[path.ID()]; record != nil && (!record.Outcome.Settled() || !g.appliedAfter(record.At.UTC().Format(time.RFC3339))) {
+			return Declared
+		}
+	}
+	if g.object.At(path) == nil {
+		return Undeclared
+	}
+	if len(g.engine) == 0 {
+		return Assumed
+	}
+	for _, other := range g.others {
+		// An engine takes back what Git sets, so a field that it left to another manager is not Git's.
+		if other.Owns(path) && !g.appliedAfter(other.Time) && !g.management.Listing.InSync() {
+			return Assumed
+		}
+	}
+	return Undeclared
+}
+
+func (g *Git) appliedAfter(moment string) bool { return moment != "" && g.appliedAt > moment }
+
+func (g *Git) engineOwns(path fields.Path) bool {
+	return slices.ContainsFunc(g.engine, func(manager fields.Manager) bool {
+		return manager.Owns(path) || g.isSecretValue(path) && manager.Owns(fields.Of("stringData", path[1].Field))
+	})
+}
+
+func (g *Git) isSecretValue(path fields.Path) bool {
+	return g.secret && len(path) == 2 && path.Under("data")
+}
+
+func (g *Git) inManifest(path fields.Path) *jsonview.Value {
+	if g.isSecretValue(path) {
+		if text := g.manifest.Get("stringData", path[1].Field); text != nil {
+			encoded, _ := jsonview.From(base64.StdEncoding.EncodeToString([]byte(text.Text())))
+			return encoded
+		}
+	}
+	return g.manifest.At(path)
+}
+
+// Sets reports whether the manifest proves that Git gives a field exactly this value.
+func (g *Git) Sets(path fields.Path, value *jsonview.Value) bool {
+	return g.manifest != nil && value != nil && sameValue(path, g.inManifest(path), value)
+}
+
+// sameValue allows for the API server's rewriting of quantities, such as 0.5 to 500m.
+func sameValue(path fields.Path, declared, live *jsonview.Value) bool {
+	if jsonview.Equal(declared, live) {
+		return true
+	}
+	if !slices.ContainsFunc(path, func(step fields.Step) bool { return step.Field == "resources" || step.Field == "hard" }) {
+		return false
+	}
+	var a, b resource.Quantity
+	short := declared != nil && live != nil && len(declared.Raw()) < 32 && len(live.Raw()) < 32
+	return short && declared.Into(&a) == nil && live.Into(&b) == nil && a.String() == b.String()
+}

@@ -1,0 +1,82 @@
+package classify
+
+import (
+	"slices"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/hold"
+	"gitonly.dev/gitonly/internal/jsonview"
+)
+
+// Witness tells what an engine's write shows of Git. It implements hold.Witness.
+type Witness struct {
+	before, after *Git
+	// applies is set if the write sends Git's manifest, and is not the engine's own bookkeeping.
+	applies bool
+}
+
+// NewWitness reads an engine's write. fieldManager is the one in the request's options.
+func NewWitness(resolver gitops.Resolver, write gitops.Write, management *gitops.Management, fieldManager string) Witness {
+	return Witness{
+		before:  ReadGit(resolver, write.Subject, management, nil),
+		after:   ReadGit(resolver, gitops.Subject{Ref: write.Ref, Old: write.New}, management, nil),
+		applies: management.Engine.Role(fieldManager) == gitops.Applier && !onlyTakesOver(write),
+	}
+}
+
+// onlyTakesOver recognises the write with which an engine makes kubectl's fields its own before it applies.
+func onlyTakesOver(write gitops.Write) bool {
+	dropped := slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool {
+		return !slices.ContainsFunc(write.New.Managers(), manager.SameEntry)
+	})
+	return dropped && !slices.ContainsFunc(fields.Diff(write.Old, write.New), func(change fields.Change) bool {
+		return !isBookkeeping(change.Path) && !change.Path.Is("metadata", "annotations", fields.LastApplied)
+	})
+}
+
+// Unchanged implements hold.Witness.
+func (w Witness) Unchanged(edit hold.Edit) (unchanged, known bool) {
+	if w.before.manifest == nil || w.after.manifest == nil {
+		return false, false
+	}
+	return jsonview.Equal(w.before.inManifest(edit.Path), w.after.inManifest(edit.Path)), true
+}
+
+// Adopted implements hold.Witness.
+func (w Witness) Adopted(edit hold.Edit) bool {
+	git, wasDeclared := w.after, edit.Changes[0].Class == v1alpha1.ClassDeclared
+	switch {
+	case git.manifest != nil && edit.After == nil:
+		return wasDeclared && git.inManifest(edit.Path) == nil
+	case git.manifest != nil:
+		return satisfies(edit.Path, git.inManifest(edit.Path), git.object.At(edit.Path))
+	case !w.applies:
+		return false
+	case edit.After == nil:
+		return wasDeclared
+	default:
+		// An engine that does not apply server-side claims nothing, but would have reset a declared field.
+		return git.engineOwns(edit.Path) || git.appliedAt == "" && wasDeclared
+	}
+}
+
+// satisfies reports whether live is what the manifest declares, give or take the server's defaults.
+func satisfies(path fields.Path, declared, live *jsonview.Value) bool {
+	members := declared.Members()
+	switch {
+	case declared.IsObject() && live.IsObject():
+		for i := range members {
+			key, value := members[i].Key, members[i].Value()
+			if value != nil && !satisfies(append(slices.Clip(path), fields.Step{Field: key}), value, live.Get(key)) {
+				return false
+			}
+		}
+		return true
+	case declared.IsList() && live.IsList():
+		return slices.EqualFunc(members, live.Members(), func(a, b jsonview.Member) bool { return satisfies(path, a.Value(), b.Value()) })
+	default:
+		return declared != nil && sameValue(path, declared, live)
+	}
+}

@@ -1,0 +1,115 @@
+package argocd
+
+import (
+	"slices"
+	"strings"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/jsonview"
+)
+
+// requestAnnotations ask Argo CD for something, or are its notes to itself.
+var requestAnnotations = []string{
+	keyPrefix + "refresh", keyPrefix + "hydrate", keyPrefix + "application-set-refresh", "notified.notifications.argoproj.io",
+}
+
+// Rule implements gitops.Engine.
+func (e Engine) Rule(write gitops.Write, change fields.Change, declared bool) (gitops.Ruling, bool) {
+	object := write.Ref
+	_, isOwner := e.AsOwner(object)
+	key, _ := change.Path.MetadataKey()
+	switch {
+	case len(change.Path) == 0:
+		return gitops.Routine, isHook(write.Old)
+	case isOwner && change.Path.Under("operation"):
+		return ruleOnOperation(write), true
+	case isOwner:
+		return gitops.Routine, slices.Contains(requestAnnotations, key) || onlyRespelled(change)
+	case object.Group == group && object.Kind == "Rollout":
+		return gitops.Routine, change.Path.Is("spec", "restartAt") || change.Path.Is("spec", "paused") && !declared
+	case object.Group == "" && object.Kind == "Secret" && object.Name == "argocd-secret":
+		// argocd-server does not start unless it can store its signing key and certificate here.
+		return gitops.Routine, change.Path.Under("data") && !declared
+	default:
+		return gitops.Ruling{}, false
+	}
+}
+
+// ruleOnOperation tells a plain sync from one that deploys something other than the Application's sources.
+func ruleOnOperation(write gitops.Write) gitops.Ruling {
+	operation := write.New.Get("operation")
+	ruling := gitops.Ruling{Class: v1alpha1.ClassRoutine, Transient: true, InitiatedBy: operation.Get("initiatedBy", "username").Text()}
+	sync, spec, status := operation.Get("sync"), write.Old.Get("spec"), write.Old.Get("status")
+	sameSources := func(other *jsonview.Value) bool {
+		return slices.EqualFunc(sourceValues(sync), sourceValues(other), sameSource)
+	}
+	switch {
+	case len(sync.Get("manifests").Members()) > 0:
+		ruling.Class = v1alpha1.ClassDeclared
+	case len(sourceValues(sync)) == 0 || sameSources(spec) || spec.Get("sourceHydrator") != nil && sameSources(status.Get("sync", "comparedTo")):
+		if !atCurrentRevision(sync, spec, status) {
+			ruling.Class = v1alpha1.ClassNote
+		}
+	case slices.ContainsFunc(slices.Collect(status.Get("history").Items()), sameSources):
+		ruling.Class = v1alpha1.ClassNote // a rollback
+	case slices.EqualFunc(sourceValues(sync), sourceValues(spec), sameButForRevision):
+		ruling.Class = v1alpha1.ClassNote
+	default:
+		ruling.Class = v1alpha1.ClassDeclared
+	}
+	return ruling
+}
+
+func sourceValues(holder *jsonview.Value) []*jsonview.Value {
+	if sources := slices.Collect(holder.Get("sources").Items()); len(sources) > 0 {
+		return sources
+	}
+	if source := holder.Get("source"); !isZero(source) {
+		return []*jsonview.Value{source}
+	}
+	return nil
+}
+
+func sameSource(a, b *jsonview.Value) bool {
+	return sameButForRevision(a, b) && a.Get("targetRevision").Text() == b.Get("targetRevision").Text()
+}
+
+func sameButForRevision(a, b *jsonview.Value) bool {
+	return !slices.ContainsFunc(fields.Diff(fields.NewObject(a), fields.NewObject(b)), func(change fields.Change) bool {
+		return !change.Path.Is("targetRevision") && !onlyRespelled(change)
+	})
+}
+
+// atCurrentRevision accepts the revisions that the sources name, and the commits that they were last resolved to.
+func atCurrentRevision(sync, spec, status *jsonview.Value) bool {
+	current := append(status.Get("sync", "revisions").Texts(), status.Get("sync", "revision").Text(), "")
+	for _, source := range sourceValues(spec) {
+		current = append(current, sourceOf(source).Revision)
+	}
+	asked := append(sync.Get("revisions").Texts(), sync.Get("revision").Text())
+	return !slices.ContainsFunc(asked, func(revision string) bool { return !slices.Contains(current, revision) })
+}
+
+// onlyRespelled reports whether a change swaps a zero value for none. argocd-server does that to the whole
+// spec when it stores a sync request. Under syncPolicy.automated, presence itself has a meaning.
+func onlyRespelled(change fields.Change) bool {
+	if !isZero(change.Old) || !isZero(change.New) || change.Path.Under("metadata") {
+		return false
+	}
+	automated := fields.Of("spec", "syncPolicy", "automated")
+	if change.Path.Contains(automated) {
+		return !strings.Contains(change.Old.Raw()+change.New.Raw(), `"automated"`) && len(change.Path) < len(automated)
+	}
+	return !change.Path.Is("spec", "syncPolicy", "automated", "enabled")
+}
+
+func isZero(value *jsonview.Value) bool {
+	for item := range value.Items() {
+		if !isZero(item) {
+			return false
+		}
+	}
+	return value.IsObject() || value.IsList() || slices.Contains([]string{"", `""`, "false", "0"}, value.Raw())
+}

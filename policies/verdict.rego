@@ -1,0 +1,144 @@
+# The verdict on one write. This is the only copy of the table in docs/verdicts.md.
+package gitonly
+
+decision := {
+	"verdict": verdict,
+	"mode": mode,
+	"objections": objections,
+	"concerns": concerns,
+	"underWindow": under_window,
+}
+
+verdict := "passed" if {
+	input.actor.kind in {"engine", "system"}
+} else := "emergency" if {
+	input.actor.emergency
+	uses_emergency_powers
+} else := refusal[mode] if {
+	count(objections) > 0
+} else := "mode-changed" if {
+	input.modeChange
+} else := "break-glass" if {
+	under_window
+} else := window_verdicts[input.window.action] if {
+	input.window.action != ""
+} else := "warned" if {
+	count(concerns) > 0
+} else := "allowed" if {
+	input.actor.kind == "controller"
+	managed
+	count(input.changes.mark) + count(input.changes.declared) > 0
+} else := "passed"
+
+refusal := {"enforce": "denied", "warn": "would-deny", "audit": "would-deny"}
+
+window_verdicts := {"open": "window-opened", "extend": "window-extended", "close": "window-closed"}
+
+# A namespace's own mode must not excuse changing that mode.
+mode := "enforce" if {
+	input.modeChange
+	input.settings.mode == "enforce"
+} else := input.settings.namespaceMode if {
+	input.settings.namespaceMode != ""
+} else := input.settings.mode
+
+# Each objection is a ground for denial.
+objections := by_class | about_window | about_mode | by_custom_policy if {
+	input.actor.kind == "person"
+} else := by_custom_policy
+
+by_class := {"mark" | count(input.changes.mark) > 0} if {
+	managed
+	window_usable
+} else := {class |
+	some class in forbidden[input.settings.additions]
+	count(input.changes[class]) > 0
+} if {
+	managed
+} else := set()
+
+forbidden := {
+	"deny": ["mark", "declared", "added"],
+	"warn": ["mark", "declared"],
+	"allow": ["mark", "declared"],
+}
+
+about_window := {"window-ui"} if {
+	asks_for_time
+	input.actor.ui
+} else := {"window-permission"} if {
+	asks_for_time
+	not input.window.permitted
+} else := {"window-problem"} if {
+	input.window.problem != ""
+} else := set()
+
+about_mode := {"mode-permission"} if {
+	input.modeChange.permitted == false
+} else := {"mode-invalid"} if {
+	input.modeChange.valid == false
+} else := set()
+
+by_custom_policy := {"policy"} if {
+	count(input.custom.deny) > 0
+} else := {"policy-failed"} if {
+	# A broken policy must not block an emergency, a controller, or a request such as a sync.
+	input.custom.failure != ""
+	input.actor.kind == "person"
+	input.window.action == ""
+	not window_usable
+	alters
+} else := set()
+
+# Each concern is a ground for a warning.
+concerns := drift | {"policy" | count(input.custom.warn) > 0} | {"policy-failed" | input.custom.failure != ""}
+
+drift := set() if {
+	input.actor.kind != "person"
+} else := set() if {
+	window_usable
+} else := {"orphan" | alters} if {
+	input.owner.standing == "orphan"
+} else := {class |
+	some class in cautioned[input.settings.additions]
+	count(input.changes[class]) > 0
+}
+
+cautioned := {"deny": ["note"], "warn": ["note", "added"], "allow": ["note"]}
+
+# Such a write goes into the window's record, and its fields are held.
+default under_window := false
+
+under_window if {
+	window_usable
+	alters
+	count(objections) == 0
+}
+
+window_usable if {
+	input.window.permitted
+	input.window.problem == ""
+	input.actor.kind == "person"
+	not input.actor.ui
+	window_in_force
+}
+
+window_in_force if input.window.open
+
+window_in_force if asks_for_time
+
+asks_for_time if input.window.action in {"open", "extend"}
+
+managed if input.owner.standing != "orphan"
+
+alters if {
+	some class in ["declared", "added", "note", "mark"]
+	count(input.changes[class]) > 0
+}
+
+uses_emergency_powers if count(objections) > 0
+
+uses_emergency_powers if {
+	alters
+	not under_window
+}

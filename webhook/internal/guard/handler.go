@@ -1,0 +1,112 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sync/semaphore"
+
+	"gitonly.dev/gitonly/webhook/internal/metrics"
+	"gitonly.dev/gitonly/webhook/internal/review"
+)
+
+const (
+	// MaxBody fits two objects of the API server's largest size, even if JSON escapes quadruple them.
+	MaxBody = 24 << 20
+	// bodyBudget bounds the memory that all bodies take at once.
+	bodyBudget  = 4 * MaxBody
+	readTimeout = 30 * time.Second
+)
+
+var errTooLarge = fmt.Errorf("the review is larger than the limit of %d MiB", MaxBody>>20)
+
+// Handlers serve the two webhooks, by path. ready tells whether the guard's caches have been filled.
+//
+// A failure is an HTTP error, never a response: a response that does not allow denies, whatever the
+// webhook's failure policy says.
+func (g *Guard) Handlers(ready func() error) map[string]http.Handler {
+	budget := semaphore.NewWeighted(bodyBudget)
+	handlers := map[string]http.Handler{}
+	for _, stage := range []Stage{Mutate, Validate} {
+		duration := g.Metrics.Duration.WithLabelValues(string(stage))
+		handlers["/"+string(stage)] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			start := time.Now()
+			if status, err := g.serve(w, r, stage, ready, budget); err != nil {
+				g.Metrics.Error(metrics.StageReview, err)
+				http.Error(w, "gitonly: "+err.Error(), status)
+			}
+			duration.Observe(time.Since(start).Seconds())
+		})
+	}
+	return handlers
+}
+
+func (g *Guard) serve(w http.ResponseWriter, r *http.Request, stage Stage, ready func() error, budget *semaphore.Weighted) (status int, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			g.Metrics.Error(metrics.StageReview, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			status, err = http.StatusInternalServerError, errors.New("internal error; see the guard's log")
+		}
+	}()
+	size := r.ContentLength
+	switch {
+	case r.Method != http.MethodPost:
+		return http.StatusMethodNotAllowed, errors.New("a review must be sent with POST")
+	case size > MaxBody:
+		return http.StatusRequestEntityTooLarge, errTooLarge
+	case size < 0:
+		size = MaxBody
+	}
+	if err := ready(); err != nil {
+		return http.StatusServiceUnavailable, fmt.Errorf("not ready: %w", err)
+	}
+	if err := budget.Acquire(r.Context(), size); err != nil {
+		return http.StatusServiceUnavailable, fmt.Errorf("waiting for memory: %w", err)
+	}
+	defer budget.Release(size)
+
+	// A caller that stalls must not keep its share of the budget.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
+	body, err := readBody(r)
+	if errors.Is(err, errTooLarge) {
+		return http.StatusRequestEntityTooLarge, err
+	} else if err != nil {
+		return http.StatusBadRequest, fmt.Errorf("reading the review: %w", err)
+	}
+	request, err := review.Parse(body)
+	if err != nil {
+		return http.StatusBadRequest, err
+	}
+	response, err := g.Admit(r.Context(), stage, request)
+	if err != nil {
+		return http.StatusInternalServerError, fmt.Errorf("judging %s: %w", request.Object, err)
+	}
+	encoded, err := response.Encode(request)
+	if err != nil {
+		return http.StatusInternalServerError, err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(encoded)))
+	_, _ = w.Write(encoded) // The API server reports a lost answer itself.
+	return http.StatusOK, nil
+}
+
+func readBody(r *http.Request) (string, error) {
+	var (
+		body []byte
+		err  error
+	)
+	if r.ContentLength >= 0 {
+		body = make([]byte, r.ContentLength)
+		_, err = io.ReadFull(r.Body, body)
+	} else if body, err = io.ReadAll(io.LimitReader(r.Body, MaxBody+1)); len(body) > MaxBody {
+		err = errTooLarge
+	}
+	return unsafe.String(unsafe.SliceData(body), len(body)), err //nolint:gosec // Nothing else has the bytes, and a copy would double the cost of a large review.
+}

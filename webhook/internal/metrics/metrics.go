@@ -1,0 +1,126 @@
+// Package metrics defines what the guard exports to Prometheus. The names are a public interface.
+package metrics
+
+import (
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/version"
+)
+
+// Stage is where an error happened.
+type Stage string
+
+// The stages.
+const (
+	StageReview      Stage = "review"
+	StageWatch       Stage = "watch"
+	StageLookup      Stage = "lookup"
+	StagePolicy      Stage = "policy"
+	StageIgnoreRule  Stage = "ignore-rule"
+	StageWindow      Stage = "window"
+	StageAudit       Stage = "audit"
+	StageCertificate Stage = "certificate"
+	StageConfig      Stage = "config"
+)
+
+// Reasons for which a record is dropped before it is written, or discarded afterwards.
+const (
+	DroppedQueueFull = "queue-full"
+	DroppedRefused   = "refused"
+	DroppedShutdown  = "shutdown"
+	DiscardedAge     = "age"
+	DiscardedCount   = "count"
+)
+
+// Metrics are the guard's instruments.
+type Metrics struct {
+	Decisions         *prometheus.CounterVec
+	Duration          *prometheus.HistogramVec
+	Holds             prometheus.Counter
+	RecordsWritten    prometheus.Counter
+	RecordsDropped    *prometheus.CounterVec
+	RecordsDiscarded  *prometheus.CounterVec
+	CertificateExpiry prometheus.Gauge
+	ConfigValid       prometheus.Gauge
+
+	mode   *prometheus.GaugeVec
+	errors *prometheus.CounterVec
+	log    *slog.Logger
+}
+
+// New registers the instruments. Errors are logged as well as counted.
+func New(registry prometheus.Registerer, log *slog.Logger) *Metrics {
+	factory := promauto.With(registry)
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauges := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	m := &Metrics{
+		Decisions: counters("gitonly_decisions_total", "Verdicts on writes to managed objects, dry runs aside.", "verdict", "actor"),
+		Duration: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "gitonly_request_duration_seconds", Help: "Time taken to answer a review.", Buckets: prometheus.ExponentialBuckets(0.00025, 2.5, 12),
+		}, []string{"webhook"}),
+		Holds:             counters("gitonly_holds_total", "Engine writes in which a hand-made value was kept.").WithLabelValues(),
+		RecordsWritten:    counters("gitonly_records_written_total", "Creates and updates of AuditEntries.").WithLabelValues(),
+		RecordsDropped:    counters("gitonly_records_dropped_total", "Decisions that never reached an AuditEntry.", "reason"),
+		RecordsDiscarded:  counters("gitonly_records_discarded_total", "Records deleted by retention.", "kind", "reason"),
+		CertificateExpiry: gauges("gitonly_certificate_expiry_timestamp_seconds", "When the serving certificate expires.").WithLabelValues(),
+		ConfigValid:       gauges("gitonly_config_valid", "0 while the config file is refused and the last good one is in use.").WithLabelValues(),
+		mode:              gauges("gitonly_mode", "1 for the cluster's mode.", "mode"),
+		errors:            counters("gitonly_errors_total", "Failures inside the guard. The log has each one's cause.", "stage"),
+		log:               log,
+	}
+	gauges("gitonly_build_info", "The guard's version.", "version").WithLabelValues(version.String()).Set(1)
+	m.startAtZero()
+	return m
+}
+
+// startAtZero lets increase() see the first event of each kind.
+func (m *Metrics) startAtZero() {
+	for _, verdict := range []v1alpha1.Verdict{
+		"passed", v1alpha1.VerdictDenied, v1alpha1.VerdictWouldDeny, v1alpha1.VerdictWarned, v1alpha1.VerdictAllowed,
+		v1alpha1.VerdictEmergency, v1alpha1.VerdictModeChanged, v1alpha1.VerdictBreakGlass,
+		v1alpha1.VerdictWindowOpened, v1alpha1.VerdictWindowExtended, v1alpha1.VerdictWindowClosed,
+	} {
+		m.Decisions.WithLabelValues(string(verdict), "person")
+		m.Decisions.WithLabelValues(string(verdict), "controller")
+	}
+	for _, stage := range []Stage{
+		StageReview, StageWatch, StageLookup, StagePolicy, StageIgnoreRule, StageWindow, StageAudit, StageCertificate, StageConfig,
+	} {
+		m.errors.WithLabelValues(string(stage))
+	}
+	for _, reason := range []string{DroppedQueueFull, DroppedRefused, DroppedShutdown} {
+		m.RecordsDropped.WithLabelValues(reason)
+	}
+	for _, kind := range []string{"AuditEntry", "BreakGlass"} {
+		m.RecordsDiscarded.WithLabelValues(kind, DiscardedAge)
+		m.RecordsDiscarded.WithLabelValues(kind, DiscardedCount)
+	}
+}
+
+// Error logs and counts a failure. It does nothing for nil.
+func (m *Metrics) Error(stage Stage, err error) {
+	if err != nil {
+		m.errors.WithLabelValues(string(stage)).Inc()
+		m.log.Error("failure", "stage", stage, "error", err)
+	}
+}
+
+// SetMode exports the cluster's mode.
+func (m *Metrics) SetMode(current config.Mode) {
+	for _, mode := range []config.Mode{config.ModeEnforce, config.ModeWarn, config.ModeAudit} {
+		value := 0.0
+		if mode == current {
+			value = 1
+		}
+		m.mode.WithLabelValues(string(mode)).Set(value)
+	}
+}

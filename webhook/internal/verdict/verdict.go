@@ -1,0 +1,118 @@
+// Package verdict evaluates the built-in policy, and the admins' own, over the facts.
+package verdict
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/facts"
+	"gitonly.dev/gitonly/policies"
+)
+
+// Passed is the verdict on a write that is allowed and not worth a record.
+const Passed v1alpha1.Verdict = "passed"
+
+// Ground is a reason to deny or to warn. The name of a class is one too.
+type Ground string
+
+// The grounds that are not classes.
+const (
+	WindowUI         Ground = "window-ui"
+	WindowPermission Ground = "window-permission"
+	WindowProblem    Ground = "window-problem"
+	ModePermission   Ground = "mode-permission"
+	ModeInvalid      Ground = "mode-invalid"
+	Orphan           Ground = "orphan"
+	CustomPolicy     Ground = "policy"
+	PolicyFailed     Ground = "policy-failed"
+)
+
+// Decision is the policy's answer.
+type Decision struct {
+	Verdict v1alpha1.Verdict `json:"verdict"`
+	Mode    config.Mode      `json:"mode"`
+	// Objections are grounds for denial, and Concerns for a warning.
+	Objections []Ground `json:"objections"`
+	Concerns   []Ground `json:"concerns"`
+	// UnderWindow is set if the changes belong in the window's record.
+	UnderWindow bool   `json:"underWindow"`
+	Custom      Custom `json:"custom"`
+}
+
+// Policy is compiled once, and safe for concurrent use.
+type Policy struct {
+	builtIn rego.PreparedEvalQuery
+	custom  *rego.PreparedEvalQuery
+}
+
+// Compile prepares the built-in policy and the admins' modules. Errors give file, line and cause.
+func Compile(ctx context.Context, modules map[string]string) (*Policy, error) {
+	builtIn, err := rego.New(rego.Query("data.gitonly.decision"), rego.Module("verdict.rego", policies.Verdict)).PrepareForEval(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("compiling the built-in policy: %w", err)
+	}
+	policy := &Policy{builtIn: builtIn}
+	if len(modules) > 0 {
+		policy.custom, err = compileCustom(ctx, modules)
+	}
+	return policy, err
+}
+
+// Decide gives the verdict on a write. An error means that the built-in policy could not be evaluated.
+func (p *Policy) Decide(ctx context.Context, known *facts.Facts) (Decision, error) {
+	input, err := runtime.DefaultUnstructuredConverter.ToUnstructured(known)
+	if err != nil {
+		return Decision{}, fmt.Errorf("encoding the facts: %w", err)
+	}
+	var custom Custom
+	if p.custom != nil && !known.Actor.Emergency {
+		custom = evaluateCustom(ctx, p.custom, input)
+		input["custom"] = map[string]any{"deny": custom.Deny, "warn": custom.Warn, "failure": custom.Failure}
+	}
+
+	// The built-in policy has no loops over the input, so it needs no goroutine to watch for cancellation.
+	result, err := evaluate(ctx, &p.builtIn, input, rego.EvalExternalCancel(topdown.NewCancel()))
+	if err != nil {
+		return Decision{}, fmt.Errorf("evaluating the built-in policy: %w", err)
+	}
+	verdict, _ := result["verdict"].(string)
+	mode, _ := result["mode"].(string)
+	return Decision{
+		Verdict: v1alpha1.Verdict(verdict), Mode: config.Mode(mode), UnderWindow: result["underWindow"] == true,
+		Objections: texts[Ground](result["objections"]), Concerns: texts[Ground](result["concerns"]), Custom: custom,
+	}, nil
+}
+
+func evaluate(ctx context.Context, query *rego.PreparedEvalQuery, input map[string]any, options ...rego.EvalOption) (map[string]any, error) {
+	results, err := query.Eval(ctx, append(options, rego.EvalParsedInput(ast.LazyObject(input)), rego.EvalMetrics(metrics.NoOp()))...)
+	if err != nil {
+		return nil, err
+	}
+	if len(results) == 1 {
+		if result, ok := results[0].Expressions[0].Value.(map[string]any); ok {
+			return result, nil
+		}
+	}
+	return nil, errors.New("the policy gave no result")
+}
+
+// texts sorts the members of a set.
+func texts[T ~string](set any) []T {
+	members, _ := set.([]any)
+	sorted := make([]T, len(members))
+	for i, member := range members {
+		sorted[i] = T(fmt.Sprint(member))
+	}
+	slices.Sort(sorted)
+	return sorted
+}

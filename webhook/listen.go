@@ -1,0 +1,61 @@
+package webhook
+
+import (
+	"crypto/tls"
+	"fmt"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	runtimewebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"gitonly.dev/gitonly/webhook/internal/certs"
+	"gitonly.dev/gitonly/webhook/internal/metrics"
+)
+
+type getCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+
+type certificateSource interface {
+	manager.Runnable
+	GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
+}
+
+// listen adds the HTTPS server, and the source of its certificate, to the manager.
+func (s *server) listen(connection *rest.Config) (getCertificate, error) {
+	source, err := s.certificateSource(connection)
+	if err != nil {
+		return nil, fmt.Errorf("reading the serving certificate: %w", err)
+	}
+	if err := s.manager.Add(source); err != nil {
+		return nil, err
+	}
+	settings := []func(*tls.Config){func(config *tls.Config) {
+		config.GetCertificate = source.GetCertificate
+		// The API server uses HTTP/1.1 for webhooks, so HTTP/2 would only be more to attack.
+		config.NextProtos = []string{"http/1.1"}
+	}}
+	if s.ClientCA != "" {
+		callers, err := cert.NewPool(s.ClientCA)
+		if err != nil {
+			return nil, fmt.Errorf("reading the client CA: %w", err)
+		}
+		settings = append(settings, func(config *tls.Config) {
+			config.ClientCAs, config.ClientAuth = callers, tls.RequireAndVerifyClientCert
+		})
+	}
+	server := runtimewebhook.NewServer(runtimewebhook.Options{Host: s.BindAddress, Port: s.WebhookPort, TLSOpts: settings})
+	for path, handler := range s.guard.Handlers(s.cachesSynced) {
+		server.Register(path, handler)
+	}
+	return source.GetCertificate, s.manager.Add(server)
+}
+
+func (s *server) certificateSource(connection *rest.Config) (certificateSource, error) {
+	if s.CertDir != "" {
+		return certwatcher.New(filepath.Join(s.CertDir, "tls.crt"), filepath.Join(s.CertDir, "tls.key"))
+	}
+	names := certs.Names{Namespace: s.Namespace, Name: s.Name}
+	return certs.NewSelfSigned(names, connection, s.manager.GetClient(), func(err error) { s.metrics.Error(metrics.StageCertificate, err) }), nil
+}

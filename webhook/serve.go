@@ -1,0 +1,196 @@
+// Package webhook runs the guard.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/catalog"
+	"gitonly.dev/gitonly/internal/cluster"
+	"gitonly.dev/gitonly/webhook/internal/audit"
+	"gitonly.dev/gitonly/webhook/internal/certs"
+	"gitonly.dev/gitonly/webhook/internal/guard"
+	"gitonly.dev/gitonly/webhook/internal/metrics"
+	"gitonly.dev/gitonly/webhook/internal/windows"
+)
+
+// Options are the flags of `gitonly serve`.
+type Options struct {
+	ConfigFile string
+	// Namespace and Name are those of the chart's Service, after which its other objects are named.
+	Namespace, Name string
+	// BindAddress is empty for every address.
+	BindAddress                          string
+	WebhookPort, MetricsPort, HealthPort int
+	// CertDir holds tls.crt and tls.key. Without it, the guard is its own certificate authority.
+	CertDir string
+	// ClientCA is a file of CAs, one of which must have signed each caller's certificate.
+	ClientCA string
+	// ShutdownDelay is how long to go on answering once the context has ended.
+	ShutdownDelay time.Duration
+}
+
+func (o Options) address(port int) string { return net.JoinHostPort(o.BindAddress, strconv.Itoa(port)) }
+
+// server is the running guard.
+type server struct {
+	Options
+
+	log     *slog.Logger
+	metrics *metrics.Metrics
+	manager manager.Manager
+	// live is a client with no cache.
+	live    client.Client
+	watcher *catalog.Watcher
+	guard   *guard.Guard
+
+	synced, stopping atomic.Bool
+}
+
+// Serve runs the guard until the context ends, and then finishes its requests and writes out its records.
+func Serve(ctx context.Context, options Options, connection *rest.Config, log *slog.Logger) error {
+	// All parts outlive ctx, and stop in order below.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBackground()
+
+	s := &server{Options: options, log: log, metrics: metrics.New(runtimemetrics.Registry, log)}
+	if err := s.assemble(ctx, background, connection); err != nil {
+		return err
+	}
+
+	var recording sync.WaitGroup
+	untilDrained, drain := context.WithCancel(background)
+	recording.Go(func() { s.guard.Trail.Run(untilDrained) })
+	defer recording.Wait()
+	defer drain()
+
+	serving, stopServing := context.WithCancel(background)
+	defer stopServing()
+	// The Service goes on sending requests for a moment after a pod is told to stop.
+	context.AfterFunc(ctx, func() {
+		s.stopping.Store(true)
+		time.AfterFunc(options.ShutdownDelay, stopServing)
+	})
+	return s.manager.Start(serving)
+}
+
+func (s *server) assemble(ctx, background context.Context, connection *rest.Config) error {
+	connection = rest.CopyConfig(connection)
+	connection.UserAgent = "gitonly"
+	connection.QPS = -1 // Waiting here would lose holds. The API server's priority and fairness still apply.
+
+	if err := s.connect(connection); err != nil {
+		return fmt.Errorf("connecting to the API server: %w", err)
+	}
+	source, err := catalog.NewSource(connection)
+	if err != nil {
+		return err
+	}
+	s.watcher = &catalog.Watcher{
+		Source: source, Catalog: catalog.New(), Kinds: cluster.Kinds(), OnError: func(err error) { s.metrics.Error(metrics.StageWatch, err) },
+	}
+	s.guard = &guard.Guard{
+		Namespace: s.Namespace, Name: s.Name, Catalog: s.watcher.Catalog, Reader: source, Authorize: s.authorize, Metrics: s.metrics,
+	}
+	configFile := &configFile{path: s.ConfigFile, guard: s.guard, metrics: s.metrics, log: s.log}
+	if err := configFile.load(ctx); err != nil {
+		return err
+	}
+	if err := s.openRecords(ctx, background, connection); err != nil {
+		return err
+	}
+	certificate, err := s.listen(connection)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		s.manager.Add(s.watcher),
+		s.addChores(configFile, certificate),
+		s.manager.AddHealthzCheck("ping", healthz.Ping),
+		s.manager.AddReadyzCheck("caches", func(*http.Request) error { return s.cachesSynced() }),
+		s.manager.AddReadyzCheck("certificate", func(*http.Request) error { _, err := certificate(nil); return err }),
+		s.manager.AddReadyzCheck("running", func(*http.Request) error {
+			if s.stopping.Load() {
+				return errors.New("shutting down")
+			}
+			return nil
+		}),
+	)
+}
+
+// connect makes a manager with no leader election: losing a lease would end the process, and all
+// housekeeping is safe to do twice.
+func (s *server) connect(connection *rest.Config) (err error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	cached := map[client.Object]cache.ByObject{}
+	if s.CertDir == "" {
+		cached = certs.Names{Namespace: s.Namespace, Name: s.Name}.CacheOptions()
+	}
+	cached[&v1alpha1.BreakGlass{}] = cache.ByObject{Transform: windows.Slim}
+	s.manager, err = manager.New(connection, manager.Options{
+		Scheme:                  scheme,
+		Cache:                   cache.Options{ByObject: cached},
+		Metrics:                 metricsserver.Options{BindAddress: s.address(s.MetricsPort)},
+		HealthProbeBindAddress:  s.address(s.HealthPort),
+		GracefulShutdownTimeout: new(10 * time.Second),
+	})
+	if err != nil {
+		return err
+	}
+	s.live, err = client.New(connection, client.Options{Scheme: scheme, Mapper: s.manager.GetRESTMapper(), HTTPClient: s.manager.GetHTTPClient()})
+	return err
+}
+
+func (s *server) openRecords(ctx, background context.Context, connection *rest.Config) error {
+	core, err := typedcorev1.NewForConfig(connection)
+	if err != nil {
+		return err
+	}
+	events := audit.NewEvents(background, core)
+	s.guard.Trail = &audit.Trail{Client: s.live, Events: events, Metrics: s.metrics, Log: s.log, Home: s.Namespace}
+	if s.guard.Hasher, err = s.sharedHasher(ctx); err != nil {
+		return err
+	}
+	if s.guard.Ledger, err = windows.NewStore(ctx, s.live, s.manager.GetCache(), events, s.Namespace); err != nil {
+		return err
+	}
+	s.guard.Windows = s.guard.Ledger
+	return runtimemetrics.Registry.Register(s.guard.Ledger)
+}
+
+// cachesSynced stays true once it has been. A stale cache judges better than an absent guard, and a new
+// engine's CRDs must not take every replica out of service at once.
+func (s *server) cachesSynced() error {
+	if s.synced.Load() {
+		return nil
+	}
+	// The manager starts the watcher only once its own cache has synced.
+	err := s.watcher.Synced()
+	if err == nil {
+		s.synced.Store(true)
+	}
+	return err
+}
