@@ -1,0 +1,121 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+const namespace = "shop"
+
+// stage is a cluster with the guard, a shop and two people.
+type stage struct {
+	t   cluster.T
+	out io.Writer
+
+	cluster              *cluster.Cluster
+	app                  *standin.App
+	developer, responder *cluster.User
+}
+
+func newStage(t cluster.T, out io.Writer) *stage {
+	s := &stage{t: t, out: out}
+	s.heading("Setting up")
+	s.say("Building the guard and the kubectl plugin. The first time, that takes a few minutes.")
+	cluster.GuardBinary(t)
+	cluster.PluginBinary(t)
+
+	s.say("Starting a real etcd and kube-apiserver on loopback.")
+	s.cluster = cluster.Start(t, cluster.Options{Controllers: true})
+	gitops := standin.Install(t, s.cluster)
+
+	s.say("Installing charts/gitonly with Helm, and running its two replicas as plain processes.")
+	s.cluster.InstallGuard(t, cluster.GuardOptions{})
+
+	s.say("Deploying a small shop. This program stands in for Argo CD: it writes as Argo CD does, under its account.")
+	s.app = gitops.Deploy(t, standin.ArgoCDClientSide, namespace, standin.Shop(t, namespace))
+
+	s.developer = s.cluster.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor, cluster.Auditor).In(t, namespace)
+	s.responder = s.cluster.User(t, "oncall@example.com").Grant(t, namespace, cluster.Editor, cluster.Responder).In(t, namespace)
+	s.say("%s may edit anything. %s may also break glass, in the namespace %s.", s.developer.Name, s.responder.Name, namespace)
+	return s
+}
+
+// stayUp heals the shop as Argo CD would, until the program is interrupted.
+func (s *stage) stayUp() {
+	s.heading("The cluster is up. In another terminal:")
+	s.say(`
+  export PATH=%s:"$PATH"
+  export KUBECONFIG=%s   # %s
+
+  kubectl scale deploy/checkout --replicas=10
+  kubectl gitonly --help
+
+Others to be:
+
+  export KUBECONFIG=%s   # %s, who may not break glass
+  export KUBECONFIG=%s   # a cluster admin
+
+The stand-in for Argo CD heals the shop every two seconds. Ctrl-C removes everything.`,
+		plain.ShellWord(s.cluster.BinDir()), plain.ShellWord(s.responder.Kubeconfig), s.responder.Name,
+		plain.ShellWord(s.developer.Kubeconfig), s.developer.Name, plain.ShellWord(s.cluster.Admin.Kubeconfig))
+
+	for {
+		select {
+		case <-s.t.Context().Done():
+			return
+		case <-time.After(2 * time.Second):
+			// Whoever plays may well break the shop. Like Argo CD, say so and go on.
+			if err := cluster.Try(s.t, s.app.SelfHeal); err != nil && s.t.Context().Err() == nil {
+				s.say("Self-heal failed: %v", err)
+			}
+		}
+	}
+}
+
+func (s *stage) say(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
+
+func (s *stage) heading(text string) { s.say("\n%s", s.bold("== "+text)) }
+
+func (s *stage) bold(text string) string {
+	if file, ok := s.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" {
+		return "\x1b[1m" + text + "\x1b[0m"
+	}
+	return text
+}
+
+// show runs a command line, and prints it as a terminal would.
+func (s *stage) show(user *cluster.User, line string) cluster.Result {
+	prompt, _, _ := strings.Cut(user.Name, "@")
+	s.say("\n%s", s.bold(prompt+"$ "+line))
+	result := user.Shell(s.t, line+" 2>&1")
+	s.say("%s", strings.TrimRight(result.Stdout, "\n"))
+	return result
+}
+
+// allowed shows a command that must succeed, and print each of parts.
+func (s *stage) allowed(user *cluster.User, line string, parts ...string) {
+	s.expect(s.show(user, line).Must(s.t), parts...)
+}
+
+// denied shows a command that the guard must refuse.
+func (s *stage) denied(user *cluster.User, line string) {
+	s.expect(s.show(user, line), "denied the request", "Change it in Git")
+}
+
+func (s *stage) expect(result cluster.Result, parts ...string) {
+	words := strings.Join(strings.Fields(result.Stdout), " ")
+	for _, part := range parts {
+		if !strings.Contains(words, part) {
+			s.t.Fatalf("The demo went wrong: that should have said %q.", part)
+		}
+	}
+}
