@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
+
+	"gitonly.dev/gitonly/test/cluster"
 )
 
 // run needs the program on PATH. Only CI insists on that.
@@ -44,7 +46,7 @@ func render(t *testing.T, values ...string) map[string]manifest {
 		args = append(args, "--set="+value)
 	}
 	objects := map[string]manifest{}
-	for document := range strings.SplitSeq(run(t, "helm", args...), "\n---\n") {
+	for document := range strings.SplitSeq(run(t, cluster.Program(t, "helm"), args...), "\n---\n") {
 		object := decode[manifest](t, []byte(document))
 		objects[object.Kind+"/"+object.Metadata.Name] = object
 	}
@@ -68,10 +70,9 @@ func writeFile(t *testing.T, path string, content []byte) string {
 }
 
 type rule struct {
-	Alert       string            `json:"alert,omitempty"`
-	Record      string            `json:"record,omitempty"`
-	Expr        string            `json:"expr"`
-	Annotations map[string]string `json:"annotations,omitempty"`
+	Alert  string `json:"alert,omitempty"`
+	Record string `json:"record,omitempty"`
+	Expr   string `json:"expr"`
 }
 
 type ruleGroup struct {
