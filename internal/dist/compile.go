@@ -54,6 +54,7 @@ func (r *release) compile(ctx context.Context, program string, target platform) 
 	}
 	path := filepath.Join(scratch, name)
 	fmt.Fprintf(os.Stderr, "compiling %s for %s\n", program, target)
+	//nolint:gosec // The arguments are the maintainer's own, and no shell reads them.
 	build := exec.CommandContext(ctx, "go", "build", "-o", path, "-buildvcs=false", "-trimpath="+strconv.FormatBool(r.trimpath),
 		"-ldflags=-s -w -X gitonly.dev/gitonly/internal/version.release=v"+r.version, "./cmd/"+program)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+target.os, "GOARCH="+target.arch, "GOAMD64=v1", "GOARM64=v8.0")

@@ -39,7 +39,7 @@ func (r *release) build(ctx context.Context) error {
 	if err := r.validate(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(r.out, 0o755); err != nil {
+	if err := os.MkdirAll(r.out, 0o755); err != nil { //nolint:gosec // A release is for anyone to read.
 		return err
 	}
 

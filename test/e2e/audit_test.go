@@ -82,6 +82,7 @@ func TestAnAuditorSeesWhatHappenedAfterTheGuardIsGone(t *testing.T) {
 	if s.developer.Kubectl(t, "scale", "deploy/checkout", "--replicas=5").OK() {
 		t.Fatal("a person's write passed while the guard was down")
 	}
+	whileDown := auditor.Kubectl(t, "gitonly", "audit")
 	w.guard.Start(t)
 	w.guard.Uninstall(t)
 
@@ -96,7 +97,11 @@ func TestAnAuditorSeesWhatHappenedAfterTheGuardIsGone(t *testing.T) {
 		}
 	}
 
-	t.Run("in the records", func(t *testing.T) {
+	t.Run("in the records while the guard was down", func(t *testing.T) {
+		cluster.Must(t, auditRowsError(whileDown, rows("Unsettled", "Unsettled")...))
+	})
+
+	t.Run("in the records after the uninstall", func(t *testing.T) {
 		// The chart's roles went with it.
 		reader := w.Admin.In(t, s.Namespace)
 		cluster.Must(t, auditRowsError(reader.Kubectl(t, "gitonly", "audit", "--since=1h"), rows("Unsettled", "Unsettled")...))

@@ -54,6 +54,21 @@ func checkQuery(query string, exported cluster.Metrics) error {
 	return nil
 }
 
+func TestAMaintainerWhoRenamesAMetricOrALabelIsCaught(t *testing.T) {
+	exported := cluster.ParseMetrics(t, `gitonly_decisions_total{verdict="denied"} 0`+"\n")
+	for query, suits := range map[string]bool{
+		`sum by (namespace, verdict) (gitonly_decisions_total{namespace="guard", verdict="denied"})`: true,
+		`gitonly_denials_total{namespace="guard"}`:                                                   false,
+		`gitonly_decisions_total{namespace="guard", verdict="deny"}`:                                 false,
+		`sum by (result) (gitonly_decisions_total{namespace="guard"})`:                               false,
+		`gitonly_decisions_total`:                                                                    false,
+	} {
+		if err := checkQuery(query, exported); (err == nil) != suits {
+			t.Errorf("%s: the check gives %v", query, err)
+		}
+	}
+}
+
 func TestAnAdminsAlertsDashboardAndManualUseWhatTheGuardExports(t *testing.T) {
 	queries := dashboardQueries(t)
 	for _, alert := range decode[ruleFile](t, alertRules(t)).Groups[0].Rules {

@@ -40,7 +40,7 @@ func Run(ctx context.Context, commandLine []string, streams genericiooptions.IOS
 }
 
 // exitCode is the error that a verb returns when it has said all there is to say.
-type exitCode int
+type exitCode int //nolint:errname // It is a result, not a failure.
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
