@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Options choose what a cluster has besides etcd and the API server.
@@ -46,6 +48,7 @@ type Cluster struct {
 // Start runs a cluster until t ends.
 func Start(t T, options Options) *Cluster {
 	t.Helper()
+	log.SetLogger(logr.Discard()) // Without one, controller-runtime's client prints a stack trace.
 	dir, err := os.MkdirTemp("", "gitonly-cluster-")
 	Must(t, err)
 	t.Cleanup(func() { Must(t, os.RemoveAll(dir)) })

@@ -54,7 +54,8 @@ func (s *stage) tellStory() {
 	s.allowed(s.responder, showCheckout, "3 checkout registry.example.com/checkout:2.8.1")
 
 	s.heading("All of it is on record")
-	s.allowed(s.developer, "kubectl gitonly audit", "denied", "checkout is overloaded")
+	s.allowed(s.developer, "kubectl get breakglasses", "checkout is overloaded")
+	s.allowed(s.developer, "kubectl gitonly audit --group-by user,verdict", "denied", "break-glass")
 
 	s.say("\nThat is all. Cleaning up. To try it yourself: make demo-up")
 }

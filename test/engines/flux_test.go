@@ -131,27 +131,40 @@ func (f *flux) deploy(t *testing.T, kind, name string, repo *repository, templat
 func (f *flux) waitUntilReady(t *testing.T, kind, name string, repo *repository) *fluxApp {
 	t.Helper()
 	logOnFailure(t, name, f.controllers...)
-	f.Admin.Kubectl(t, "-n", "flux-system", "wait", "--for=condition=Ready", "--timeout="+cluster.Patience.String(), kind+"/"+name).Must(t)
-	return &fluxApp{flux: f, kind: kind, name: name, repo: repo}
-}
-
-func (a *fluxApp) reconcile(t *testing.T, flags ...string) {
-	t.Helper()
-	command := map[string]string{"Kustomization": "kustomization", "HelmRelease": "helmrelease"}[a.kind]
-	a.cli(t, a.developer, append([]string{"reconcile", command, a.name}, flags...)...).Must(t)
+	app := &fluxApp{flux: f, kind: kind, name: name, repo: repo}
+	app.waitUntil(t, "condition=Ready")
+	return app
 }
 
 func (a *fluxApp) notice(t *testing.T) {
 	t.Helper()
-	a.reconcile(t, "--with-source")
+	if a.kind == "Kustomization" {
+		a.cli(t, a.developer, "reconcile", "kustomization", a.name, "--with-source").Must(t)
+		return
+	}
+	a.cli(t, a.developer, "reconcile", "source", "git", a.name).Must(t)
+	a.waitUntil(t, "jsonpath={.status.history[0].chartVersion}=1.0.0+"+a.repo.head(t)[:12])
+	a.waitUntil(t, "jsonpath={.status.history[0].status}=deployed")
 }
 
+// heal makes the request that flux reconcile makes. That command also waits for Ready, which a
+// HelmRelease is not while drift that it has tried to correct remains.
 func (a *fluxApp) heal(t *testing.T) {
 	t.Helper()
-	a.reconcile(t)
+	request := uniqueName("request")
+	a.developer.Kubectl(t, "-n", "flux-system", "annotate", "--overwrite", a.kind+"/"+a.name, "reconcile.fluxcd.io/requestedAt="+request).Must(t)
+	a.waitUntil(t, "jsonpath={.status.lastHandledReconcileAt}="+request)
+	if a.kind == "Kustomization" {
+		a.waitUntil(t, "condition=Ready")
+	}
 }
 
 func (a *fluxApp) apply(t *testing.T) {
 	t.Helper()
-	a.reconcile(t)
+	a.heal(t)
+}
+
+func (a *fluxApp) waitUntil(t *testing.T, condition string) {
+	t.Helper()
+	a.Admin.Kubectl(t, "-n", "flux-system", "wait", "--for="+condition, "--timeout="+cluster.Patience.String(), a.kind+"/"+a.name).Must(t)
 }

@@ -133,7 +133,7 @@ func TestADeveloperCanReconcileDiffAndResumeButOnlyAResponderCanSuspend(t *testi
 		return field(live, "spec", "suspend") == "true"
 	}
 
-	child.reconcile(t, "--with-source")
+	child.notice(t)
 
 	repo.write(t, manifestsFile, smallShop(t).Patch(t, "Deployment/checkout", "spec: {replicas: 4}").YAML(t))
 	diff := f.cli(t, f.developer, "diff", "kustomization", name, "--path", repo.path("prod"), "--progress-bar=false")
@@ -164,7 +164,7 @@ func TestADeveloperMayChangeWhatFluxIgnoresAndFluxLeavesIt(t *testing.T) {
 		developer := app.developer.In(t, app.name)
 		developer.Kubectl(t, "scale", "deploy/checkout", "--replicas=7").Must(t)
 		wantDenied(t, developer.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix"))
-		app.heal(t)
+		app.cli(t, developer, "reconcile", strings.ToLower(app.kind), app.name).Must(t)
 		if got := developer.Kubectl(t, "get", "deploy/checkout", "--output=jsonpath={.spec.replicas}").Must(t).Stdout; got != "7" {
 			t.Errorf("Flux set the replicas to %s, so it does not ignore them", got)
 		}
