@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +81,7 @@ func (o *breakGlassOptions) run(ctx context.Context) error {
 		return err
 	}
 	if err == nil {
-		if window := records.OpenOn(object); window != nil && !window.EndsAt().Before(until) {
+		if window := records.OpenOn(object); isAnnotatedFor(object, window) && !window.EndsAt().Before(until) {
 			grant := latestGrant(window)
 			o.say("A window on %s is already %s, by %s: %s", subjectOf(window), standing(window, records.Now), grant.By, grant.Reason)
 			o.say("Any responder can use it, so it was left as it is.")
@@ -100,15 +99,10 @@ func (o *breakGlassOptions) run(ctx context.Context) error {
 		return err
 	}
 	o.say("The window on %s is %s.", subjectOf(window), standing(window, records.Now))
-	if window.Spec.Scope == v1alpha1.ScopeObject && window.Spec.Owner == nil {
-		o.say("But Argo CD and Flux do not manage this object, so you need no window to change it.")
-		o.say("If something else undoes your change, open the window on the object that this one is made from.")
-	} else {
-		o.say("Make your fix with kubectl now. Self-heal will leave it alone, but will recreate what you delete.")
-		o.say("Then, before the window ends:")
-		o.say("  bring the fix to Git:  %s", o.about(window, "patch"))
-		o.say("  or get more time:      %s", o.about(window, "extend", "--for", "30m"))
-	}
+	o.say("Make your fix with kubectl now. Self-heal will leave it alone, but will recreate what you delete.")
+	o.say("Then, before the window ends:")
+	o.say("  bring the fix to Git:  %s", o.about(window, "patch"))
+	o.say("  or get more time:      %s", o.about(window, "extend", "--for", "30m"))
 	return o.output.print(o.Out, newWindowResult(records, window), window)
 }
 
@@ -137,6 +131,12 @@ func (o *breakGlassOptions) findTarget(ctx context.Context) (v1alpha1.ObjectRef,
 	return v1alpha1.ObjectRef{}, err
 }
 
+// isAnnotatedFor reports whether an object carries a window, which may be nil. Any of its grants counts,
+// since another responder may have just extended it.
+func isAnnotatedFor(object *unstructured.Unstructured, window *windows.Window) bool {
+	return breakglass.Annotations{Until: object.GetAnnotations()[v1alpha1.AnnotationBreakGlass]}.Match(window)
+}
+
 // request asks for a window, and believes only the record: an annotation that no guard saw opens nothing.
 // With no window and no error, it has told the user all that can be known.
 func (r *responder) request(ctx context.Context, object *unstructured.Unstructured, until, reason string) (*windows.Records, *windows.Window, error) {
@@ -154,10 +154,7 @@ func (r *responder) request(ctx context.Context, object *unstructured.Unstructur
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s was annotated, but do not count on a window: %w", ref, err)
 	}
-	// Another responder may have extended the window since, so any grant counts.
-	if window := records.OpenOn(object); window != nil && slices.ContainsFunc(window.Spec.Grants, func(grant v1alpha1.Grant) bool {
-		return breakglass.Format(grant.Until.Time) == stamped[v1alpha1.AnnotationBreakGlass]
-	}) {
+	if window := records.OpenOn(object); isAnnotatedFor(object, window) {
 		return records, window, nil
 	}
 
@@ -169,6 +166,11 @@ func (r *responder) request(ctx context.Context, object *unstructured.Unstructur
 	}
 	// Left behind, the annotations would mislead. The version keeps this from closing someone else's window.
 	_ = r.patchMetadata(ctx, object, map[string]any{"resourceVersion": object.GetResourceVersion(), "annotations": restore})
+	if r.warnings.unmanaged {
+		r.say("Neither Argo CD nor Flux manages %s, so you need no window to change it. None was opened.", ref)
+		r.say("If it is made from another object, as a Pod is from a Deployment, open the window on that one.")
+		return nil, nil, nil
+	}
 	outcome := "the window is NOT open, and self-heal may undo a fix"
 	if window := records.OpenOn(object); window != nil {
 		outcome = "the window was NOT extended, and is still " + standing(window, records.Now)

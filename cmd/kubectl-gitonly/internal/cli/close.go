@@ -144,9 +144,6 @@ func (o *closeOptions) preview(records *windows.Records, window *windows.Window,
 		o.say("Closing reverts nothing.")
 		return false
 	}
-	if records.Partial {
-		o.say("If a window on their app is open in a namespace that you cannot read, it goes on holding them.")
-	}
 	o.say("To keep them:      %s", o.exactly(records, window, "patch"))
 	o.say("To undo them now:  %s", o.exactly(records, window, "revert"))
 	return true

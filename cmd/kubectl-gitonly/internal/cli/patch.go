@@ -104,7 +104,7 @@ func (o *patchOptions) run(ctx context.Context) error {
 	}
 	switch {
 	case len(result.Items) == 0:
-		o.note("Nothing to bring to Git %s: no change is held or unsettled.", o.where())
+		o.note("Nothing to bring to Git %s: no change is held or unsettled. %s", o.where(), o.elsewhere(records))
 	case o.dir != "":
 		if err := o.write(&result); err != nil {
 			return err

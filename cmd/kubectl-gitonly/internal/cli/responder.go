@@ -28,9 +28,10 @@ type responder struct {
 	output resultOutput
 	target targetFlags
 
-	verb    string
-	ns      string
-	cluster client.Client
+	verb     string
+	ns       string
+	cluster  client.Client
+	warnings guardWarnings
 }
 
 // command completes a verb's definition, and connects before running it.
@@ -54,6 +55,7 @@ func (r *responder) connect() (err error) {
 	if r.ns, err = r.namespace(); err != nil {
 		return err
 	}
+	r.flags.WrapConfigFn = r.warnings.intercept(r.flags.WrapConfigFn)
 	cluster, err := r.client()
 	if err != nil {
 		return err

@@ -65,7 +65,7 @@ func (o *revertOptions) run(ctx context.Context) error {
 	}
 	switch choices = withChanges(choices); len(choices) {
 	case 0:
-		o.say("Nothing to undo %s: no change is held or unsettled.", o.where())
+		o.say("Nothing to undo %s: no change is held or unsettled. %s", o.where(), o.elsewhere(records))
 		return o.output.print(o.Out, result)
 	case 1:
 	default:

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"strings"
+
+	"k8s.io/client-go/rest"
+)
+
+// guardWarnings takes out the guard's warnings that the responder's verbs put in their own words.
+type guardWarnings struct {
+	rest.WarningHandler
+	// unmanaged is set once the guard has said that no engine manages the written object.
+	unmanaged bool
+}
+
+func (g *guardWarnings) HandleWarningHeader(code int, agent, text string) {
+	switch {
+	case strings.HasPrefix(text, "break-glass is open until"):
+	case strings.Contains(text, "needs no window"):
+		g.unmanaged = true
+	default:
+		g.WarningHandler.HandleWarningHeader(code, agent, text)
+	}
+}
+
+// intercept goes between a configuration and the warning handler that wrap gives it.
+func (g *guardWarnings) intercept(wrap func(*rest.Config) *rest.Config) func(*rest.Config) *rest.Config {
+	return func(config *rest.Config) *rest.Config {
+		config = wrap(config)
+		g.WarningHandler, config.WarningHandler = config.WarningHandler, g
+		return config
+	}
+}
