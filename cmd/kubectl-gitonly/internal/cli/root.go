@@ -69,6 +69,8 @@ func newRootCommand(p *plugin) *cobra.Command {
 		newCloseCommand(p),
 		newRevertCommand(p),
 		newAuditCommand(p),
+		newExplainCommand(p),
+		newDoctorCommand(p),
 		newVersionCommand(p),
 	)
 	return root

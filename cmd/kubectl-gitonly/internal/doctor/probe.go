@@ -1,0 +1,140 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/actor"
+)
+
+const (
+	probeCheck = "guard-not-enforcing"
+	// probePatch adds a mark, which no window, ignore rule or setting excuses, and which would harm nothing if it were stored.
+	probePatch   = `{"metadata": {"annotations": {"` + v1alpha1.Group + `/doctor-probe": "dry run"}}}`
+	probeManager = "kubectl-gitonly"
+	// mostProbes bounds the search for an object that the user may patch.
+	mostProbes = 50
+)
+
+// probeResult is what came of a dry run that the guard should object to. It is empty if none was made.
+type probeResult struct {
+	object v1alpha1.ObjectRef
+	// objected is set if the guard did, and failure if the API server could not ask it.
+	objected bool
+	failure  error
+}
+
+// warningLog takes the place of printing the API server's warnings.
+type warningLog struct {
+	mutex sync.Mutex
+	texts []string
+}
+
+func (w *warningLog) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.texts = append(w.texts, text)
+}
+
+func (w *warningLog) take() (texts []string) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	texts, w.texts = w.texts, nil
+	return texts
+}
+
+func (g *gatherer) runProbe(ctx context.Context) {
+	if g.guardAbsent() || slices.Contains(g.Skip, probeCheck) {
+		return
+	}
+	reason := g.whyNotAPerson(ctx)
+	if reason == "" {
+		reason = g.tryProbes(ctx)
+	}
+	if reason != "" {
+		g.addGap(gap{reason: reason}, partProbe)
+	}
+}
+
+// whyNotAPerson is empty if the guard would judge the user as a person. To anyone else it does not object.
+func (g *gatherer) whyNotAPerson(ctx context.Context) string {
+	review := &authenticationv1.SelfSubjectReview{}
+	if err := g.api.Create(ctx, review); err != nil {
+		return fmt.Sprintf("asking who you are: %v", err)
+	}
+	user := review.Status.UserInfo
+	if kind := g.directory.Identify(actor.User{Name: user.Username, Groups: user.Groups}, probeManager, "").Kind; kind != actor.Person {
+		return fmt.Sprintf("the guard lets %s pass, as it does any %s; run this as a person", user.Username, kind)
+	}
+	return ""
+}
+
+// tryProbes stops at the first dry run that tells something, or else says why none did.
+func (g *gatherer) tryProbes(ctx context.Context) (reason string) {
+	reason = "no managed object was found to try a dry run on, outside namespaces in audit mode, where the guard says nothing"
+	if len(g.gaps[partObjects]) > 0 {
+		reason = "none of the objects that you may list suits a dry run"
+	}
+	for _, ref := range g.probeTargets() {
+		target := &unstructured.Unstructured{}
+		target.SetGroupVersionKind(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
+		target.SetNamespace(ref.Namespace)
+		target.SetName(ref.Name)
+		g.warnings.take()
+		err := g.api.Patch(ctx, target, client.RawPatch(types.MergePatchType, []byte(probePatch)), client.DryRunAll, client.FieldOwner(probeManager))
+		objected := slices.ContainsFunc(g.warnings.take(), func(warning string) bool {
+			return strings.HasPrefix(warning, "gitonly would deny this") || strings.HasPrefix(warning, "allowed as a member of the emergency group")
+		})
+		switch {
+		case objected:
+			g.probe = probeResult{object: ref, objected: true}
+			return ""
+		case err == nil && len(g.gaps[partSettings])+len(g.gaps[partNamespaces]) > 0:
+			return fmt.Sprintf("the guard did not object to a dry run on %s, but its mode is not known, and may be audit", ref)
+		case err == nil || strings.Contains(err.Error(), `failed calling webhook "`+v1alpha1.ValidatingWebhook):
+			g.probe = probeResult{object: ref, failure: err}
+			return ""
+		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot patch "):
+			reason = fmt.Sprintf("a dry run needs the right to patch a managed object, such as %s", ref)
+		default:
+			reason = fmt.Sprintf("a dry run on %s: %v", ref, err)
+		}
+	}
+	return reason
+}
+
+// probeTargets has one object of each kind in each namespace, those under enforcement first.
+func (s *Snapshot) probeTargets() []v1alpha1.ObjectRef {
+	var enforced, warned []v1alpha1.ObjectRef
+	seen := map[[2]string]bool{}
+	for _, o := range s.objects {
+		place := [2]string{o.Ref.Kind, o.Ref.Namespace}
+		// The validating webhook is not called for the guard's own objects, some of which have no namespace.
+		if seen[place] || !o.reachesGuard || o.Ref.Namespace == "" || o.Ref.Namespace == s.guard.Namespace {
+			continue
+		}
+		seen[place] = true
+		switch cmp.Or(s.known.NamespaceMode(o.Ref.Namespace), s.guard.Config.Mode) {
+		case config.ModeEnforce:
+			enforced = append(enforced, o.Ref)
+		case config.ModeWarn:
+			warned = append(warned, o.Ref)
+		case config.ModeAudit:
+		}
+	}
+	targets := slices.Concat(enforced, warned)
+	return targets[:min(len(targets), mostProbes)]
+}
