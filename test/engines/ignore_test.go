@@ -144,6 +144,12 @@ func (tr *trial) String() string {
 	return fmt.Sprintf("%s: [%s] (scale: %t) by %s under %s", standin.Ref(tr.object), tr.patch, tr.scale, tr.manager, rules)
 }
 
+// borrowsTrustedManager marks the one case in which the guard is meant to be stricter than Argo CD:
+// anyone can type --field-manager, so an operator's name does not get a person through.
+func (tr *trial) borrowsTrustedManager() bool {
+	return tr.manager == "autoscaler" && slices.ContainsFunc(tr.rules, func(r rule) bool { return slices.Contains(r.Managers, tr.manager) })
+}
+
 // drawTrials gives each edit one trial with no rules, and some with random ones.
 func drawTrials(t *testing.T, namespace string) []*trial {
 	t.Helper()
@@ -194,7 +200,7 @@ func (tr *trial) attempt(t *testing.T, c client.Client) error {
 	return c.Patch(t.Context(), tr.object.DeepCopy(), patch, owner)
 }
 
-func TestADeveloperIsDeniedExactlyWhatArgoCDWouldCallOutOfSync(t *testing.T) {
+func TestADeveloperIsDeniedWhatArgoCDWouldCallOutOfSync(t *testing.T) {
 	for _, mode := range []applyMode{clientSide, serverSide} {
 		t.Run(mode.String(), func(t *testing.T) {
 			a, name := sharedArgoCD(t), uniqueName("judge")
@@ -235,6 +241,10 @@ func TestADeveloperIsDeniedExactlyWhatArgoCDWouldCallOutOfSync(t *testing.T) {
 			counts := map[string]int{}
 			for _, tr := range trials {
 				status := statuses[standin.Ref(tr.object)]
+				if tr.denied && status == "Synced" && tr.borrowsTrustedManager() {
+					counts["borrowed"]++
+					continue
+				}
 				counts[status]++
 				if want := map[bool]string{true: "OutOfSync", false: "Synced"}[tr.denied]; status != want {
 					t.Errorf("denied: %t, but Argo CD says %s: %s", tr.denied, status, tr)
@@ -243,7 +253,7 @@ func TestADeveloperIsDeniedExactlyWhatArgoCDWouldCallOutOfSync(t *testing.T) {
 					t.Errorf("Argo CD does not see this edit at all, so it tests no rule: %s", tr)
 				}
 			}
-			t.Logf("%d edits: %d OutOfSync, %d ignored", len(trials), counts["OutOfSync"], counts["Synced"])
+			t.Logf("%d edits: %d OutOfSync, %d ignored, %d denied for a borrowed field manager", len(trials), counts["OutOfSync"], counts["Synced"], counts["borrowed"])
 			if least := len(manifests) / 5; counts["OutOfSync"] < least || counts["Synced"] < least {
 				t.Error("the seed gives too few of one verdict")
 			}

@@ -141,7 +141,10 @@ func TestADeveloperCanReconcileDiffAndResumeButOnlyAResponderCanSuspend(t *testi
 		t.Errorf("flux diff does not show the difference:\n%s", diff)
 	}
 
-	wantDenied(t, f.cli(t, f.developer, "suspend", "kustomization", name), "Kustomization flux-system/"+parent.name)
+	// flux suspend prints a refusal, but exits 0.
+	if suspend := f.cli(t, f.developer, "suspend", "kustomization", name); suspended() || !strings.Contains(suspend.Stderr, "Kustomization flux-system/"+parent.name) {
+		t.Fatalf("the guard did not deny this:\n%s", suspend)
+	}
 	responder := f.responder(t, "flux-system").In(t, "flux-system")
 	responder.Kubectl(t, "gitonly", "break-glass", "kustomization/"+name, "--reason", "bad rollout").Must(t)
 	f.cli(t, responder, "suspend", "kustomization", name).Must(t)
