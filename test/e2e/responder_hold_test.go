@@ -54,7 +54,7 @@ func TestAFixIsNeverLostWhenTheEnginesWriteLandsOnTheOtherReplica(t *testing.T) 
 		t.Run(string(engine), func(t *testing.T) {
 			i := w.newIncident(t, engine)
 			// kubectl takes so long to exit that any cache would have caught up.
-			hands := client.WithFieldOwner(i.responder.Client(t), "kubectl")
+			hands := client.WithFieldOwner(i.responder.Client(t), "kubectl-patch")
 			checkout := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: i.Namespace, Name: "checkout"}}
 			patch := func(format string, args ...any) client.Patch {
 				return client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil, format, args...))
