@@ -1,4 +1,7 @@
-# The verdict on one write. This is the only copy of the table in docs/verdicts.md.
+# The verdict on one write. This is the only place where the table in docs/verdicts.md is decided.
+#
+# It is given no names, paths or values, and of each list or message only whether there is any. That
+# lets the guard remember its answers. To tell it more, add to webhook/internal/verdict/situation.go.
 package gitonly
 
 decision := {

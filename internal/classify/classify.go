@@ -114,6 +114,10 @@ func (c *classifier) class(change fields.Change, ignoredBy string) Change {
 	if len(change.Path) > 0 {
 		certainty = c.git.Declares(change.Path)
 	}
+	// Under an HPA, replicas differ from Git's without the owner's status showing it for long.
+	if certainty == Undeclared && c.isReplicas(change) && c.autoscaler.FromGit && c.git.takenOver(change.Path) {
+		certainty = Assumed
+	}
 	classed := Change{Change: change, Drifted: certainty == Assumed}
 	declared := certainty != Undeclared
 	mark := MarkAt(c.cluster.Resolver, c.Ref, change.Path)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/jsonview"
@@ -114,13 +115,25 @@ func (g *Git) Declares(path fields.Path) Certainty {
 	if len(g.engine) == 0 {
 		return Assumed
 	}
-	for _, other := range g.others {
-		// An engine takes back what Git sets, so a field that it left to another manager is not Git's.
-		if other.Owns(path) && !g.appliedAfter(other.Time) && !g.management.Listing.InSync() {
-			return Assumed
-		}
+	// An engine takes back what Git sets, so a field that it has left to another manager is not Git's.
+	if slices.ContainsFunc(g.others, func(other fields.Manager) bool {
+		return other.Owns(path) && !g.appliedAfter(other.Time) && !g.vouchesFor(other)
+	}) {
+		return Assumed
 	}
 	return Undeclared
+}
+
+// vouchesFor reports whether the owner's status shows that a manager's fields are not Git's. It must
+// be newer than a controller's write. A person's was judged by the guard, and a scale has no time.
+func (g *Git) vouchesFor(other fields.Manager) bool {
+	return g.management.Listing.InSync() &&
+		(actor.IsHandTool(other.Name) || other.Time < g.management.ComparedAt.UTC().Format(time.RFC3339))
+}
+
+// takenOver reports whether someone other than the engine has a field, with no manifest to say whose it should be.
+func (g *Git) takenOver(path fields.Path) bool {
+	return g.manifest == nil && slices.ContainsFunc(g.others, func(other fields.Manager) bool { return other.Owns(path) })
 }
 
 func (g *Git) appliedAfter(moment string) bool { return moment != "" && g.appliedAt > moment }

@@ -63,7 +63,8 @@ func forgesManagedFields(resolver gitops.Resolver, write gitops.Write, engine gi
 		}
 		for path := range old.Without(counterpart(old, nexts)) {
 			// The guard itself puts marks and window annotations back, after the server has noted them gone.
-			putBack := IsWindowAnnotation(path) || MarkAt(resolver, write.Ref, path) != gitops.NoMark
+			putBack := path.Is("metadata", "annotations") || path.Is("metadata", "labels") ||
+				IsWindowAnnotation(path) || MarkAt(resolver, write.Ref, path) != gitops.NoMark
 			if value := write.Old.At(path); value != nil && !putBack && !isBookkeeping(path) && jsonview.Equal(value, write.New.At(path)) {
 				return true
 			}

@@ -59,7 +59,7 @@ func (m Manager) SameEntry(other Manager) bool {
 
 // Without yields the fields that this manager has and other has not.
 func (m Manager) Without(other Manager) iter.Seq[Path] {
-	return func(yield func(Path) bool) { leavesWithout(m.tree, other.tree, nil, yield) }
+	return func(yield func(Path) bool) { leavesWithout(m.tree, other.tree, make(Path, 0, 16), yield) }
 }
 
 func leavesWithout(node, other *jsonview.Value, path Path, yield func(Path) bool) bool {

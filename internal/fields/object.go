@@ -3,7 +3,6 @@ package fields
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -113,11 +112,14 @@ func keysOf(object *jsonview.Value) []string {
 
 // keyOf writes the Key of the Step that leads to item.
 func keyOf(item *jsonview.Value, keyNames []string) string {
-	var parts []string
+	key := append(make([]byte, 0, 64), '{')
 	for _, name := range keyNames {
 		if value := item.Get(name); value != nil {
-			parts = append(parts, strconv.Quote(name)+":"+value.Raw())
+			if len(key) > 1 {
+				key = append(key, ',')
+			}
+			key = append(append(strconv.AppendQuote(key, name), ':'), value.Raw()...)
 		}
 	}
-	return "{" + strings.Join(parts, ",") + "}"
+	return string(append(key, '}'))
 }

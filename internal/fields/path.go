@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"gitonly.dev/gitonly/internal/jsonview"
 )
@@ -83,14 +84,13 @@ func (s Step) key() *jsonview.Value {
 
 // String reads like spec.containers[app].env[BANNER].value or metadata.labels["app.kubernetes.io/name"].
 func (p Path) String() string {
-	const plainCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	var text strings.Builder
 	text.Grow(16 * len(p))
 	for i, step := range p {
 		switch {
 		case step.Key != "":
 			text.WriteString("[" + step.keyValues() + "]")
-		case step.Field == "" || strings.Trim(step.Field, plainCharacters) != "":
+		case step.Field == "" || strings.ContainsFunc(step.Field, needsQuotes):
 			text.WriteString("[" + strconv.Quote(step.Field) + "]")
 		default:
 			if i > 0 {
@@ -100,6 +100,10 @@ func (p Path) String() string {
 		}
 	}
 	return text.String()
+}
+
+func needsQuotes(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
 }
 
 func (s Step) keyValues() string {

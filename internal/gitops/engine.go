@@ -101,6 +101,9 @@ type Terms struct {
 	Ignore  []ignore.Rule
 	// Account is the user name that the engine impersonates, if any.
 	Account string
+	// HoldsDryRuns is set if the engine would otherwise count a held field as a failure, and does
+	// nothing worse with a dry run's result than to compare it.
+	HoldsDryRuns bool
 	// RestartAdvice is said to someone who restarts a workload.
 	RestartAdvice string
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,7 +36,9 @@ type Management struct {
 	Owner    v1alpha1.OwnerRef
 	Standing Standing
 	Listing  Listing
-	Revision string
+	// Revision and ComparedAt are the owner's, if it could be read.
+	Revision   string
+	ComparedAt time.Time
 }
 
 // Reader reads an object live.
@@ -189,7 +192,7 @@ func (r Resolver) management(engine Engine, ref v1alpha1.OwnerRef, owner *Owner,
 		Terms: engine.Terms(r.View, subject, owner), Engine: engine, Owner: ref, Standing: standing, Listing: owner.Lists(subject.Ref),
 	}
 	if owner != nil {
-		management.Revision = owner.Revision
+		management.Revision, management.ComparedAt = owner.Revision, owner.ComparedAt
 	}
 	return management
 }

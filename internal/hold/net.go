@@ -52,15 +52,18 @@ func Net(live map[string]any, changes []*v1alpha1.Change, hasher *Hasher) []Edit
 	var edits []Edit
 	for _, edit := range outermost(undone) {
 		edit.Before, _ = edit.Path.Get(base)
-		edit.After, _ = edit.Path.Get(live)
-		if hasher.Same(edit.Before, edit.After) {
-			continue
+		// A list item that is concealed whole cannot be found by its key.
+		if first := edit.Changes[0]; len(first.Steps) == len(edit.Path) {
+			edit.Before = Decode(first.Before)
 		}
-		edit.Position = edit.Path.Position(live)
-		if edit.After == nil {
-			edit.Position = edit.Path.Position(base)
+		if edit.After, _ = edit.Path.Get(live); edit.After != nil {
+			edit.Position = edit.Path.Position(live)
+		} else {
+			edit.Position = edit.Changes[len(edit.Changes)-1].Position
 		}
-		edits = append(edits, edit)
+		if !hasher.Same(edit.Before, edit.After) {
+			edits = append(edits, edit)
+		}
 	}
 	// In this order, list items can be inserted one after another.
 	slices.SortStableFunc(edits, func(a, b Edit) int { return cmp.Compare(a.Position, b.Position) })

@@ -2,16 +2,36 @@ package jsonview
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // MaxDepth is the API server's own limit on nesting, plus room for the review around an object.
 const MaxDepth = 10_010
 
+const (
+	// worthIndexing is the size from which looking up where a container ends beats scanning it again.
+	worthIndexing = 64
+	// mostSpans bounds the index of a text that is all brackets.
+	mostSpans = 1 << 16
+)
+
+// document is a checked text.
+type document struct {
+	text string
+	// spans are its larger objects and lists, in the order in which they start.
+	spans []span
+}
+
+type span struct{ start, end int32 }
+
 // scanner finds where values end. Its errors give an offset and never quote the text, which may be a Secret.
 type scanner struct {
-	text string
-	at   int
+	*document
+
+	at int
+	// checked is false during the first pass, which fills in the spans.
+	checked bool
 }
 
 func (s *scanner) expected(what string) error {
@@ -28,55 +48,83 @@ func (s *scanner) peek() byte {
 	return 0
 }
 
-// value steps over one value. If it is an object or a list, its members are appended to members, unless that is nil.
-func (s *scanner) value(depth int, members *[]Member) error {
+// value steps over one value.
+func (s *scanner) value(depth int) error {
 	switch s.peek() {
 	case '"':
 		return s.quoted()
-	case '{':
-		return s.container('}', depth, members)
-	case '[':
-		return s.container(']', depth, members)
+	case '{', '[':
+		if s.checked {
+			return s.skipContainer()
+		}
+		return s.indexContainer(depth)
 	default:
 		return s.literal()
 	}
 }
 
-func (s *scanner) container(end byte, depth int, members *[]Member) error {
-	if depth >= MaxDepth {
-		return fmt.Errorf("JSON is nested deeper than the limit of %d levels", MaxDepth)
-	}
-	s.at++
-	if s.peek() == end {
-		s.at++
+func (s *scanner) skipContainer() error {
+	i, found := slices.BinarySearchFunc(s.spans, s.at, func(known span, at int) int { return int(known.start) - at })
+	if found {
+		s.at = int(s.spans[i].end)
 		return nil
 	}
-	for {
+	_, err := s.container(0, nil)
+	return err
+}
+
+func (s *scanner) indexContainer(depth int) error {
+	i, start := len(s.spans), s.at
+	if i == mostSpans {
+		_, err := s.container(depth, nil)
+		return err
+	}
+	s.spans = append(s.spans, span{})
+	_, err := s.container(depth, nil)
+	if s.spans[i] = s.spanFrom(start); s.at-start < worthIndexing {
+		s.spans = s.spans[:i]
+	}
+	return err
+}
+
+func (s *scanner) spanFrom(start int) span {
+	return span{int32(start), int32(s.at)} //nolint:gosec // Parse takes no longer text.
+}
+
+// container steps through an object or a list, and appends its members to members, unless that is nil.
+func (s *scanner) container(depth int, members []Member) (_ []Member, err error) {
+	if depth >= MaxDepth {
+		return nil, fmt.Errorf("JSON is nested deeper than the limit of %d levels", MaxDepth)
+	}
+	end := byte(']')
+	if s.text[s.at] == '{' {
+		end = '}'
+	}
+	s.at++
+	for more := s.peek() != end; more; {
 		var key string
 		if end == '}' {
-			var err error
 			if key, err = s.key(); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		s.peek()
 		start := s.at
-		if err := s.value(depth+1, nil); err != nil {
-			return err
+		if err := s.value(depth + 1); err != nil {
+			return nil, err
 		}
 		if members != nil {
-			*members = append(*members, Member{Key: unquote(key), value: Value{raw: s.text[start:s.at]}})
+			members = append(members, Member{Key: unquote(key), value: Value{document: s.document, span: s.spanFrom(start)}})
 		}
-		switch s.peek() {
-		case ',':
+		if more = s.peek() == ','; more {
 			s.at++
-		case end:
-			s.at++
-			return nil
-		default:
-			return s.expected("',' or '" + string(end) + "'")
 		}
 	}
+	if s.peek() != end {
+		return nil, s.expected("',' or '" + string(end) + "'")
+	}
+	s.at++
+	return members, nil
 }
 
 // key steps over a key and its colon, and returns the key in its quotes.

@@ -7,8 +7,11 @@ package jsonview
 
 import (
 	"encoding/json"
+	"errors"
 	"iter"
+	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -20,8 +23,9 @@ const indexAbove = 16
 // Value is a JSON value. Nil stands for one that is absent or null, and every method accepts it.
 // A Value is not safe for concurrent use.
 type Value struct {
-	raw   string
-	split *split
+	document *document
+	span     span
+	split    *split
 }
 
 type split struct {
@@ -37,7 +41,7 @@ type Member struct {
 
 // Value is the member's value.
 func (m *Member) Value() *Value {
-	if m.value.raw == "null" {
+	if m.value.Raw() == "null" {
 		return nil
 	}
 	return &m.value
@@ -45,13 +49,16 @@ func (m *Member) Value() *Value {
 
 // Parse checks the structure of a JSON text.
 func Parse(text string) (*Value, error) {
-	s := scanner{text: text}
+	if len(text) > math.MaxInt32 {
+		return nil, errors.New("the JSON text is larger than 2 GiB")
+	}
+	s := scanner{document: &document{text: text, spans: make([]span, 0, min(len(text)/worthIndexing, 128))}}
 	s.peek()
 	start := s.at
-	if err := s.value(0, nil); err != nil {
+	if err := s.value(0); err != nil {
 		return nil, err
 	}
-	root := Member{value: Value{raw: text[start:s.at]}}
+	root := Member{value: Value{document: s.document, span: s.spanFrom(start)}}
 	if s.peek(); s.at < len(text) {
 		return nil, s.expected("the end")
 	}
@@ -72,17 +79,17 @@ func (v *Value) Raw() string {
 	if v == nil {
 		return ""
 	}
-	return v.raw
+	return v.document.text[v.span.start:v.span.end]
 }
 
 // IsObject reports whether the value is an object.
-func (v *Value) IsObject() bool { return v != nil && v.raw[0] == '{' }
+func (v *Value) IsObject() bool { return v != nil && v.Raw()[0] == '{' }
 
 // IsList reports whether the value is a list.
-func (v *Value) IsList() bool { return v != nil && v.raw[0] == '[' }
+func (v *Value) IsList() bool { return v != nil && v.Raw()[0] == '[' }
 
 // IsText reports whether the value is a string.
-func (v *Value) IsText() bool { return v != nil && v.raw[0] == '"' }
+func (v *Value) IsText() bool { return v != nil && v.Raw()[0] == '"' }
 
 // IsTrue reports whether the value is the boolean true.
 func (v *Value) IsTrue() bool { return v.Raw() == "true" }
@@ -92,7 +99,7 @@ func (v *Value) Text() string {
 	if !v.IsText() {
 		return ""
 	}
-	return strings.Clone(unquote(v.raw))
+	return strings.Clone(unquote(v.Raw()))
 }
 
 // Texts is the Text of each item of a list.
@@ -110,9 +117,10 @@ func (v *Value) Members() []Member {
 		return nil
 	}
 	if v.split == nil {
-		v.split = &split{members: make([]Member, 0, min(len(v.raw)/8, 8))}
-		s := scanner{text: v.raw}
-		_ = s.value(0, &v.split.members) // Parse has checked the text.
+		var few [16]Member // Most fit here, so that the lasting slice is allocated once, at its size.
+		s := scanner{document: v.document, at: int(v.span.start), checked: true}
+		members, _ := s.container(0, few[:0]) // Parse has checked the text.
+		v.split = &split{members: slices.Clone(members)}
 	}
 	return v.split.members
 }
@@ -168,7 +176,7 @@ func (v *Value) Into(target any) error {
 	if v == nil {
 		return nil
 	}
-	return utiljson.Unmarshal([]byte(v.raw), target)
+	return utiljson.Unmarshal([]byte(v.Raw()), target)
 }
 
 // Decode gives the value in the form that unstructured objects have, or nil if it is malformed.
@@ -188,7 +196,7 @@ func Equal(a, b *Value) bool {
 	case a == nil || b == nil:
 		return false
 	case a.IsText() && b.IsText():
-		return unquote(a.raw) == unquote(b.raw)
+		return unquote(a.Raw()) == unquote(b.Raw())
 	default:
 		decoded := a.Decode()
 		return decoded != nil && reflect.DeepEqual(decoded, b.Decode())

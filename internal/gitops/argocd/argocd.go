@@ -77,7 +77,7 @@ func (Engine) Mark(view gitops.View, key string) gitops.Mark {
 	case keyPrefix + "compare-options", keyPrefix + "sync-options", keyPrefix + "skip-reconcile", hookAnnotation, helmHookAnnotation:
 		return gitops.Exemption
 	}
-	for _, namespace := range view.Config.ArgoCD.Namespaces {
+	for _, namespace := range installations(view) {
 		if key == SettingsIn(view, namespace).trackingLabel(view.Config) {
 			return gitops.Tracking
 		}

@@ -27,7 +27,7 @@ func (e Engine) Claims(view gitops.View, subject gitops.Subject) []gitops.Claim 
 	if text := subject.Old.Annotation(trackingID); text != "" {
 		claims = append(claims, claimByAnnotation(view, subject, text))
 	}
-	for _, namespace := range view.Config.ArgoCD.Namespaces {
+	for _, namespace := range installations(view) {
 		settings := SettingsIn(view, namespace)
 		if label := settings.trackingLabel(view.Config); label != "" && subject.Old.Label(label) != "" {
 			claim := claimFor(view, subject, subject.Old.Label(label), func(*Settings) bool { return true })

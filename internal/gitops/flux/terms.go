@@ -41,6 +41,8 @@ func (Engine) Terms(view gitops.View, subject gitops.Subject, owner *gitops.Owne
 		terms.RestartAdvice = "Flux removes kubectl's restart stamp at its next reconcile, which restarts the pods a second time. " +
 			"To restart once, add --field-manager=flux-client-side-apply."
 	}
+	// helm-controller looks for drift with a dry run, and is not Ready until its correction has taken.
+	terms.HoldsDryRuns = subject.Old.Label(helmGroup+"/name") != ""
 	if owner == nil {
 		return terms
 	}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -43,23 +44,17 @@ func (in *inquiry) passEngine(ctx context.Context) (review.Response, error) {
 	outcomes, kept := hold.Keep(edits, object, in.view.Holding(in.owner()), witness, in.Hasher)
 	if in.request.DryRun {
 		// Flux applies nothing once Git has the fix, so its dry run is the only sign of that. It is a fact
-		// about Git, not an effect of the write. Nothing is held: an engine would take the result for Git's.
-		for change, outcome := range outcomes {
-			if outcome != v1alpha1.OutcomeInGit {
-				delete(outcomes, change)
-			}
-		}
-		in.settle(ctx, outcomes)
-		return review.Response{}, nil
+		// about Git, not an effect of the write.
+		maps.DeleteFunc(outcomes, func(_ *v1alpha1.Change, outcome v1alpha1.Outcome) bool { return outcome != v1alpha1.OutcomeInGit })
+	} else {
+		in.addEnded(outcomes, nil, object)
+		in.Metrics.Holds.Add(float64(min(kept, 1)))
 	}
-	in.addEnded(outcomes, nil, object)
 	in.settle(ctx, outcomes)
 
-	if kept == 0 && annotations == next {
+	// Argo CD would cache a held dry run as Synced, and kustomize-controller with force deletes on an invalid one.
+	if kept == 0 && annotations == next || in.request.DryRun && !in.management.HoldsDryRuns {
 		return review.Response{}, nil
-	}
-	if kept > 0 {
-		in.Metrics.Holds.Inc()
 	}
 	annotations.WriteTo(object)
 	amended, err := fields.ObjectFrom(object)

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -127,19 +126,25 @@ func (in *inquiry) diff() {
 	}
 }
 
+// fieldManager is the one that tells a person from a controller. A Scale shows one only to the mutating
+// stage, and the two stages must class a writer alike.
 func (in *inquiry) fieldManager() string {
+	if in.request.Subresource == "scale" {
+		return in.request.FieldManager
+	}
+	return in.creditedManager()
+}
+
+// creditedManager is who will own the changed fields.
+func (in *inquiry) creditedManager() string {
 	if in.request.FieldManager != "" || in.request.Operation == review.Delete {
 		return in.request.FieldManager
 	}
-	return fields.Writer(in.request.Old, in.request.New)
-}
-
-// creditedManager is who will own the changed fields. A Scale names nobody, and for a person that means kubectl.
-func (in *inquiry) creditedManager() string {
-	if in.request.Subresource == "scale" && in.actor.Kind == actor.Person {
-		return cmp.Or(in.actor.FieldManager, "kubectl")
+	manager := fields.Writer(in.request.Old, in.request.New)
+	if manager == "" && in.request.Subresource == "scale" && in.actor.Kind == actor.Person {
+		return "kubectl"
 	}
-	return in.actor.FieldManager
+	return manager
 }
 
 // guarded is true of managed objects, and of Namespaces, which can carry a window or a mode.

@@ -3,6 +3,7 @@ package verdict
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"gitonly.dev/gitonly/internal/facts"
 	"gitonly.dev/gitonly/internal/limit"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/policies"
@@ -57,6 +60,9 @@ func compileCustom(ctx context.Context, sources map[string]string) (*rego.Prepar
 		options = append(options, rego.ParsedModule(module))
 	}
 	query, err := rego.New(options...).PrepareForEval(ctx)
+	if faults, ok := errors.AsType[ast.Errors](err); ok {
+		err = faults // OPA wraps them in words about bundles.
+	}
 	if err != nil {
 		return nil, fmt.Errorf("policies: %w", err)
 	}
@@ -79,7 +85,11 @@ func parseCustom(name, source string) (*ast.Module, error) {
 	return module, nil
 }
 
-func evaluateCustom(ctx context.Context, query *rego.PreparedEvalQuery, input map[string]any) Custom {
+func evaluateCustom(ctx context.Context, query *rego.PreparedEvalQuery, known *facts.Facts) Custom {
+	input, err := runtime.DefaultUnstructuredConverter.ToUnstructured(known)
+	if err != nil {
+		return Custom{Failure: err.Error()}
+	}
 	ctx, stop := limit.Evaluation(ctx, customTimeout)
 	defer stop()
 	result, err := evaluate(ctx, query, input)

@@ -8,10 +8,8 @@ import (
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-	"github.com/open-policy-agent/opa/v1/metrics"
 	"github.com/open-policy-agent/opa/v1/rego"
-	"github.com/open-policy-agent/opa/v1/topdown"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/lru"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
@@ -53,6 +51,8 @@ type Decision struct {
 type Policy struct {
 	builtIn rego.PreparedEvalQuery
 	custom  *rego.PreparedEvalQuery
+	// decided maps situations to decisions, whose slices are shared and never changed.
+	decided *lru.Cache
 }
 
 // Compile prepares the built-in policy and the admins' modules. Errors give file, line and cause.
@@ -61,7 +61,7 @@ func Compile(ctx context.Context, modules map[string]string) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compiling the built-in policy: %w", err)
 	}
-	policy := &Policy{builtIn: builtIn}
+	policy := &Policy{builtIn: builtIn, decided: lru.New(1024)}
 	if len(modules) > 0 {
 		policy.custom, err = compileCustom(ctx, modules)
 	}
@@ -70,31 +70,36 @@ func Compile(ctx context.Context, modules map[string]string) (*Policy, error) {
 
 // Decide gives the verdict on a write. An error means that the built-in policy could not be evaluated.
 func (p *Policy) Decide(ctx context.Context, known *facts.Facts) (Decision, error) {
-	input, err := runtime.DefaultUnstructuredConverter.ToUnstructured(known)
-	if err != nil {
-		return Decision{}, fmt.Errorf("encoding the facts: %w", err)
-	}
 	var custom Custom
 	if p.custom != nil && !known.Actor.Emergency {
-		custom = evaluateCustom(ctx, p.custom, input)
-		input["custom"] = map[string]any{"deny": custom.Deny, "warn": custom.Warn, "failure": custom.Failure}
+		custom = evaluateCustom(ctx, p.custom, known)
 	}
+	decision, err := p.decideIn(ctx, situationOf(known, custom))
+	decision.Custom = custom
+	return decision, err
+}
 
-	// The built-in policy has no loops over the input, so it needs no goroutine to watch for cancellation.
-	result, err := evaluate(ctx, &p.builtIn, input, rego.EvalExternalCancel(topdown.NewCancel()))
+func (p *Policy) decideIn(ctx context.Context, s situation) (Decision, error) {
+	if remembered, ok := p.decided.Get(s); ok {
+		decision, _ := remembered.(Decision)
+		return decision, nil
+	}
+	result, err := evaluate(ctx, &p.builtIn, s.input())
 	if err != nil {
 		return Decision{}, fmt.Errorf("evaluating the built-in policy: %w", err)
 	}
 	verdict, _ := result["verdict"].(string)
 	mode, _ := result["mode"].(string)
-	return Decision{
+	decision := Decision{
 		Verdict: v1alpha1.Verdict(verdict), Mode: config.Mode(mode), UnderWindow: result["underWindow"] == true,
-		Objections: texts[Ground](result["objections"]), Concerns: texts[Ground](result["concerns"]), Custom: custom,
-	}, nil
+		Objections: texts[Ground](result["objections"]), Concerns: texts[Ground](result["concerns"]),
+	}
+	p.decided.Add(s, decision)
+	return decision, nil
 }
 
-func evaluate(ctx context.Context, query *rego.PreparedEvalQuery, input map[string]any, options ...rego.EvalOption) (map[string]any, error) {
-	results, err := query.Eval(ctx, append(options, rego.EvalParsedInput(ast.LazyObject(input)), rego.EvalMetrics(metrics.NoOp()))...)
+func evaluate(ctx context.Context, query *rego.PreparedEvalQuery, input map[string]any) (map[string]any, error) {
+	results, err := query.Eval(ctx, rego.EvalParsedInput(ast.LazyObject(input)))
 	if err != nil {
 		return nil, err
 	}

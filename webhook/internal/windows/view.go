@@ -24,18 +24,18 @@ type View struct {
 
 // Targeting is the open window whose annotation is on the object, or nil.
 func (v View) Targeting() *v1alpha1.BreakGlass {
-	return v.lastToEnd(func(record *v1alpha1.BreakGlass) bool { return record.Spec.Target.UID == v.Object.UID })
+	return v.nearest(func(record *v1alpha1.BreakGlass) bool { return record.Spec.Target.UID == v.Object.UID })
 }
 
 // Holding reports whether any open window covers the object.
 func (v View) Holding(owner *v1alpha1.OwnerRef) bool {
-	return v.lastToEnd(func(record *v1alpha1.BreakGlass) bool { return record.Covers(v.Object, owner) }) != nil
+	return v.nearest(func(record *v1alpha1.BreakGlass) bool { return record.Covers(v.Object, owner) }) != nil
 }
 
 // Usable is the window under which the object may be written, or nil. One on the object itself needs
 // its annotation too, unless that is nil because the object could not be read.
 func (v View) Usable(owner *v1alpha1.OwnerRef, annotations *breakglass.Annotations) *v1alpha1.BreakGlass {
-	return v.lastToEnd(func(record *v1alpha1.BreakGlass) bool {
+	return v.nearest(func(record *v1alpha1.BreakGlass) bool {
 		if record.Spec.Target.UID == v.Object.UID && annotations != nil {
 			return annotations.Match(record) && annotations.Unexpired(v.Now)
 		}
@@ -43,14 +43,20 @@ func (v View) Usable(owner *v1alpha1.OwnerRef, annotations *breakglass.Annotatio
 	})
 }
 
-func (v View) lastToEnd(fits func(*v1alpha1.BreakGlass) bool) *v1alpha1.BreakGlass {
-	var last *v1alpha1.BreakGlass
+// nearest prefers the window whose record a responder in the object's namespace is sure to be able to read.
+func (v View) nearest(fits func(*v1alpha1.BreakGlass) bool) (found *v1alpha1.BreakGlass) {
+	distance := func(record *v1alpha1.BreakGlass) int {
+		if record.Spec.Target.UID == v.Object.UID {
+			return 0
+		}
+		return map[v1alpha1.Scope]int{v1alpha1.ScopeNamespace: 1, v1alpha1.ScopeOwner: 2}[record.Spec.Scope]
+	}
 	for _, record := range v.Records {
-		if record.OpenAt(v.Now) && fits(record) && (last == nil || record.EndsAt().After(last.EndsAt())) {
-			last = record
+		if record.OpenAt(v.Now) && fits(record) && (found == nil || distance(record) < distance(found)) {
+			found = record
 		}
 	}
-	return last
+	return found
 }
 
 // Changes are all that were recorded on the object.

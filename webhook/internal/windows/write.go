@@ -31,7 +31,7 @@ const largestRecord = 1 << 20
 
 var (
 	errEnded = errors.New("it has just ended")
-	errFull  = errors.New("its record is full; open another window, on the owner or the namespace, that ends later")
+	errFull  = errors.New("its record is full; make fewer changes at once, or go on under a new window")
 
 	// contention is sized for a dozen responders writing under one window at once.
 	contention = wait.Backoff{Steps: 30, Duration: 5 * time.Millisecond, Factor: 1.1, Jitter: 3}

@@ -1,0 +1,177 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+func render(t *testing.T, args ...string) cluster.Result {
+	t.Helper()
+	return sharedWorld(t).Admin.Helm(t, append([]string{"template", "gitonly", cluster.Root(t) + "/charts/gitonly", "--kube-version=1.30.0"}, args...)...)
+}
+
+// apisix-helm-chart 993
+func TestTheChartRendersTheSameBytesEveryTime(t *testing.T) {
+	t.Parallel()
+	if first, second := render(t).Must(t).Stdout, render(t).Must(t).Stdout; first != second || !strings.Contains(first, "kind: Deployment") {
+		t.Error("two renderings differ, or are empty")
+	}
+}
+
+func TestTheChartsDefaultsAreTheGuardsDefaults(t *testing.T) {
+	t.Parallel()
+	data, _ := standin.Parse(t, render(t, "-s", "templates/configmap.yaml").Must(t).Stdout).Get(t, "ConfigMap/gitonly").Object["data"].(map[string]any)
+	content, _ := data["config.yaml"].(string)
+	rendered, err := config.Parse("config.yaml", []byte(content))
+	cluster.Must(t, err)
+	if content == "" || !equality.Semantic.DeepEqual(rendered, config.Default()) {
+		t.Errorf("the chart gives %+v\nand the guard %+v", rendered, config.Default())
+	}
+}
+
+func TestAMistakeInTheValuesIsNamed(t *testing.T) {
+	t.Parallel()
+	for setting, name := range map[string]string{
+		"mod=warn": "mod", "mode=off": "mode", "breakGlass.maxDuration=forever": "maxDuration", "rbac.scaleGroups={*}": "scaleGroups",
+	} {
+		if result := render(t, "--set", setting); result.OK() || !strings.Contains(result.Stderr, name) {
+			t.Errorf("--set %s:\n%s", setting, result)
+		}
+	}
+}
+
+// external-secrets 1761
+func TestEveryPortIsAValue(t *testing.T) {
+	t.Parallel()
+	rendered := render(t, "--set=hostNetwork=true,networkPolicy.enabled=true,ports.webhook=10260,ports.metrics=10261,ports.health=10262,service.port=10263").Must(t).Stdout
+	for _, port := range []string{"443", "8080", "8081"} {
+		if strings.Contains(rendered, port) {
+			t.Errorf("the port %s is still there", port)
+		}
+	}
+	if !strings.Contains(rendered, "hostNetwork: true") || !strings.Contains(rendered, "--webhook-port=10260") {
+		t.Error("the values had no effect")
+	}
+}
+
+func TestTheGuardsPodsMeetTheRestrictedProfile(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	w.Admin.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: restricted, labels: {pod-security.kubernetes.io/warn: restricted}}}")
+	complains := func(args ...string) bool {
+		deployment := render(t, append(args, "-n", "restricted", "-s", "templates/deployment.yaml")...).Must(t).Stdout
+		return strings.Contains(w.Admin.KubectlWithInput(t, deployment, "create", "--dry-run=server", "-f", "-").Must(t).Stderr, "PodSecurity")
+	}
+	if complains() || !complains("--set=hostNetwork=true") {
+		t.Error("the profile should accept the defaults, and only hostNetwork should break it")
+	}
+}
+
+func TestTheGuardMayReadNoSecretsAndWriteNothingThatItGuards(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	for question, want := range map[string]string{
+		"get deployments -n default": "yes", "get secret/gitonly-hash-key -n gitonly-system": "yes",
+		"get secrets -n default": "no", "list secrets -n gitonly-system": "no", "get configmaps -n default": "no",
+		"patch deployments -n default": "no", "update applications.argoproj.io -n argocd": "no", "patch namespaces": "no",
+		"patch validatingwebhookconfigurations/other": "no",
+	} {
+		if got := w.Admin.Shell(t, "kubectl auth can-i --as=system:serviceaccount:gitonly-system:gitonly "+question).Stdout; strings.TrimSpace(got) != want {
+			t.Errorf("can the guard %s? %s", question, got)
+		}
+	}
+	auditor := w.User(t, "reviewer@example.com").Grant(t, cluster.Everywhere, cluster.Auditor, cluster.Responder)
+	auditor.Shell(t, "kubectl get auditentries,breakglasses -A").Must(t)
+	if auditor.Shell(t, "kubectl auth can-i delete auditentries || kubectl auth can-i update breakglasses").OK() {
+		t.Error("the chart's roles can write records")
+	}
+}
+
+// aws-observability/helm-charts 350
+func TestTheGuardDoesNotFightAPlatformThatRewritesItsSelector(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, cluster.Options{}, nil)
+	w.Admin.Shell(t, `kubectl patch validatingwebhookconfiguration/gitonly --field-manager=admissionsenforcer -p '{"webhooks":[{"name":"validate.gitonly.dev",
+		"clientConfig":{"caBundle":null},"namespaceSelector":{"matchExpressions":[{"key":"control-plane","operator":"DoesNotExist"}]}}]}'`).Must(t)
+	w.guard.Upgrade(t, cluster.Values{"additions": "warn"})
+	w.guard.WaitUntilReachable(t) // The guard has put its CA back.
+
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	cluster.Must(t, w.Client.Get(t.Context(), client.ObjectKey{Name: "gitonly"}, &configuration))
+	if selector := configuration.Webhooks[0].NamespaceSelector; len(selector.MatchExpressions) != 1 {
+		t.Errorf("the selector is now %v", selector)
+	}
+}
+
+// The test does cert-manager's part: it fills the Secret and the caBundles that the chart asks for.
+func TestTheGuardServesACertificateFromCertManager(t *testing.T) {
+	t.Parallel()
+	serverCert, serverKey, err := cert.GenerateSelfSignedCertKey("gitonly.gitonly-system.svc", nil, nil)
+	cluster.Must(t, err)
+	c := cluster.Start(t, cluster.Options{})
+	c.Admin.Apply(t, anyKind("cert-manager.io", "Certificate")+"---"+anyKind("cert-manager.io", "Issuer"))
+	c.Admin.Shell(t, "kubectl wait --for=condition=Established crd --all").Must(t)
+	c.CreateNamespace(t, cluster.GuardNamespace)
+	admin := c.Admin.In(t, cluster.GuardNamespace)
+	admin.Helm(t, "install", "gitonly", cluster.Root(t)+"/charts/gitonly", "--set=tls.certManager.enabled=true,service.port=8443").Must(t)
+
+	secret := admin.Shell(t, "kubectl get certificates/gitonly -o jsonpath={.spec.secretName}").Must(t).Stdout
+	admin.Kubectl(t, "create", "secret", "tls", secret, "--cert", c.WriteFile(t, "tls.crt", serverCert), "--key", c.WriteFile(t, "tls.key", serverKey)).Must(t)
+	for _, configuration := range []string{"validatingwebhookconfiguration/gitonly", "mutatingwebhookconfiguration/zz-gitonly"} {
+		admin.Shell(t, "kubectl get "+configuration+" -o yaml | grep 'inject-ca-from: gitonly-system/gitonly$'").Must(t)
+		admin.Kubectl(t, "patch", configuration, "--type=json", "-p", `[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":"`+base64.StdEncoding.EncodeToString(serverCert)+`"}]`).Must(t)
+	}
+	c.RunGuard(t)
+	expect(t, admin, deny, "kubectl label namespace/default gitonly.dev/mode=off")
+}
+
+func TestAMalformedReviewGetsAnErrorThatNamesTheCause(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	cluster.Must(t, w.Client.Get(t.Context(), client.ObjectKey{Name: "gitonly"}, &configuration))
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(configuration.Webhooks[0].ClientConfig.CABundle)
+	caller := &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "gitonly.gitonly-system.svc"}, ExpectContinueTimeout: time.Minute,
+	}}
+	defer caller.CloseIdleConnections()
+
+	const envelope = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview"`
+	for body, cause := range map[string]string{
+		"":                                    "expected a value at byte 0",
+		envelope + `,"request":{"sesame`:      "expected the end of the string",
+		`{"kind":"Pod"}`:                      "not an admission.k8s.io/v1 AdmissionReview",
+		envelope + `}`:                        "no request.uid",
+		strings.Repeat("[", 1_000_000):        "deeper than the limit",
+		strings.Repeat(" ", 25<<20) + "false": "larger than the limit of 24 MiB",
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+w.guard.Address()+"/mutate", strings.NewReader(body))
+		cluster.Must(t, err)
+		request.Header.Set("Expect", "100-continue")
+		response, err := caller.Do(request)
+		cluster.Must(t, err)
+		answer, err := io.ReadAll(response.Body)
+		cluster.Must(t, errors.Join(err, response.Body.Close()))
+		if response.StatusCode/100 != 4 || !bytes.Contains(answer, []byte(cause)) || bytes.Contains(answer, []byte("sesame")) {
+			t.Errorf("%.40q: %s %s", body, response.Status, answer)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/catalog"
+	"gitonly.dev/gitonly/internal/cluster"
+	"gitonly.dev/gitonly/internal/fields/fieldstest"
+	"gitonly.dev/gitonly/webhook/internal/audit"
+	"gitonly.dev/gitonly/webhook/internal/metrics"
+	"gitonly.dev/gitonly/webhook/internal/windows"
+)
+
+type noWindows struct{}
+
+func (noWindows) Cached(object v1alpha1.ObjectRef, now time.Time) windows.View {
+	return windows.View{Object: object, Now: now}
+}
+
+func (noWindows) Refresh(_ context.Context, cached windows.View) (windows.View, error) {
+	return cached, nil
+}
+
+func recorded(t testing.TB, name string) []byte {
+	t.Helper()
+	content, err := os.ReadFile("../../../test/recordings/argocd-client-side/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+// mutate posts reviews to a guard that has no cluster behind it.
+func mutate(t testing.TB) func(review []byte) *httptest.ResponseRecorder {
+	t.Helper()
+	log := slog.New(slog.NewJSONHandler(io.Discard, nil))
+	instruments := metrics.New(prometheus.NewRegistry(), log)
+	guard := &Guard{Catalog: catalog.New(), Windows: noWindows{}, Metrics: instruments, Trail: &audit.Trail{Metrics: instruments, Log: log}}
+	guard.Catalog.Add(cluster.Kinds(), fieldstest.YAML(t, string(recorded(t, "owner.yaml"))))
+	if err := guard.Configure(t.Context(), config.Default()); err != nil {
+		t.Fatal(err)
+	}
+	handler := guard.Handlers(func() error { return nil })["/mutate"]
+	return func(review []byte) *httptest.ResponseRecorder {
+		answer := httptest.NewRecorder()
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "/mutate", bytes.NewReader(review))
+		handler.ServeHTTP(answer, request)
+		return answer
+	}
+}
+
+// A response that does not allow would deny a controller's write, whatever the failure policy says.
+func TestAPanicIsAnHTTPErrorAndNeverADenial(t *testing.T) {
+	answer := mutate(t)(recorded(t, "hand/scale.json")) // There is nothing to read the parent with.
+	if answer.Code != http.StatusInternalServerError || strings.Contains(answer.Body.String(), "AdmissionReview") {
+		t.Errorf("got %d %s", answer.Code, answer.Body)
+	}
+}
+
+// BenchmarkDenial is for profiles. test/bench compares the whole server with its baselines.
+func BenchmarkDenial(b *testing.B) {
+	post, review := mutate(b), recorded(b, "hand/set-env.json")
+	b.ReportAllocs()
+	for b.Loop() {
+		if answer := post(review); !bytes.Contains(answer.Body.Bytes(), []byte(`"allowed":false`)) {
+			b.Fatal(answer.Body)
+		}
+	}
+}
