@@ -99,6 +99,8 @@ networkPolicy:
 webhook:
   # How long the API server waits before it refuses a person's write.
   timeoutSeconds: 5
+  # The API groups to guard, with "" for the core group. Name them where a platform forbids the wildcard.
+  apiGroups: ["*"]
 
 service:
   port: 443

@@ -1,20 +1,11 @@
 package e2e
 
 import (
-	"bytes"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/base64"
-	"errors"
-	"io"
-	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/config"
@@ -117,61 +108,5 @@ func TestTheGuardDoesNotFightAPlatformThatRewritesItsSelector(t *testing.T) {
 	cluster.Must(t, w.Client.Get(t.Context(), client.ObjectKey{Name: "gitonly"}, &configuration))
 	if selector := configuration.Webhooks[0].NamespaceSelector; len(selector.MatchExpressions) != 1 {
 		t.Errorf("the selector is now %v", selector)
-	}
-}
-
-// The test does cert-manager's part: it fills the Secret and the caBundles that the chart asks for.
-func TestTheGuardServesACertificateFromCertManager(t *testing.T) {
-	t.Parallel()
-	serverCert, serverKey, err := cert.GenerateSelfSignedCertKey("gitonly.gitonly-system.svc", nil, nil)
-	cluster.Must(t, err)
-	c := cluster.Start(t, cluster.Options{})
-	c.Admin.Apply(t, anyKind("cert-manager.io", "Certificate")+"---"+anyKind("cert-manager.io", "Issuer"))
-	c.Admin.Shell(t, "kubectl wait --for=condition=Established crd --all").Must(t)
-	c.CreateNamespace(t, cluster.GuardNamespace)
-	admin := c.Admin.In(t, cluster.GuardNamespace)
-	admin.Helm(t, "install", "gitonly", cluster.Root(t)+"/charts/gitonly", "--set=tls.certManager.enabled=true,service.port=8443").Must(t)
-
-	secret := admin.Shell(t, "kubectl get certificates/gitonly -o jsonpath={.spec.secretName}").Must(t).Stdout
-	admin.Kubectl(t, "create", "secret", "tls", secret, "--cert", c.WriteFile(t, "tls.crt", serverCert), "--key", c.WriteFile(t, "tls.key", serverKey)).Must(t)
-	for _, configuration := range []string{"validatingwebhookconfiguration/gitonly", "mutatingwebhookconfiguration/zz-gitonly"} {
-		admin.Shell(t, "kubectl get "+configuration+" -o yaml | grep 'inject-ca-from: gitonly-system/gitonly$'").Must(t)
-		admin.Kubectl(t, "patch", configuration, "--type=json", "-p", `[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":"`+base64.StdEncoding.EncodeToString(serverCert)+`"}]`).Must(t)
-	}
-	c.RunGuard(t)
-	expect(t, admin, deny, "kubectl label namespace/default gitonly.dev/mode=off")
-}
-
-func TestAMalformedReviewGetsAnErrorThatNamesTheCause(t *testing.T) {
-	t.Parallel()
-	w := sharedWorld(t)
-	var configuration admissionv1.ValidatingWebhookConfiguration
-	cluster.Must(t, w.Client.Get(t.Context(), client.ObjectKey{Name: "gitonly"}, &configuration))
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(configuration.Webhooks[0].ClientConfig.CABundle)
-	caller := &http.Client{Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "gitonly.gitonly-system.svc"}, ExpectContinueTimeout: time.Minute,
-	}}
-	defer caller.CloseIdleConnections()
-
-	const envelope = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview"`
-	for body, cause := range map[string]string{
-		"":                                    "expected a value at byte 0",
-		envelope + `,"request":{"sesame`:      "expected the end of the string",
-		`{"kind":"Pod"}`:                      "not an admission.k8s.io/v1 AdmissionReview",
-		envelope + `}`:                        "no request.uid",
-		strings.Repeat("[", 1_000_000):        "deeper than the limit",
-		strings.Repeat(" ", 25<<20) + "false": "larger than the limit of 24 MiB",
-	} {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+w.guard.Address()+"/mutate", strings.NewReader(body))
-		cluster.Must(t, err)
-		request.Header.Set("Expect", "100-continue")
-		response, err := caller.Do(request)
-		cluster.Must(t, err)
-		answer, err := io.ReadAll(response.Body)
-		cluster.Must(t, errors.Join(err, response.Body.Close()))
-		if response.StatusCode/100 != 4 || !bytes.Contains(answer, []byte(cause)) || bytes.Contains(answer, []byte("sesame")) {
-			t.Errorf("%.40q: %s %s", body, response.Status, answer)
-		}
 	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -116,6 +117,18 @@ deny contains "never" if {
 		cluster.Eventually(t, func() error {
 			return w.Admin.Shell(t, "kubectl get auditentries -n gitonly-system -o wide | grep -c 'mode is now warn, and was enforce' | grep -x 1").Err()
 		})
+	})
+
+	t.Run("old records are discarded, but never an open window's", func(t *testing.T) {
+		expectRecord(t, w, s, "denied", "ticket")
+		upgrade(cluster.Values{"audit": cluster.Values{"maxAge": "1s"}})
+		cluster.Eventually(t, func() error {
+			if w.guard.Metrics(t).Sum("gitonly_records_discarded_total", "kind", "AuditEntry", "reason", "age") == 0 {
+				return errors.New("no discard was counted")
+			}
+			return s.developer.Shell(t, "kubectl get auditentries -o name | grep -c denied | grep -x 0").Err()
+		})
+		s.developer.Shell(t, "kubectl get breakglasses | grep -c Open | grep -x 2").Must(t)
 	})
 
 	if starts := strings.Count(w.guard.Log(), `"msg":"starting"`); starts != 2 {

@@ -7,7 +7,7 @@ A CEL error would refuse the write, hence the has() before every optional field.
 
 {{- define "gitonly.rules" -}}
 - operations: [UPDATE, DELETE]
-  apiGroups: ["*"]
+  apiGroups: {{ toJson .Values.webhook.apiGroups }}
   apiVersions: ["*"]
   resources: ["*", "*/scale"]
 # A write through status can change a built-in kind's annotations, but not a custom resource's.

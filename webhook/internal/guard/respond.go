@@ -64,7 +64,7 @@ func (in *inquiry) advice() []string {
 		return nil
 	}
 	var lines []string
-	if granted := len(in.decision.Objections) == 0; granted && in.asksForTime() {
+	if granted := len(in.decision.Objections) == 0 && !in.request.DryRun; granted && in.asksForTime() {
 		lines = append(lines, fmt.Sprintf("break-glass is open until %s, for: %s", breakglass.Format(in.ask.Until), plain.Line(plain.Shorten(in.ask.Result.Reason, 100))))
 	}
 	if in.decision.UnderWindow && in.request.Operation == review.Delete {
