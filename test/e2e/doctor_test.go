@@ -261,7 +261,7 @@ func (c *clinic) riskyApps(t *testing.T) {
   syncPolicy: {automated: {selfHeal: false, prune: true, allowEmpty: true}}`)
 	c.leaveSync(t, risky, 20*time.Minute)
 	c.deploy(t, standin.ArgoCDServerSide, "drifted", "")
-	c.deploy(t, standin.Flux, "fluxed", explainedAutoscaler+claimManifest(""))
+	fluxed := c.deploy(t, standin.Flux, "fluxed", explainedAutoscaler+claimManifest(""))
 	c.Admin.Apply(t, `{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"namespace": "flux-system", "name": "cache"}, "spec": {}}`)
 	for _, line := range []string{
 		`kubectl -n risky patch deployment/checkout -p 'spec: {template: {spec: {containers: [{name: sidecar, image: proxy}]}}}'`,
@@ -272,6 +272,9 @@ func (c *clinic) riskyApps(t *testing.T) {
 	} {
 		c.admin(t, line)
 	}
+	// Only a later reconcile, by a clock of whole seconds, shows that Git does not have what Flux left alone.
+	time.Sleep(time.Second)
+	fluxed.Sync(t)
 
 	report := c.examine(t, c.Admin, "--skip=guard-missing")
 	report.exits(t, 0)

@@ -182,3 +182,18 @@ func TestExplainTellsADeveloperWhatNoEngineManages(t *testing.T) {
 	wantPrinted(t, s.developer.Kubectl(t, "gitonly", "explain", "deployment/chekout"), "there is no Deployment "+s.Namespace+"/chekout")
 	wantPrinted(t, s.developer.Kubectl(t, "gitonly", "__complete", "explain", "deployments/ch"), "deployments/checkout")
 }
+
+func TestExplainKnowsACustomResourcesReplicasAndItsUnmarkedDefinition(t *testing.T) {
+	t.Parallel()
+	s := sharedWorld(t).newShop(t, standin.ArgoCDClientSide)
+	s.Commit(t, s.Manifests().With(t, strings.Replace(explainedAutoscaler, "apps/v1, kind: Deployment, name: checkout", standin.ShopGroup(s.Name)+"/v1, kind: Queue, name: orders", 1)))
+	s.Sync(t)
+
+	queues := "queues." + standin.ShopGroup(s.Name)
+	if got := explainAs(t, s.developer, queues+"/orders").field(t, "spec.workers"); got.IgnoredBy != "HorizontalPodAutoscaler checkout" {
+		t.Errorf("got %+v", got)
+	}
+	if e := explainAs(t, s.developer, "crd/"+queues); e.Standing != "managed" || e.field(t, "spec.versions[v1].served").Class != "declared" || len(e.Notes) > 0 {
+		t.Errorf("got %+v", e)
+	}
+}

@@ -14,8 +14,8 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 )
 
-// exitFindings differs from 1, so that CI can tell a cluster with faults from a doctor that could not run.
-const exitFindings exitCode = 2
+// errFindings differs from 1, so that CI can tell a cluster with faults from a doctor that could not run.
+const errFindings exitCode = 2
 
 var failOnChoices = []string{string(doctor.Error), string(doctor.Warning), "never"}
 
@@ -114,7 +114,7 @@ func (o *doctorOptions) run(ctx context.Context) error {
 		return err
 	}
 	if o.failOn != "never" && report.Fails(doctor.Severity(o.failOn)) {
-		return exitFindings
+		return errFindings
 	}
 	return nil
 }

@@ -35,14 +35,14 @@ func counted[N int | int64](count N, noun string) string {
 
 // kubectl writes a command to paste. Its namespace may be empty.
 func kubectl(namespace string, words ...string) string {
-	command := "kubectl"
+	command := []string{"kubectl"}
 	if namespace != "" {
 		words = append(slices.Clip(words), "-n", namespace)
 	}
 	for _, word := range words {
-		command += " " + plain.ShellWord(word)
+		command = append(command, plain.ShellWord(word))
 	}
-	return command
+	return strings.Join(command, " ")
 }
 
 // typeAndName names an object as kubectl takes it.

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// mostLeaves bounds the work: each leaf costs a copy of the object, and a CRD's schema has tens of thousands.
-	mostLeaves = 500
+	// These bound the work: each leaf costs a copy of the object, and a CRD's schema has tens of thousands.
+	mostLeaves, mostBytesCopied = 500, 40 << 20
 	// Paths are never cut above a label's or an annotation's key.
 	shallowest, deepest = 3, 32
 )
@@ -18,7 +18,8 @@ const (
 // leavesOf lists the fields that a person could change. If there are too many, it stops at a depth, and reports that.
 func leavesOf(object *fields.Object) (leaves []fields.Path, cut bool) {
 	leaves = descend(object, nil, object.Value)
-	for depth := deepest; len(leaves) > mostLeaves && depth >= shallowest; depth-- {
+	limit := min(mostLeaves, mostBytesCopied/len(object.Raw()))
+	for depth := deepest; len(leaves) > limit && depth >= shallowest; depth-- {
 		for i, path := range leaves {
 			cut = cut || len(path) > depth
 			leaves[i] = path[:min(len(path), depth)]
