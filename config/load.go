@@ -19,7 +19,7 @@ var unknownKey = regexp.MustCompile(`field (.*) not found in type \S+`)
 
 // Load reads and checks a file.
 func Load(path string) (*Config, error) {
-	content, err := os.ReadFile(path) //nolint:gosec // The path is the admin's own choice.
+	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the config: %w", err)
 	}

@@ -127,15 +127,27 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		s.manager.Add(s.watcher),
 		s.addChores(configFile, certificate),
 		s.manager.AddHealthzCheck("ping", healthz.Ping),
-		s.manager.AddReadyzCheck("caches", func(*http.Request) error { return s.cachesSynced() }),
-		s.manager.AddReadyzCheck("certificate", func(*http.Request) error { _, err := certificate(nil); return err }),
-		s.manager.AddReadyzCheck("running", func(*http.Request) error {
+		s.addReadiness("caches", s.cachesSynced),
+		s.addReadiness("certificate", func() error { _, err := certificate(nil); return err }),
+		s.addReadiness("running", func() error {
 			if s.stopping.Load() {
 				return errors.New("shutting down")
 			}
 			return nil
 		}),
 	)
+}
+
+// addReadiness logs each new cause, since /readyz withholds them.
+func (s *server) addReadiness(name string, check func() error) error {
+	var logged atomic.Value
+	return s.manager.AddReadyzCheck(name, func(*http.Request) error {
+		err := check()
+		if err != nil && logged.Swap(err.Error()) != err.Error() {
+			s.log.Info("not ready", "check", name, "cause", err)
+		}
+		return err
+	})
 }
 
 // connect makes a manager with no leader election: losing a lease would end the process, and all

@@ -75,14 +75,14 @@ func (f reviewFlags) offline() (offline *webhook.Offline, err error) {
 		offline.Config.Policies = map[string]string{}
 	}
 	for _, path := range f.policies {
-		source, err := os.ReadFile(path) //nolint:gosec // The user's own file.
+		source, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
 		offline.Config.Policies[path] = string(source)
 	}
 	for _, path := range f.objects {
-		manifests, err := os.ReadFile(path) //nolint:gosec // The user's own file.
+		manifests, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
@@ -97,5 +97,5 @@ func readFileOrInput(path string, input io.Reader) ([]byte, error) {
 	if path == "-" {
 		return io.ReadAll(input)
 	}
-	return os.ReadFile(path) //nolint:gosec // The user's own file.
+	return os.ReadFile(path)
 }

@@ -70,17 +70,12 @@ func isOpenMap(path Path) bool {
 
 func (d *differ) fields(path Path, old, next *jsonview.Value) {
 	olds, nexts := old.Members(), next.Members()
-	// Both are in the same order unless a key came or went, so most pairs need no lookup.
-	aligned := 0
-	for ; aligned < min(len(olds), len(nexts)) && olds[aligned].Key == nexts[aligned].Key; aligned++ {
-		d.values(append(path, Step{Field: olds[aligned].Key}), olds[aligned].Value(), nexts[aligned].Value())
-	}
-	for i := aligned; i < len(olds); i++ {
+	for i := range olds {
 		if value := olds[i].Value(); value != nil {
 			d.values(append(path, Step{Field: olds[i].Key}), value, next.Get(olds[i].Key))
 		}
 	}
-	for i := aligned; i < len(nexts); i++ {
+	for i := range nexts {
 		if old.Get(nexts[i].Key) == nil {
 			d.values(append(path, Step{Field: nexts[i].Key}), nil, nexts[i].Value())
 		}

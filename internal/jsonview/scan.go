@@ -12,25 +12,40 @@ const MaxDepth = 10_010
 const (
 	// worthIndexing is the size from which looking up where a container ends beats scanning it again.
 	worthIndexing = 64
-	// mostSpans bounds the index of a text that is all brackets.
-	mostSpans = 1 << 16
+	// mostIndexed bounds the index of a text that is all brackets.
+	mostIndexed = 1 << 16
 )
 
 // document is a checked text.
 type document struct {
 	text string
-	// spans are its larger objects and lists, in the order in which they start.
-	spans []span
+	// containers are its larger objects and lists, in the order in which they start.
+	containers []container
 }
 
 type span struct{ start, end int32 }
+
+type container struct {
+	span
+
+	members int
+}
+
+// containerAt finds the larger object or list that starts at an offset.
+func (d *document) containerAt(start int) (container, bool) {
+	i, found := slices.BinarySearchFunc(d.containers, start, func(known container, start int) int { return int(known.start) - start })
+	if !found {
+		return container{}, false
+	}
+	return d.containers[i], true
+}
 
 // scanner finds where values end. Its errors give an offset and never quote the text, which may be a Secret.
 type scanner struct {
 	*document
 
 	at int
-	// checked is false during the first pass, which fills in the spans.
+	// checked is false during the first pass, which fills in the index.
 	checked bool
 }
 
@@ -64,25 +79,24 @@ func (s *scanner) value(depth int) error {
 }
 
 func (s *scanner) skipContainer() error {
-	i, found := slices.BinarySearchFunc(s.spans, s.at, func(known span, at int) int { return int(known.start) - at })
-	if found {
-		s.at = int(s.spans[i].end)
+	if known, found := s.containerAt(s.at); found {
+		s.at = int(known.end)
 		return nil
 	}
-	_, err := s.container(0, nil)
+	_, err := s.members(0, nil)
 	return err
 }
 
 func (s *scanner) indexContainer(depth int) error {
-	i, start := len(s.spans), s.at
-	if i == mostSpans {
-		_, err := s.container(depth, nil)
+	i, start := len(s.containers), s.at
+	if i == mostIndexed {
+		_, err := s.members(depth, nil)
 		return err
 	}
-	s.spans = append(s.spans, span{})
-	_, err := s.container(depth, nil)
-	if s.spans[i] = s.spanFrom(start); s.at-start < worthIndexing {
-		s.spans = s.spans[:i]
+	s.containers = append(s.containers, container{})
+	count, err := s.members(depth, nil)
+	if s.containers[i] = (container{s.spanFrom(start), count}); s.at-start < worthIndexing {
+		s.containers = s.containers[:i]
 	}
 	return err
 }
@@ -91,40 +105,40 @@ func (s *scanner) spanFrom(start int) span {
 	return span{int32(start), int32(s.at)} //nolint:gosec // Parse takes no longer text.
 }
 
-// container steps through an object or a list, and appends its members to members, unless that is nil.
-func (s *scanner) container(depth int, members []Member) (_ []Member, err error) {
+// members steps through an object or a list, and counts its members. It appends them to into, unless that is nil.
+func (s *scanner) members(depth int, into *[]Member) (count int, err error) {
 	if depth >= MaxDepth {
-		return nil, fmt.Errorf("JSON is nested deeper than the limit of %d levels", MaxDepth)
+		return 0, fmt.Errorf("JSON is nested deeper than the limit of %d levels", MaxDepth)
 	}
 	end := byte(']')
 	if s.text[s.at] == '{' {
 		end = '}'
 	}
 	s.at++
-	for more := s.peek() != end; more; {
+	for more := s.peek() != end; more; count++ {
 		var key string
 		if end == '}' {
 			if key, err = s.key(); err != nil {
-				return nil, err
+				return 0, err
 			}
 		}
 		s.peek()
 		start := s.at
 		if err := s.value(depth + 1); err != nil {
-			return nil, err
+			return 0, err
 		}
-		if members != nil {
-			members = append(members, Member{Key: unquote(key), value: Value{document: s.document, span: s.spanFrom(start)}})
+		if into != nil {
+			*into = append(*into, Member{Key: unquote(key), value: Value{document: s.document, span: s.spanFrom(start)}})
 		}
 		if more = s.peek() == ','; more {
 			s.at++
 		}
 	}
 	if s.peek() != end {
-		return nil, s.expected("',' or '" + string(end) + "'")
+		return 0, s.expected("',' or '" + string(end) + "'")
 	}
 	s.at++
-	return members, nil
+	return count, nil
 }
 
 // key steps over a key and its colon, and returns the key in its quotes.

@@ -11,14 +11,16 @@ import (
 	"iter"
 	"math"
 	"reflect"
-	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// indexAbove is the number of keys from which a map beats a linear search.
-const indexAbove = 16
+// An object gets an index once it has more than fewKeys keys, and has been searched fewSearches times.
+const (
+	fewKeys     = 16
+	fewSearches = 8
+)
 
 // Value is a JSON value. Nil stands for one that is absent or null, and every method accepts it.
 // A Value is not safe for concurrent use.
@@ -30,7 +32,14 @@ type Value struct {
 
 type split struct {
 	members []Member
-	index   map[string]*Member
+	wide    *wide
+}
+
+// wide speeds up lookups in an object with many keys.
+type wide struct {
+	// next follows the last key found. Two versions of an object are mostly walked in step.
+	next, searches int
+	index          map[string]int
 }
 
 // Member is an object's entry or, with no key, a list's item.
@@ -52,7 +61,7 @@ func Parse(text string) (*Value, error) {
 	if len(text) > math.MaxInt32 {
 		return nil, errors.New("the JSON text is larger than 2 GiB")
 	}
-	s := scanner{document: &document{text: text, spans: make([]span, 0, min(len(text)/worthIndexing, 128))}}
+	s := scanner{document: &document{text: text, containers: make([]container, 0, min(len(text)/worthIndexing, 96))}}
 	s.peek()
 	start := s.at
 	if err := s.value(0); err != nil {
@@ -117,10 +126,10 @@ func (v *Value) Members() []Member {
 		return nil
 	}
 	if v.split == nil {
-		var few [16]Member // Most fit here, so that the lasting slice is allocated once, at its size.
+		known, _ := v.document.containerAt(int(v.span.start))
+		v.split = &split{members: make([]Member, 0, known.members)}
 		s := scanner{document: v.document, at: int(v.span.start), checked: true}
-		members, _ := s.container(0, few[:0]) // Parse has checked the text.
-		v.split = &split{members: slices.Clone(members)}
+		_, _ = s.members(0, &v.split.members) // Parse has checked the text.
 	}
 	return v.split.members
 }
@@ -150,25 +159,47 @@ func (v *Value) child(key string) *Value {
 		return nil
 	}
 	members := v.Members()
-	if len(members) <= indexAbove {
-		// Backwards, since the last of two equal keys counts.
-		for i := len(members) - 1; i >= 0; i-- {
-			if members[i].Key == key {
-				return members[i].Value()
-			}
-		}
-		return nil
-	}
-	if v.split.index == nil {
-		v.split.index = make(map[string]*Member, len(members))
-		for i := range members {
-			v.split.index[members[i].Key] = &members[i]
-		}
-	}
-	if member := v.split.index[key]; member != nil {
-		return member.Value()
+	if i := v.split.find(key); i >= 0 {
+		return members[i].Value()
 	}
 	return nil
+}
+
+func (s *split) find(key string) int {
+	if len(s.members) <= fewKeys {
+		return s.search(key)
+	}
+	if s.wide == nil {
+		s.wide = &wide{}
+	}
+	w := s.wide
+	if w.next < len(s.members) && s.members[w.next].Key == key {
+		w.next++
+		return w.next - 1
+	}
+	if w.searches++; w.searches == fewSearches {
+		w.index = make(map[string]int, len(s.members))
+		for i := range s.members {
+			w.index[s.members[i].Key] = i + 1
+		}
+	}
+	found := w.index[key] - 1
+	if w.index == nil {
+		found = s.search(key)
+	}
+	if found >= 0 {
+		w.next = found + 1
+	}
+	return found
+}
+
+func (s *split) search(key string) int {
+	for i := len(s.members) - 1; i >= 0; i-- {
+		if s.members[i].Key == key {
+			return i
+		}
+	}
+	return -1
 }
 
 // Into decodes the value into target, and leaves target alone if there is none.
@@ -196,11 +227,25 @@ func Equal(a, b *Value) bool {
 	case a == nil || b == nil:
 		return false
 	case a.IsText() && b.IsText():
-		return unquote(a.Raw()) == unquote(b.Raw())
+		return !plainlyDiffer(a.Raw(), b.Raw()) && unquote(a.Raw()) == unquote(b.Raw())
 	default:
 		decoded := a.Decode()
 		return decoded != nil && reflect.DeepEqual(decoded, b.Decode())
 	}
+}
+
+// plainlyDiffer reports whether two JSON strings first differ away from any escape, which spares decoding long ones.
+func plainlyDiffer(a, b string) bool {
+	const block, longestEscape = 256, len(`\ud83d\ude00`)
+	same, shorter := 0, min(len(a), len(b))
+	for same+block < shorter && a[same:same+block] == b[same:same+block] {
+		same += block
+	}
+	for same < shorter-1 && a[same] == b[same] {
+		same++
+	}
+	from := max(same-longestEscape, 0)
+	return !strings.Contains(a[from:same+1], `\`) && !strings.Contains(b[from:same+1], `\`)
 }
 
 // unquote decodes a JSON string. One with a broken escape is returned as it was written.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -22,17 +23,20 @@ const (
 	// flushEvery bounds the API writes for any number of repeats of one decision.
 	flushEvery   = time.Second
 	writeTimeout = 10 * time.Second
-	drainTimeout = 15 * time.Second
+	// drainTimeout fits in the pod's grace period, after the server has stopped.
+	drainTimeout = 20 * time.Second
+	// One writer keeps a flood of denials from becoming a flood of API calls. Only the drain hurries.
+	steadyWriters, drainWriters = 1, 16
 )
 
 // Run writes the queue out until the context ends, and then drains it. Stop it after the webhook server.
 func (t *Trail) Run(ctx context.Context) {
-	wait.UntilWithContext(ctx, t.flush, flushEvery)
+	wait.UntilWithContext(ctx, func(ctx context.Context) { t.flush(ctx, steadyWriters) }, flushEvery)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	_ = wait.PollUntilContextCancel(ctx, flushEvery, true, func(ctx context.Context) (bool, error) {
-		t.flush(ctx)
+		t.flush(ctx, drainWriters)
 		return len(t.queued()) == 0, nil
 	})
 	for _, name := range t.queued() {
@@ -55,25 +59,33 @@ func (t *Trail) take(name string) *v1alpha1.AuditEntry {
 	return entry
 }
 
-// flush writes one entry at a time, which keeps a flood of denials from becoming a flood of API calls.
-func (t *Trail) flush(ctx context.Context) {
+// flush stops at the first failure that is worth trying again.
+func (t *Trail) flush(ctx context.Context, writers int) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(writers)
 	for _, name := range t.queued() {
-		if ctx.Err() != nil {
-			return
-		}
-		entry := t.take(name)
-		switch err := t.write(ctx, entry); {
-		case err == nil:
-			t.Metrics.RecordsWritten.Inc()
-			t.Events.sendDecision(&entry.Spec)
-		case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
-			t.drop(entry, metrics.DroppedRefused, err)
-		default:
-			t.Metrics.Error(metrics.StageAudit, fmt.Errorf("writing AuditEntry %s, to be tried again: %w", name, err))
-			t.enqueue(name, &entry.Spec, entry.Status)
-			return
-		}
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return nil //nolint:nilerr // The entry stays in the queue.
+			}
+			return t.flushOne(ctx, t.take(name))
+		})
 	}
+	t.Metrics.Error(metrics.StageAudit, group.Wait())
+}
+
+func (t *Trail) flushOne(ctx context.Context, entry *v1alpha1.AuditEntry) error {
+	switch err := t.write(ctx, entry); {
+	case err == nil:
+		t.Metrics.RecordsWritten.Inc()
+		t.Events.sendDecision(&entry.Spec)
+	case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
+		t.drop(entry, metrics.DroppedRefused, err)
+	default:
+		t.enqueue(entry.Name, &entry.Spec, entry.Status)
+		return fmt.Errorf("writing AuditEntry %s, to be tried again: %w", entry.Name, err)
+	}
+	return nil
 }
 
 func (t *Trail) drop(entry *v1alpha1.AuditEntry, reason string, cause error) {

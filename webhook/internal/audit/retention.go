@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -71,25 +72,32 @@ func (r *Retention) sweep(ctx context.Context, kind string, maxCount int, maxAge
 	if err != nil {
 		return err
 	}
-	tooOld := func(record stub) bool { return record.worth < unsettled && time.Since(record.created) > maxAge }
+	// Each replica writes one entry at a time, so a few deletions at once keep ahead of a flood.
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	var kept []stub
 	for _, record := range stubs {
-		if tooOld(record) {
-			err = errors.Join(err, r.discard(ctx, kind, record, metrics.DiscardedAge))
+		if record.worth < unsettled && time.Since(record.created) > maxAge {
+			group.Go(func() error { return r.discard(ctx, kind, record, metrics.DiscardedAge) })
+		} else {
+			kept = append(kept, record)
 		}
 	}
-	if stubs = slices.DeleteFunc(stubs, tooOld); len(stubs) <= maxCount {
-		return err
+	for _, record := range surplus(kept, maxCount) {
+		group.Go(func() error { return r.discard(ctx, kind, record, metrics.DiscardedCount) })
+	}
+	return group.Wait()
+}
+
+// surplus goes a twentieth below the cap, which spares a full list for each new record.
+func surplus(stubs []stub, maxCount int) []stub {
+	if len(stubs) <= maxCount {
+		return nil
 	}
 	slices.SortFunc(stubs, func(a, b stub) int {
 		return cmp.Or(cmp.Compare(a.worth, b.worth), a.created.Compare(b.created), cmp.Compare(a.key.String(), b.key.String()))
 	})
-	// Going a twentieth below the cap spares a full list for each new record.
-	for _, record := range stubs[:len(stubs)-maxCount+maxCount/20] {
-		if record.worth != open && err == nil {
-			err = r.discard(ctx, kind, record, metrics.DiscardedCount)
-		}
-	}
-	return err
+	return slices.DeleteFunc(stubs[:len(stubs)-maxCount+maxCount/20], func(record stub) bool { return record.worth == open })
 }
 
 func (r *Retention) page(ctx context.Context, kind string, options ...client.ListOption) (*metav1.PartialObjectMetadataList, error) {

@@ -3,12 +3,10 @@ package guard
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"runtime/debug"
 	"strconv"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sync/semaphore"
 
@@ -73,7 +71,8 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, stage Stage, ready
 
 	// A caller that stalls must not keep its share of the budget.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
-	body, err := readBody(r)
+	body, release, err := readBody(r)
+	defer release()
 	if errors.Is(err, errTooLarge) {
 		return http.StatusRequestEntityTooLarge, err
 	} else if err != nil {
@@ -95,18 +94,4 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, stage Stage, ready
 	w.Header().Set("Content-Length", strconv.Itoa(len(encoded)))
 	_, _ = w.Write(encoded) // The API server reports a lost answer itself.
 	return http.StatusOK, nil
-}
-
-func readBody(r *http.Request) (string, error) {
-	var (
-		body []byte
-		err  error
-	)
-	if r.ContentLength >= 0 {
-		body = make([]byte, r.ContentLength)
-		_, err = io.ReadFull(r.Body, body)
-	} else if body, err = io.ReadAll(io.LimitReader(r.Body, MaxBody+1)); len(body) > MaxBody {
-		err = errTooLarge
-	}
-	return unsafe.String(unsafe.SliceData(body), len(body)), err //nolint:gosec // Nothing else has the bytes, and a copy would double the cost of a large review.
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -70,9 +71,22 @@ func TestAPanicIsAnHTTPErrorAndNeverADenial(t *testing.T) {
 	}
 }
 
+// BenchmarkDenialOfAWideConfigMap changes one of 5,000 keys, in a review of a megabyte.
+func BenchmarkDenialOfAWideConfigMap(b *testing.B) {
+	var data, owned strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&data, `"a%04d":"%070d",`, i, i)
+		fmt.Fprintf(&owned, `"f:a%04d":{},`, i)
+	}
+	widen := strings.NewReplacer(`"currency":"EUR"`, data.String()+`"currency":"EUR"`, `"f:currency"`, owned.String()+`"f:currency"`)
+	benchmarkDenial(b, []byte(widen.Replace(string(recorded(b, "hand/configmap-value.json")))))
+}
+
 // BenchmarkDenial is for profiles. test/bench compares the whole server with its baselines.
-func BenchmarkDenial(b *testing.B) {
-	post, review := mutate(b), recorded(b, "hand/set-env.json")
+func BenchmarkDenial(b *testing.B) { benchmarkDenial(b, recorded(b, "hand/set-env.json")) }
+
+func benchmarkDenial(b *testing.B, review []byte) {
+	post := mutate(b)
 	b.ReportAllocs()
 	for b.Loop() {
 		if answer := post(review); !bytes.Contains(answer.Body.Bytes(), []byte(`"allowed":false`)) {
