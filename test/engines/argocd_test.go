@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -193,8 +194,14 @@ func (a *argoApp) waitUntilSynced(t *testing.T) {
 	t.Helper()
 	head := a.repo.head(t)
 	a.waitFor(t, "is Synced", func(app *standin.Object) bool {
-		return field(app, "status", "sync", "revision") == head && field(app, "status", "sync", "status") == "Synced" && idle(app)
+		return at(app, head, "sync") && field(app, "status", "sync", "status") == "Synced" && idle(app)
 	})
+}
+
+// at reports whether a part of the status names a revision, for the one source or among several.
+func at(app *standin.Object, revision string, part ...string) bool {
+	path := append([]string{"status"}, part...)
+	return field(app, append(path, "revision")...) == revision || strings.Contains(field(app, append(path, "revisions")...), revision)
 }
 
 func idle(app *standin.Object) bool {
@@ -214,8 +221,8 @@ func (a *argoApp) notice(t *testing.T) {
 	head := a.repo.head(t)
 	a.refresh(t)
 	a.waitFor(t, "has the latest commit", func(app *standin.Object) bool {
-		return field(app, "status", "sync", "revision") == head &&
-			(field(app, "status", "sync", "status") == "Synced" || field(app, "status", "operationState", "syncResult", "revision") == head)
+		return at(app, head, "sync") &&
+			(field(app, "status", "sync", "status") == "Synced" || at(app, head, "operationState", "syncResult"))
 	})
 }
 

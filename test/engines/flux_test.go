@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gitonly.dev/gitonly/test/cluster"
@@ -131,40 +132,27 @@ func (f *flux) deploy(t *testing.T, kind, name string, repo *repository, templat
 func (f *flux) waitUntilReady(t *testing.T, kind, name string, repo *repository) *fluxApp {
 	t.Helper()
 	logOnFailure(t, name, f.controllers...)
-	app := &fluxApp{flux: f, kind: kind, name: name, repo: repo}
-	app.waitUntil(t, "condition=Ready")
-	return app
+	f.Admin.Kubectl(t, "-n", "flux-system", "wait", "--for=condition=Ready", "--timeout="+cluster.Patience.String(), kind+"/"+name).Must(t)
+	return &fluxApp{flux: f, kind: kind, name: name, repo: repo}
+}
+
+// reconcile fails t unless the owner becomes Ready, which others may depend on even while a fix is held.
+func (a *fluxApp) reconcile(t *testing.T, flags ...string) {
+	t.Helper()
+	a.cli(t, a.developer, append([]string{"reconcile", strings.ToLower(a.kind), a.name}, flags...)...).Must(t)
 }
 
 func (a *fluxApp) notice(t *testing.T) {
 	t.Helper()
-	if a.kind == "Kustomization" {
-		a.cli(t, a.developer, "reconcile", "kustomization", a.name, "--with-source").Must(t)
-		return
-	}
-	a.cli(t, a.developer, "reconcile", "source", "git", a.name).Must(t)
-	a.waitUntil(t, "jsonpath={.status.history[0].chartVersion}=1.0.0+"+a.repo.head(t)[:12])
-	a.waitUntil(t, "jsonpath={.status.history[0].status}=deployed")
+	a.reconcile(t, "--with-source")
 }
 
-// heal makes the request that flux reconcile makes. That command also waits for Ready, which a
-// HelmRelease is not while drift that it has tried to correct remains.
 func (a *fluxApp) heal(t *testing.T) {
 	t.Helper()
-	request := uniqueName("request")
-	a.developer.Kubectl(t, "-n", "flux-system", "annotate", "--overwrite", a.kind+"/"+a.name, "reconcile.fluxcd.io/requestedAt="+request).Must(t)
-	a.waitUntil(t, "jsonpath={.status.lastHandledReconcileAt}="+request)
-	if a.kind == "Kustomization" {
-		a.waitUntil(t, "condition=Ready")
-	}
+	a.reconcile(t)
 }
 
 func (a *fluxApp) apply(t *testing.T) {
 	t.Helper()
-	a.heal(t)
-}
-
-func (a *fluxApp) waitUntil(t *testing.T, condition string) {
-	t.Helper()
-	a.Admin.Kubectl(t, "-n", "flux-system", "wait", "--for="+condition, "--timeout="+cluster.Patience.String(), a.kind+"/"+a.name).Must(t)
+	a.reconcile(t)
 }

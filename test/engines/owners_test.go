@@ -167,7 +167,7 @@ func TestADeveloperMayChangeWhatFluxIgnoresAndFluxLeavesIt(t *testing.T) {
 		developer := app.developer.In(t, app.name)
 		developer.Kubectl(t, "scale", "deploy/checkout", "--replicas=7").Must(t)
 		wantDenied(t, developer.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix"))
-		app.cli(t, developer, "reconcile", strings.ToLower(app.kind), app.name).Must(t)
+		app.heal(t)
 		if got := developer.Kubectl(t, "get", "deploy/checkout", "--output=jsonpath={.spec.replicas}").Must(t).Stdout; got != "7" {
 			t.Errorf("Flux set the replicas to %s, so it does not ignore them", got)
 		}

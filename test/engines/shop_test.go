@@ -52,28 +52,36 @@ type shop struct {
 	file  string
 }
 
+func (a *argoApp) shop() *shop {
+	return &shop{a.world, a, a.name, "Application argocd/" + a.name, a.repo, manifestsFile}
+}
+
+func (a *fluxApp) shop() *shop {
+	file := map[string]string{"Kustomization": manifestsFile, "HelmRelease": templateFile}[a.kind]
+	return &shop{a.world, a, a.name, a.kind + " flux-system/" + a.name, a.repo, file}
+}
+
 // forEachEngine runs a subtest on a fresh shop for each way to deploy one.
 func forEachEngine(t *testing.T, test func(t *testing.T, s *shop)) {
 	t.Helper()
 	for _, mode := range []applyMode{clientSide, serverSide} {
 		t.Run(mode.String(), func(t *testing.T) {
 			name := uniqueName("shop")
-			app := sharedArgoCD(t).deploy(t, name, standin.Shop(t, name), mode)
-			test(t, &shop{app.world, app, name, "Application argocd/" + name, app.repo, manifestsFile})
+			test(t, sharedArgoCD(t).deploy(t, name, standin.Shop(t, name), mode).shop())
 		})
 	}
 	t.Run("flux-kustomization", func(t *testing.T) {
 		name := uniqueName("shop")
-		app := sharedFlux(t).deployKustomization(t, name, standin.Shop(t, name))
-		test(t, &shop{app.world, app, name, "Kustomization flux-system/" + name, app.repo, manifestsFile})
+		test(t, sharedFlux(t).deployKustomization(t, name, standin.Shop(t, name)).shop())
 	})
 	t.Run("flux-helmrelease", func(t *testing.T) {
 		name := uniqueName("shop")
 		// Helm cannot install a CRD and an object of its kind from the same templates.
-		app := sharedFlux(t).deployHelmRelease(t, name, standin.Shop(t, name).Without(t, "Queue/orders"))
-		test(t, &shop{app.world, app, name, "HelmRelease flux-system/" + name, app.repo, templateFile})
+		test(t, sharedFlux(t).deployHelmRelease(t, name, standin.Shop(t, name).Without(t, "Queue/orders")).shop())
 	})
 }
+
+const newImage = `spec: {template: {spec: {containers: [{name: app, image: "registry.example.com/checkout:2.8.1"}]}}}`
 
 func (s *shop) commitPatch(t *testing.T, ref, patch string) {
 	t.Helper()

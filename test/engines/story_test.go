@@ -13,6 +13,12 @@ import (
 
 type outcomes = map[string]v1alpha1.Outcome
 
+// The Deployment with the responder's fix, before and after the unrelated commit.
+const (
+	fixed       = "10 x 2.8.0 BANNER=hotfix DEBUG=1 LOG_LEVEL=info"
+	fixedAndNew = "10 x 2.8.1 BANNER=hotfix DEBUG=1 LOG_LEVEL=info"
+)
+
 func TestAResponderFixesProductionAndTheFixEndsInGit(t *testing.T) {
 	forEachEngine(t, func(t *testing.T, s *shop) {
 		developer, responder := s.developer.In(t, s.name), s.responder(t, s.name).In(t, s.name)
@@ -36,9 +42,8 @@ func TestAResponderFixesProductionAndTheFixEndsInGit(t *testing.T) {
 		s.heal(t)
 		s.heal(t)
 		wantDenied(t, developer.Kubectl(t, "scale", "deploy/checkout", "--replicas=1"))
-		s.commitPatch(t, "Deployment/checkout", `spec: {template: {spec: {containers: [{name: app, image: "registry.example.com/checkout:2.8.1"}]}}}`)
+		s.commitPatch(t, "Deployment/checkout", newImage)
 		s.notice(t)
-		const fixed, fixedAndNew = "10 x 2.8.0 BANNER=hotfix DEBUG=1 LOG_LEVEL=info", "10 x 2.8.1 BANNER=hotfix DEBUG=1 LOG_LEVEL=info"
 		s.waitForCheckout(t, fixedAndNew)
 		s.heal(t)
 		s.waitForOutcomes(t, reason, outcomes{"replicas": v1alpha1.OutcomeHeld, "BANNER": v1alpha1.OutcomeHeld, "DEBUG": v1alpha1.OutcomeHeld})
@@ -127,10 +132,10 @@ func TestAWindowOnTheOwnerHoldsFixesToSeveralObjectsUntilGitDisagrees(t *testing
 		}
 
 		responder.Kubectl(t, "gitonly", "close", "--app", s.name).Must(t)
+		// It takes a commit: helm-controller 1.6.3 fails to correct drift in a Secret, with or without the guard.
+		s.commitPatch(t, "Deployment/checkout", newImage)
+		s.notice(t)
 		cluster.Eventually(t, func() error {
-			if flux, ok := s.engine.(*fluxApp); ok {
-				flux.heal(t)
-			}
 			if got, want := live(), "example-value-one map[currency:EUR timeout:10s] [get]"; got != want {
 				return fmt.Errorf("after the window: %q, want %q", got, want)
 			}

@@ -1,0 +1,68 @@
+package engines
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"gitonly.dev/gitonly/test/cluster"
+)
+
+// Each of these set-ups changes how the engine writes, or as whom.
+var setUps = []struct {
+	name   string
+	deploy func(t *testing.T, name string) *shop
+}{
+	{"argocd-server-side-diff", func(t *testing.T, name string) *shop {
+		return sharedArgoCD(t).deploy(t, name, smallShop(t), serverSide,
+			"metadata: {annotations: {argocd.argoproj.io/compare-options: ServerSideDiff=true}}").shop()
+	}},
+	{"argocd-replace", func(t *testing.T, name string) *shop {
+		return sharedArgoCD(t).deploy(t, name, smallShop(t), clientSide, "spec: {syncPolicy: {syncOptions: [CreateNamespace=true, Replace=true]}}").shop()
+	}},
+	{"argocd-several-sources", func(t *testing.T, name string) *shop {
+		a := sharedArgoCD(t)
+		extras := a.commitManifests(t, name+"-extras", nil)
+		return a.deploy(t, name, smallShop(t), clientSide, fmt.Sprintf(
+			"spec: {source: null, sources: [{repoURL: %q, path: prod, targetRevision: main}, {repoURL: %q, path: prod, targetRevision: main}]}",
+			extras.url, a.git.url+"/"+name)).shop()
+	}},
+	{"flux-force", func(t *testing.T, name string) *shop {
+		return sharedFlux(t).deployKustomization(t, name, smallShop(t), "spec: {force: true}").shop()
+	}},
+	{"flux-tenant", func(t *testing.T, name string) *shop {
+		f := sharedFlux(t)
+		f.CreateNamespace(t, name)
+		f.ServiceAccount(t, "flux-system", name).Grant(t, name, cluster.Editor)
+		return f.deployKustomization(t, name, smallShop(t), "spec: {serviceAccountName: "+name+"}").shop()
+	}},
+	{"helmrelease-without-drift-detection", func(t *testing.T, name string) *shop {
+		return sharedFlux(t).deployHelmRelease(t, name, smallShop(t), "spec: {driftDetection: null}").shop()
+	}},
+	{"helmrelease-client-side", func(t *testing.T, name string) *shop {
+		return sharedFlux(t).deployHelmRelease(t, name, smallShop(t), "spec: {driftDetection: null, install: {serverSideApply: false}}").shop()
+	}},
+}
+
+func TestARespondersFixOutlivesAnUnrelatedCommitInOtherSetUps(t *testing.T) {
+	for _, setUp := range setUps {
+		t.Run(setUp.name, func(t *testing.T) {
+			s := setUp.deploy(t, uniqueName("shop"))
+			responder := s.responder(t, s.name).In(t, s.name)
+			wantDenied(t, responder.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix"), s.owner, s.repo.url)
+
+			responder.Kubectl(t, "gitonly", "break-glass", "deploy/checkout", "--reason", "outage in "+s.name).Must(t)
+			responder.Kubectl(t, "scale", "deploy/checkout", "--replicas=10").Must(t)
+			responder.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix", "DEBUG=1").Must(t)
+			states := s.watchCheckout(t)
+			s.heal(t)
+			s.commitPatch(t, "Deployment/checkout", newImage)
+			s.notice(t)
+			s.waitForCheckout(t, fixedAndNew)
+			if got, want := states(), []string{fixed, fixedAndNew}; !slices.Equal(got, want) {
+				t.Errorf("since the fix, checkout has been %q, want %q", got, want)
+			}
+			responder.Kubectl(t, "gitonly", "close").Must(t)
+		})
+	}
+}
