@@ -46,7 +46,7 @@ mode := "enforce" if {
 } else := input.settings.mode
 
 # Each objection is a ground for denial.
-objections := by_class | about_window | about_mode | by_custom_policy if {
+objections := ((by_class | about_window) | about_mode) | by_custom_policy if {
 	input.actor.kind == "person"
 } else := by_custom_policy
 
@@ -94,7 +94,7 @@ by_custom_policy := {"policy"} if {
 } else := set()
 
 # Each concern is a ground for a warning.
-concerns := drift | {"policy" | count(input.custom.warn) > 0} | {"policy-failed" | input.custom.failure != ""}
+concerns := (drift | {"policy" | count(input.custom.warn) > 0}) | {"policy-failed" | input.custom.failure != ""}
 
 drift := set() if {
 	input.actor.kind != "person"
