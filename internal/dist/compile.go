@@ -40,7 +40,17 @@ func (list *platforms) Set(text string) error {
 	return nil
 }
 
-// compile returns a static build of a program under cmd.
+// compiler returns a static build of a program under cmd.
+type compiler func(ctx context.Context, program string, target platform) (file, error)
+
+// executable is a program's file name on the platform.
+func (p platform) executable(program string) string {
+	if p.os == "windows" {
+		return program + ".exe"
+	}
+	return program
+}
+
 func (r *release) compile(ctx context.Context, program string, target platform) (file, error) {
 	scratch, err := os.MkdirTemp("", "gitonly-dist-")
 	if err != nil {
@@ -48,10 +58,7 @@ func (r *release) compile(ctx context.Context, program string, target platform) 
 	}
 	defer os.RemoveAll(scratch)
 
-	name := program
-	if target.os == "windows" {
-		name += ".exe"
-	}
+	name := target.executable(program)
 	path := filepath.Join(scratch, name)
 	fmt.Fprintf(os.Stderr, "compiling %s for %s\n", program, target)
 	//nolint:gosec // The arguments are the maintainer's own, and no shell reads them.

@@ -22,13 +22,13 @@ import (
 // imageUser is a number, because the kubelet cannot check a name against runAsNonRoot.
 const imageUser = "65532:65532"
 
-func (r *release) buildImage(ctx context.Context) error {
+func (r *release) buildImage(ctx context.Context, compile compiler) error {
 	if len(r.imagePlatforms) == 0 {
 		return nil
 	}
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
 	for _, target := range r.imagePlatforms {
-		guard, err := r.compile(ctx, "gitonly", target)
+		guard, err := compile(ctx, "gitonly", target)
 		if err != nil {
 			return err
 		}

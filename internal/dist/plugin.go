@@ -17,13 +17,13 @@ var completer = file{
 
 type object = map[string]any
 
-func (r *release) buildPlugin(ctx context.Context) error {
+func (r *release) buildPlugin(ctx context.Context, compile compiler) error {
 	if len(r.pluginPlatforms) == 0 {
 		return nil
 	}
 	var downloads []object
 	for _, target := range r.pluginPlatforms {
-		program, err := r.compile(ctx, "kubectl-gitonly", target)
+		program, err := compile(ctx, "kubectl-gitonly", target)
 		if err != nil {
 			return err
 		}

@@ -47,10 +47,10 @@ func (r *release) build(ctx context.Context) error {
 	if err := r.packageChart(chart); err != nil {
 		return fmt.Errorf("chart: %w", err)
 	}
-	if err := r.buildImage(ctx); err != nil {
+	if err := r.buildImage(ctx, r.compile); err != nil {
 		return fmt.Errorf("image: %w", err)
 	}
-	if err := r.buildPlugin(ctx); err != nil {
+	if err := r.buildPlugin(ctx, r.compile); err != nil {
 		return fmt.Errorf("plugin: %w", err)
 	}
 	return r.writeChecksums()
