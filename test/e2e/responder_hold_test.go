@@ -336,12 +336,12 @@ func TestTwoRespondersAtOnceLoseNoChange(t *testing.T) {
 		var working sync.WaitGroup
 		var want []string
 		for p, person := range people {
-			script := "kubectl gitonly break-glass configmap/checkout --reason INC-42"
+			script := []string{"kubectl gitonly break-glass configmap/checkout --reason INC-42"}
 			for n := range each {
-				script += fmt.Sprintf(` && kubectl patch configmap/checkout -p '{"data": {"key-%d-%d": "set"}}'`, p, n)
+				script = append(script, fmt.Sprintf(`kubectl patch configmap/checkout -p '{"data": {"key-%d-%d": "set"}}'`, p, n))
 				want = append(want, fmt.Sprintf("data.key-%d-%d Held", p, n))
 			}
-			working.Go(func() { results[p] = person.responder.Shell(i.t, script) })
+			working.Go(func() { results[p] = person.responder.Shell(i.t, strings.Join(script, " && ")) })
 		}
 		working.Go(i.healAgainAndAgain)
 		working.Wait()
