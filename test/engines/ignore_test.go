@@ -280,7 +280,14 @@ func (a *argoApp) statusesAfterEdits(t *testing.T, emergency client.Client) map[
 
 func (a *argoApp) statusesAfterSync(t *testing.T) map[string]string {
 	t.Helper()
-	a.waitFor(t, "has synced", func(app *standin.Object) bool { return field(app, "status", "operationState", "phase") == "Succeeded" })
+	// Argo CD takes a while over this many objects.
+	cluster.EventuallyWithin(t, 4*cluster.Patience, func() error {
+		app, err := a.read(t)
+		if phase := field(app, "status", "operationState", "phase"); err == nil && phase != "Succeeded" {
+			return fmt.Errorf("the sync is %s: %s", phase, field(app, "status", "operationState", "message"))
+		}
+		return err
+	})
 	a.refresh(t)
 	app, err := a.read(t)
 	cluster.Must(t, err)
