@@ -18,6 +18,8 @@ const (
 	rounds = 5
 	// roundLength takes in one write of the guard's audit queue, and one turn of its chores.
 	roundLength = time.Second
+	// roundCPU makes a round longer on a busy machine, where background work would fall on too few reviews.
+	roundCPU = 250 * time.Millisecond
 )
 
 // trial is one server answering one review.
@@ -38,9 +40,7 @@ func cpuPerReview(t cluster.T, trials []trial) map[trial]time.Duration {
 	for range rounds {
 		for _, i := range rand.Perm(len(trials)) {
 			trial := trials[i]
-			before := cpuTime(t, trial.server.process)
-			answered := trial.load(t, roundLength)
-			samples[trial] = append(samples[trial], (cpuTime(t, trial.server.process)-before)/time.Duration(answered))
+			samples[trial] = append(samples[trial], trial.round(t))
 		}
 	}
 	medians := map[trial]time.Duration{}
@@ -48,6 +48,19 @@ func cpuPerReview(t cluster.T, trials []trial) map[trial]time.Duration {
 		medians[trial] = median(times)
 	}
 	return medians
+}
+
+// round returns the server's CPU time for each review.
+func (tr trial) round(t cluster.T) time.Duration {
+	t.Helper()
+	var (
+		used     time.Duration
+		answered int64
+	)
+	for before := cpuTime(t, tr.server.process); used < roundCPU; used = cpuTime(t, tr.server.process) - before {
+		answered += tr.load(t, roundLength)
+	}
+	return used / time.Duration(answered)
 }
 
 // load keeps the server busy for a while, and returns how many reviews it answered.

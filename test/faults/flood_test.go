@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -97,18 +95,7 @@ func TestAnAuditorLosesNoRecordWhenAReplicaStopsWithAQueue(t *testing.T) {
 	repair := w.breakRecordWrites(t, metav1.StatusReasonForbidden)
 	w.flood(t, []*cluster.Replica{replica}, queued, different)
 
-	var stopping sync.WaitGroup
-	defer stopping.Wait()
-	stopping.Go(func() { replica.Stop(t) })
-	cluster.Eventually(t, func() error {
-		connection, err := new(net.Dialer).DialContext(t.Context(), "tcp", replica.Endpoint("webhook"))
-		if err == nil {
-			connection.Close()
-		}
-		return refusal(err, "refused")
-	})
-	repair()
-	stopping.Wait()
+	stopAndMeanwhile(t, replica, repair)
 	if entries, _ := w.recorded(t, v1alpha1.VerdictDenied); entries != queued {
 		t.Errorf("%d of %d queued records were written", entries, queued)
 	}

@@ -41,7 +41,8 @@ type writer struct {
 	// write returns nil if the write ended as it would with no fault.
 	write             func(ctx context.Context, turn int) error
 	normal, disturbed atomic.Int64
-	lastDisturbance   atomic.Pointer[error]
+	// first and last are the errors of disturbed writes.
+	first, last atomic.Pointer[error]
 }
 
 // underLoad runs fault between two spells of normal service, and checks what must hold through any fault.
@@ -55,7 +56,7 @@ func (w *world) underLoad(t *testing.T, fault func(l *load)) {
 	l.stop()
 
 	for _, writer := range l.writers {
-		t.Logf("%s: %d writes as usual, %d disturbed. %s", writer.name, writer.normal.Load(), writer.disturbed.Load(), writer.describeLast())
+		t.Logf("%s: %d writes as usual, %d disturbed. %s", writer.name, writer.normal.Load(), writer.disturbed.Load(), writer.describeDisturbances())
 	}
 	l.checkNoEditWasStored()
 	l.checkNoWindowRecordWasLost()
@@ -88,7 +89,8 @@ func (w *world) startLoad(t *testing.T) *load {
 					writer.normal.Add(1)
 				} else {
 					writer.disturbed.Add(1)
-					writer.lastDisturbance.Store(&err)
+					writer.first.CompareAndSwap(nil, &err)
+					writer.last.Store(&err)
 				}
 				time.Sleep(pace)
 			}
@@ -108,16 +110,16 @@ func (l *load) waitForNormalService() {
 				normal[writer], disturbed[writer] = writer.normal.Load(), writer.disturbed.Load()
 			}
 			if writer.normal.Load() < normal[writer]+run {
-				waitingFor = fmt.Errorf("the writes of the %s are not back to normal. %s", writer.name, writer.describeLast())
+				waitingFor = fmt.Errorf("the writes of the %s are not back to normal. %s", writer.name, writer.describeDisturbances())
 			}
 		}
 		return waitingFor
 	})
 }
 
-func (w *writer) describeLast() string {
-	if err := w.lastDisturbance.Load(); err != nil {
-		return fmt.Sprintf("The last: %.400q", *err)
+func (w *writer) describeDisturbances() string {
+	if err := w.last.Load(); err != nil {
+		return fmt.Sprintf("The first: %.300q. The last: %.300q", *w.first.Load(), *err)
 	}
 	return ""
 }

@@ -1,10 +1,14 @@
 package faults
 
 import (
+	"net"
 	"slices"
+	"sync"
+	"syscall"
 	"testing"
 
 	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/reviews"
 )
 
 func TestNobodyGetsPastTheGuardWhenAReplicaIsKilled(t *testing.T) {
@@ -56,4 +60,35 @@ func TestAnAdminUpgradesTheChartUnderLoad(t *testing.T) {
 	if slices.ContainsFunc(before, (*cluster.Replica).Ready) {
 		t.Error("the upgrade did not replace the pods")
 	}
+}
+
+func TestAPersonWhoseWriteIsInFlightWhenAReplicaStopsGetsAnAnswer(t *testing.T) {
+	w := newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1, "shutdownDelay": "2s"})
+	replica := w.guard.Replicas()[0]
+	cluster.Eventually(t, func() error { return w.openAndFix(t.Context(), configMap(w.flux, held), "hotfix") })
+	review := reviews.OfPatch(t, w.Cluster, w.flux.Live(t, "ConfigMap/"+held), `{"data": {"value": "by hand"}}`)
+	webhook := reviews.AtReplica(t, w.Cluster, replica)
+
+	// Under a window the guard asks the API server about the person, so a frozen one keeps the review in flight.
+	cluster.Must(t, w.APIServer().Signal(syscall.SIGSTOP))
+	answered := make(chan error, 1)
+	go func() { answered <- webhook.Denies(t.Context(), review, denial) }()
+	stopAndMeanwhile(t, replica, func() { cluster.Must(t, w.APIServer().Signal(syscall.SIGCONT)) })
+	cluster.Must(t, <-answered)
+}
+
+// stopAndMeanwhile calls do when the replica no longer listens, and has yet to finish its work.
+func stopAndMeanwhile(t *testing.T, replica *cluster.Replica, do func()) {
+	t.Helper()
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	stopping.Go(func() { replica.Stop(t) })
+	cluster.Eventually(t, func() error {
+		connection, err := new(net.Dialer).DialContext(t.Context(), "tcp", replica.Endpoint("webhook"))
+		if err == nil {
+			connection.Close()
+		}
+		return refusal(err, "refused")
+	})
+	do()
 }
