@@ -78,7 +78,7 @@ func Default() *Config {
 			"*ingress.kubernetes.io/*", "kubernetes.io/ingress.*", "ingressclass.kubernetes.io/*",
 			"service.beta.kubernetes.io/*", "service.kubernetes.io/*", "cloud.google.com/*", "networking.gke.io/*", "metallb.*",
 			"eks.amazonaws.com/*", "iam.amazonaws.com/*", "iam.gke.io/*", "azure.workload.identity/*",
-			"*/aggregate-to-*",
+			"*/aggregate-to-*", "autoscaling.alpha.kubernetes.io/*",
 		},
 		Identities: Identities{EmergencyGroup: "gitonly:emergency"},
 		BreakGlass: BreakGlass{MaxDuration: Duration{4 * time.Hour}},

@@ -28,6 +28,7 @@ protectedKeys:
   - iam.gke.io/*
   - azure.workload.identity/*
   - "*/aggregate-to-*"
+  - autoscaling.alpha.kubernetes.io/*
 
 # Your own Rego modules, as file name: source. See docs/policies.md.
 policies: {}

@@ -26,6 +26,8 @@ type Input struct {
 	// FieldManager is the writer's, and ByPerson tells whether the writer may have chosen it to mislead.
 	FieldManager string
 	ByPerson     bool
+	// ViaUI is set for an engine's UI, which writes back the status that it read.
+	ViaUI bool
 	// Records are the changes that windows have recorded on the object.
 	Records []*v1alpha1.Change
 	Hasher  *hold.Hasher
@@ -74,7 +76,8 @@ func Write(ctx context.Context, known cluster.Cluster, input Input) Result {
 	if slices.ContainsFunc(input.Changes, c.isReplicas) {
 		c.autoscaler = known.Autoscaler(ctx, input.Ref)
 	}
-	ignored := ignore.Match(ctx, IgnoreRules(known, input.Subject, input.Management), ignore.Write{
+	rules := IgnoreRules(known, input.Subject, input.Management)
+	ignored := ignore.Match(ctx, rules, ignore.Write{
 		Old: input.Old, New: input.New, Changes: input.Changes, Manager: input.FieldManager, TrustManager: !input.ByPerson,
 	})
 
@@ -86,10 +89,8 @@ func Write(ctx context.Context, known cluster.Cluster, input Input) Result {
 			result.Autoscaler = c.autoscaler.Name
 		}
 	}
-	if input.New.Value != nil && input.Management.Standing == gitops.Managed && forgesManagedFields(known.Resolver, input.Write, input.Management.Engine) {
-		result.Changes = append(result.Changes, Change{
-			Change: fields.Change{Path: fields.Of("metadata", "managedFields")}, Ruling: gitops.Ruling{Class: v1alpha1.ClassMark},
-		})
+	for _, forged := range c.forgeries(rules) {
+		result.Changes = append(result.Changes, Change{Change: forged, Ruling: gitops.Ruling{Class: v1alpha1.ClassMark}})
 	}
 	return result
 }
@@ -114,8 +115,8 @@ func (c *classifier) class(change fields.Change, ignoredBy string) Change {
 	if len(change.Path) > 0 {
 		certainty = c.git.Declares(change.Path)
 	}
-	// Under an HPA, replicas differ from Git's without the owner's status showing it for long.
-	if certainty == Undeclared && c.isReplicas(change) && c.autoscaler.FromGit && c.git.takenOver(change.Path) {
+	// Zero switches off what Git does declare: the HPA.
+	if certainty == Undeclared && c.isReplicas(change) && c.autoscaler.FromGit && scalesToZero(change) {
 		certainty = Assumed
 	}
 	classed := Change{Change: change, Drifted: certainty == Assumed}

@@ -131,9 +131,14 @@ func (g *Git) vouchesFor(other fields.Manager) bool {
 		(actor.IsHandTool(other.Name) || other.Time < g.management.ComparedAt.UTC().Format(time.RFC3339))
 }
 
-// takenOver reports whether someone other than the engine has a field, with no manifest to say whose it should be.
-func (g *Git) takenOver(path fields.Path) bool {
-	return g.manifest == nil && slices.ContainsFunc(g.others, func(other fields.Manager) bool { return other.Owns(path) })
+// sameVersion reports whether the engine wrote the object in the API version of this request. In
+// another, a field that Git sets may go by another name.
+func (g *Git) sameVersion() bool {
+	version := g.object.Get("apiVersion").Text()
+	if g.manifest != nil {
+		return g.manifest.Get("apiVersion").Text() == version
+	}
+	return !slices.ContainsFunc(g.engine, func(manager fields.Manager) bool { return manager.APIVersion != version })
 }
 
 func (g *Git) appliedAfter(moment string) bool { return moment != "" && g.appliedAt > moment }
@@ -168,10 +173,14 @@ func sameValue(path fields.Path, declared, live *jsonview.Value) bool {
 	if jsonview.Equal(declared, live) {
 		return true
 	}
-	if !slices.ContainsFunc(path, func(step fields.Step) bool { return step.Field == "resources" || step.Field == "hard" }) {
+	if !isQuantity(path) {
 		return false
 	}
 	var a, b resource.Quantity
 	short := declared != nil && live != nil && len(declared.Raw()) < 32 && len(live.Raw()) < 32
 	return short && declared.Into(&a) == nil && live.Into(&b) == nil && a.String() == b.String()
+}
+
+func isQuantity(path fields.Path) bool {
+	return slices.ContainsFunc(path, func(step fields.Step) bool { return step.Field == "resources" || step.Field == "hard" })
 }

@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/ignore"
 	"gitonly.dev/gitonly/internal/jsonview"
 )
 
@@ -37,9 +39,34 @@ func IsWindowAnnotation(path fields.Path) bool {
 	}, path[2].Field)
 }
 
-// forgesManagedFields reports whether a write wipes managedFields, credits the engine with a field,
-// or takes from the engine a field that the write does not change.
-func forgesManagedFields(resolver gitops.Resolver, write gitops.Write, engine gitops.Engine) bool {
+// forgeries are changes to the evidence that a diff leaves out: managedFields, and an owner's status.
+func (c *classifier) forgeries(rules []ignore.Rule) []fields.Change {
+	if c.New.Value == nil {
+		return nil
+	}
+	var forged []fields.Change
+	if c.Management.Standing == gitops.Managed && c.forgesManagedFields(rules) {
+		forged = append(forged, fields.Change{Path: fields.Of("metadata", "managedFields")})
+	}
+	if engine, _, isOwner := c.cluster.AsOwner(c.Ref); isOwner && c.ByPerson && !c.ViaUI {
+		for _, path := range engine.TrustedStatus() {
+			// Clearing it is harmless, and kubectl replace does so in passing.
+			if next := c.New.At(path); next != nil && !jsonview.Equal(c.Old.At(path), next) {
+				forged = append(forged, fields.Change{Path: path})
+			}
+		}
+	}
+	return forged
+}
+
+// forgesManagedFields reports whether a write wipes managedFields, credits a field to the engine or to a
+// manager that an ignore rule trusts, or takes from the engine a field that the write does not change.
+func (c *classifier) forgesManagedFields(rules []ignore.Rule) bool {
+	resolver, write, engine := c.cluster.Resolver, c.Write, c.Management.Engine
+	trusted := func(manager string) bool {
+		return c.ByPerson && !actor.IsHandTool(manager) &&
+			slices.ContainsFunc(rules, func(rule ignore.Rule) bool { return slices.Contains(rule.Managers, manager) })
+	}
 	olds, nexts := write.Old.Managers(), write.New.Managers()
 	if len(nexts) == 0 {
 		return len(olds) > 0
@@ -51,7 +78,7 @@ func forgesManagedFields(resolver gitops.Resolver, write gitops.Write, engine gi
 		return fields.Manager{}
 	}
 	for _, next := range nexts {
-		if engine.Role(next.Name).WritesGit() {
+		if engine.Role(next.Name).WritesGit() || trusted(next.Name) {
 			for range next.Without(counterpart(next, olds)) {
 				return true
 			}
@@ -62,13 +89,22 @@ func forgesManagedFields(resolver gitops.Resolver, write gitops.Write, engine gi
 			continue
 		}
 		for path := range old.Without(counterpart(old, nexts)) {
-			// The guard itself puts marks and window annotations back, after the server has noted them gone.
-			putBack := path.Is("metadata", "annotations") || path.Is("metadata", "labels") ||
-				IsWindowAnnotation(path) || MarkAt(resolver, write.Ref, path) != gitops.NoMark
-			if value := write.Old.At(path); value != nil && !putBack && !isBookkeeping(path) && jsonview.Equal(value, write.New.At(path)) {
+			if value := write.Old.At(path); value != nil && jsonview.Equal(value, write.New.At(path)) && !lostInPassing(resolver, write, path) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// lostInPassing is true of the fields that an engine can lose to an honest write that leaves them unchanged.
+func lostInPassing(resolver gitops.Resolver, write gitops.Write, path fields.Path) bool {
+	// The guard puts marks and window annotations back only after the server has noted them gone.
+	putBack := path.Is("metadata", "annotations") || path.Is("metadata", "labels") ||
+		IsWindowAnnotation(path) || MarkAt(resolver, write.Ref, path) != gitops.NoMark
+	// To a server-side apply, 0.5 differs from the 500m that is stored.
+	respelled := isQuantity(path) && slices.ContainsFunc(write.New.Managers(), func(manager fields.Manager) bool {
+		return manager.Applied && manager.Owns(path)
+	})
+	return putBack || respelled || isBookkeeping(path)
 }

@@ -58,7 +58,7 @@ func (c *classifier) isRoutineForAnyone(change fields.Change) bool {
 
 // restoresGit is true of a change that puts a field back as Git has it, which may be not at all.
 func (c *classifier) restoresGit(change fields.Change, declared bool) bool {
-	return !declared && change.New == nil || c.git.Sets(change.Path, change.New) || c.undoes(change)
+	return !declared && change.New == nil && (c.git.sameVersion() || c.isNote(change.Path)) || c.git.Sets(change.Path, change.New) || c.undoes(change)
 }
 
 func isRestartStamp(path fields.Path) bool {

@@ -3,6 +3,8 @@ package classify
 import (
 	"slices"
 
+	"k8s.io/client-go/kubernetes/scheme"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -56,11 +58,16 @@ func (w Witness) Adopted(edit hold.Edit) bool {
 		return false
 	case edit.After == nil:
 		return wasDeclared
+	case !wasDeclared:
+		return slices.ContainsFunc(git.engine, func(manager fields.Manager) bool { return manager.Names(edit.Path) }) ||
+			git.isSecretValue(edit.Path) && git.engineOwns(edit.Path)
 	default:
-		// An engine that does not apply server-side claims nothing, but would have reset a declared field.
-		return git.engineOwns(edit.Path) || git.appliedAt == "" && wasDeclared
+		// Helm 3 claims nothing that it does not change, but would have reset a declared field of a built-in kind.
+		return git.engineOwns(edit.Path) || git.appliedAt == "" && isBuiltIn(edit.Changes[0].Object)
 	}
 }
+
+func isBuiltIn(object v1alpha1.ObjectRef) bool { return scheme.Scheme.IsGroupRegistered(object.Group) }
 
 // satisfies reports whether live is what the manifest declares, give or take the server's defaults.
 func satisfies(path fields.Path, declared, live *jsonview.Value) bool {

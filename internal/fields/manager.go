@@ -15,10 +15,12 @@ type Manager struct {
 	// while an update's also lists the server's defaults.
 	Applied     bool
 	Subresource string
+	APIVersion  string
 	// Time is RFC 3339 in UTC, so it sorts as text. It is empty for a scale.
 	Time string
 
-	tree *jsonview.Value
+	object *Object
+	tree   *jsonview.Value
 }
 
 // Managers are the entries of managedFields.
@@ -32,6 +34,8 @@ func (o *Object) Managers() []Manager {
 				Applied:     entry.Get("operation").Raw() == `"Apply"`,
 				Subresource: entry.Get("subresource").Text(),
 				Time:        entry.Get("time").Text(),
+				APIVersion:  entry.Get("apiVersion").Text(),
+				object:      o,
 				tree:        entry.Get("fieldsV1"),
 			})
 		}
@@ -39,17 +43,37 @@ func (o *Object) Managers() []Manager {
 	return o.managers
 }
 
-// Owns reports whether the manager has the field, part of it, or a whole that it is part of.
+// Owns reports whether the manager has the field, part of it, or an atomic whole that it is part of.
 func (m Manager) Owns(path Path) bool {
-	node := m.tree
-	for i, step := range path {
-		child := node.Get(step.notation())
+	node, depth := m.nearest(path)
+	return depth == len(path) || depth > 0 && len(node.Members()) == 0 && m.object.isAtomic(path[:depth])
+}
+
+// Names reports whether the manager has the very field, or part of it.
+func (m Manager) Names(path Path) bool {
+	_, depth := m.nearest(path)
+	return depth == len(path)
+}
+
+// nearest follows a path as far as the entry goes.
+func (m Manager) nearest(path Path) (node *jsonview.Value, depth int) {
+	for node = m.tree; depth < len(path); depth++ {
+		child := node.Get(path[depth].notation())
 		if child == nil {
-			return i > 0 && len(node.Members()) == 0 && !isOpenMap(path[:i])
+			break
 		}
 		node = child
 	}
-	return true
+	return node, depth
+}
+
+// isAtomic tells a value that is owned whole from a map that was applied empty, such as resources: {}.
+func (o *Object) isAtomic(path Path) bool {
+	value := o.At(path)
+	return value.IsList() || !isOpenMap(path) && len(value.Members()) > 0 && !slices.ContainsFunc(o.Managers(), func(manager Manager) bool {
+		node, depth := manager.nearest(path)
+		return depth == len(path) && len(node.Members()) > 0
+	})
 }
 
 // SameEntry reports whether two entries, from two versions of an object, are the same manager's.
@@ -81,9 +105,9 @@ func leavesWithout(node, other *jsonview.Value, path Path, yield func(Path) bool
 
 // listKeys names the fields that identify the items of the list at path, if this entry shows them.
 func (m Manager) listKeys(path Path) []string {
-	node := m.tree
-	for _, step := range path {
-		node = node.Get(step.notation())
+	node, depth := m.nearest(path)
+	if depth < len(path) {
+		return nil
 	}
 	members := node.Members()
 	for i := range members {

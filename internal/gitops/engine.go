@@ -30,6 +30,8 @@ type Engine interface {
 
 	// Mark tells what a label or annotation of the object is to this engine.
 	Mark(view View, key string) Mark
+	// TrustedStatus are the parts of an owner's status that a plain update can write, and that the guard or the engine acts on.
+	TrustedStatus() []fields.Path
 	// Rule classes a change to which the engine gives a meaning of its own. declared tells whether Git sets the field.
 	Rule(write Write, change fields.Change, declared bool) (Ruling, bool)
 }

@@ -36,6 +36,8 @@ const (
 	Unlisted Listing = iota
 	// Dropped is proof that Git no longer has the object.
 	Dropped
+	// Undecided is tracked by an owner that cannot reach Git.
+	Undecided
 	// Declared is in Git, and may differ from it.
 	Declared
 	// Corrected is in Git, and the engine overwrites any drift as a matter of course.
@@ -63,7 +65,7 @@ func (o *Owner) SetInventory(listings map[catalog.Key]Listing) {
 	o.inventory = make([]item, 0, len(listings))
 	for key, listing := range listings {
 		o.inventory = append(o.inventory, item{catalog.TopicOf(key), listing})
-		if listing.InGit() && key.Namespace != "" && !slices.Contains(o.namespaces, key.Namespace) {
+		if listing >= Undecided && key.Namespace != "" && !slices.Contains(o.namespaces, key.Namespace) {
 			o.namespaces = append(o.namespaces, key.Namespace)
 		}
 	}

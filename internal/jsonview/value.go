@@ -11,6 +11,7 @@ import (
 	"iter"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -194,7 +195,7 @@ func (s *split) find(key string) int {
 }
 
 func (s *split) search(key string) int {
-	for i := len(s.members) - 1; i >= 0; i-- {
+	for i := range slices.Backward(s.members) {
 		if s.members[i].Key == key {
 			return i
 		}

@@ -14,9 +14,9 @@ type installation struct {
 	developer *cluster.User
 }
 
-func (in installation) configure(t *testing.T, namespace, data string) {
+func (in installation) configure(t *testing.T, data string) {
 	t.Helper()
-	in.Admin.In(t, namespace).Apply(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argocd-cm}\ndata:"+data)
+	in.Admin.In(t, standin.ArgoCDNamespace).Apply(t, "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: argocd-cm}\ndata:"+data)
 }
 
 // create makes a ConfigMap with the given metadata in the namespace default, and returns a command that edits it.
@@ -42,24 +42,24 @@ func TestEveryWayToRunArgoCD(t *testing.T) {
 	t.Run("label tracking, beside a Helm release of the same name", func(t *testing.T) {
 		label := "labels: {app.kubernetes.io/instance: " + s.Name + "}"
 		byArgo, byHelm := in.create(t, "argocd-controller", "by-argo", label), in.create(t, "helm", "by-helm", label)
-		in.configure(t, "argocd", " {application.resourceTrackingMethod: label}")
+		in.configure(t, " {application.resourceTrackingMethod: label}")
 		expectSoon(t, in.developer, deny, byArgo, "Application argocd/"+s.Name)
 		expect(t, in.developer, deny, "kubectl -n default label cm/by-argo app.kubernetes.io/instance-", "even under break-glass")
 		expect(t, in.developer, allow, byHelm)
 
 		// Here the label is only for people, and may be cut short.
-		in.configure(t, "argocd", " {application.resourceTrackingMethod: annotation+label}")
+		in.configure(t, " {application.resourceTrackingMethod: annotation+label}")
 		expectSoon(t, in.developer, allow, byArgo)
 	})
 
 	t.Run("an installation id tells a hub's Application from a local one that is gone", func(t *testing.T) {
-		in.configure(t, "argocd", " {installationID: here}")
+		in.configure(t, " {installationID: here}")
 		expectSoon(t, in.developer, warn, in.create(t, "argocd-controller", "local", tracked("gone", "local")+", argocd.argoproj.io/installation-id: here}"))
 		expect(t, in.developer, deny, in.create(t, "argocd-controller", "hubs", tracked("gone", "hubs")+", argocd.argoproj.io/installation-id: hub}"))
 	})
 
 	t.Run("system-wide ignore rules, in both forms, and exclusions", func(t *testing.T) {
-		in.configure(t, "argocd", `
+		in.configure(t, `
   resource.customizations: |
     apps/Deployment:
       ignoreDifferences: |
@@ -80,7 +80,7 @@ func TestEveryWayToRunArgoCD(t *testing.T) {
 	})
 
 	t.Run("an Application in its team's namespace, with several sources", func(t *testing.T) {
-		in.configure(t, "argocd", " {}")
+		in.configure(t, " {}")
 		w.Admin.In(t, s.Namespace).Apply(t, `
 apiVersion: argoproj.io/v1alpha1
 kind: Application
@@ -103,7 +103,7 @@ spec: {destinationServiceAccounts: [{server: "*", namespace: "other", defaultSer
 		deployer := w.ServiceAccount(t, s.Namespace, "deployer").Grant(t, s.Namespace, cluster.Editor).In(t, s.Namespace)
 		sync := "kubectl set env deploy/checkout --field-manager=argocd-controller BANNER=new"
 		expect(t, deployer, deny, sync, "identities.engines")
-		in.configure(t, "argocd", ` {application.sync.impersonation.enabled: "true"}`)
+		in.configure(t, ` {application.sync.impersonation.enabled: "true"}`)
 		expectSoon(t, deployer, allow, sync)
 		expect(t, deployer, deny, "kubectl set env deploy/checkout --field-manager=argocd-server BANNER=ui", "hides who is acting")
 	})

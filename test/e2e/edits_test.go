@@ -135,3 +135,19 @@ func TestNobodyExemptsAnObjectByHand(t *testing.T) {
 		}
 	})
 }
+
+func TestAFixBelowAMapThatGitLeavesEmptyIsHeld(t *testing.T) {
+	t.Parallel()
+	forEach(t, standin.Engines, func(t *testing.T, engine standin.Engine) {
+		s := sharedWorld(t).shopOf(t, engine, "")
+		s.CommitPatch(t, "Deployment/worker", "spec: {template: {spec: {containers: [{name: app, resources: {}}]}}}")
+		s.Sync(t)
+		expect(t, s.responder, allow, "kubectl annotate deploy/worker gitonly.dev/break-glass=5m gitonly.dev/break-glass-reason=OOM")
+		expect(t, s.responder, allow, "kubectl set resources deploy/worker --limits=memory=1Gi")
+		for range 3 {
+			s.Sync(t)
+		}
+		expect(t, s.responder, allow, "kubectl get deploy/worker -o jsonpath={..limits.memory}", "1Gi")
+		expect(t, s.responder, allow, "kubectl get breakglasses -o jsonpath='{..class} {..outcome}'", "added Held")
+	})
+}

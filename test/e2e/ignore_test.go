@@ -34,9 +34,14 @@ spec:
 
 		// A trusted manager's name opens nothing, and a field of its is Git's again once kubectl takes it.
 		expect(t, s.developer, deny, `kubectl patch cm/checkout --field-manager=rotator -p '{"data":{"timeout":"6s"}}'`)
+		expect(t, s.developer, deny, `echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: checkout}, data: {timeout: 5s}}' |
+			kubectl apply --server-side --field-manager=rotator -f -`, "managedFields")
 		expect(t, w.operator(t, s), allow, `kubectl patch cm/checkout --field-manager=rotator -p '{"data":{"timeout":"7s"}}'`)
 		expect(t, s.developer, deny, `kubectl patch cm/checkout -p '{"data":{"timeout":"8s"}}'`)
 		expect(t, s.developer, allow, `kubectl patch cm/checkout --field-manager=rotator -p '{"data":{"timeout":"9s"}}'`)
+
+		expect(t, s.responder, allow, "kubectl annotate deploy/checkout gitonly.dev/break-glass=5m gitonly.dev/break-glass-reason=load")
+		expect(t, s.responder, allow, "kubectl scale deploy/checkout --replicas=20", "the window does not hold spec.replicas")
 	})
 }
 
@@ -90,10 +95,21 @@ func TestReplicasAreFreeUnderAnHPAFromGit(t *testing.T) {
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: checkout}
-spec: {minReplicas: 1, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: checkout}}`))
+spec: {minReplicas: 1, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: checkout}}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: worker}
+spec:
+  maxReplicas: 9
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: worker}
+  metrics: [{type: Pods, pods: {metric: {name: jobs}, target: {type: AverageValue, averageValue: "5"}}}]`))
 		s.Sync(t)
 		expectSoon(t, s.developer, allow, "kubectl scale deploy/checkout --replicas=5", "HorizontalPodAutoscaler checkout will override")
 		expect(t, s.developer, deny, "kubectl scale deploy/checkout --replicas=0")
+		// Zero switches the HPA off, even where Git leaves replicas out. So does editing it in an older version.
+		expectSoon(t, s.developer, deny, "kubectl scale deploy/worker --replicas=0")
+		expect(t, s.developer, deny, "kubectl annotate hpa.v1.autoscaling/worker autoscaling.alpha.kubernetes.io/metrics-")
 	})
 }
 

@@ -62,13 +62,14 @@ type shop struct {
 
 var shops atomic.Int32
 
-// newShop deploys a fresh copy of the shop. See GitOps.Deploy for ownerPatches.
-func (w *world) newShop(t *testing.T, engine standin.Engine, ownerPatches ...string) *shop {
+// newShop deploys a fresh copy of the shop.
+func (w *world) newShop(t *testing.T, engine standin.Engine) *shop {
 	t.Helper()
-	return w.newShopWith(t, engine, func(all standin.Manifests) standin.Manifests { return all }, ownerPatches...)
+	return w.newShopWith(t, engine, func(all standin.Manifests) standin.Manifests { return all })
 }
 
 // newShopWith deploys what choose makes of the shop's manifests. Without the CRD and its Queue, that is much faster.
+// See GitOps.Deploy for ownerPatches.
 func (w *world) newShopWith(t *testing.T, engine standin.Engine, choose func(standin.Manifests) standin.Manifests, ownerPatches ...string) *shop {
 	t.Helper()
 	name := fmt.Sprintf("shop-%d", shops.Add(1))

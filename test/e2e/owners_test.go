@@ -44,11 +44,16 @@ func TestAnApplicationThatAParentManagesIsGuardedLikeAnyObject(t *testing.T) {
 			`{"spec":{"ignoreDifferences":[{"kind":"*","jsonPointers":["/spec"]}]}}`,
 			`{"spec":{"source":{"kustomize":{"images":["app:hotfix"]}}}}`,
 			`{"metadata":{"annotations":{"argocd.argoproj.io/skip-reconcile":"true"}}}`,
+			`{"spec":{"source":{"helm":{"valuesObject":{"replicaCount":0}}}}}`,
 			`{"operation":{"sync":{"manifests":["{}"]}}}`,
 			`{"operation":{"sync":{"source":` + source("elsewhere", "main") + `}}}`,
 		} {
 			expect(t, ui, deny, patchChild(patch))
 		}
+		for _, status := range []string{`{"operationState":{"operation":{"sync":{"manifests":["{}"]}}}}`, `{"resources":[{"requiresPruning":true}]}`} {
+			expect(t, s.developer, deny, `kubectl patch applications.argoproj.io/child --type=merge -p '{"status":`+status+`}'`, "status.")
+		}
+		expect(t, s.developer, allow, `kubectl patch applications.argoproj.io/child --type=merge -p '{"status":{"operationState":{"phase":"Terminating"}}}'`)
 		expect(t, ui, deny, "kubectl delete applications.argoproj.io/child", "hides who is acting")
 
 		expect(t, ui, allow, patchChild(`{"metadata":{"annotations":{"argocd.argoproj.io/refresh":"hard"}}}`))
@@ -141,6 +146,7 @@ func TestAnOrphanNeedsProof(t *testing.T) {
 		{"group":"apps","kind":"Deployment","namespace":%[1]q,"name":"checkout","status":"OutOfSync","requiresPruning":true}]}}'`, s.Name)).Must(t)
 	expectSoon(t, s.developer, warn, "kubectl scale deploy/checkout --replicas=1")
 	expect(t, s.developer, deny, edit)
+	expect(t, s.developer, deny, "kubectl delete --wait=false namespace/"+s.Namespace, "holds objects managed by")
 
 	controller.Shell(t, "kubectl delete applications.argoproj.io/"+s.Name).Must(t)
 	expectSoon(t, s.developer, warn, edit)

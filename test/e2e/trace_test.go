@@ -94,7 +94,7 @@ func TestNoSecretValueShowsAnywhere(t *testing.T) {
 		s := w.shopOf(t, engine, `{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {key: sesame-in-git}}`)
 		file := w.WriteFile(t, "secret-*.yaml", []byte(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {key: sesame-applied}}`))
 
-		var shown string
+		var output strings.Builder
 		for _, command := range []string{
 			`kubectl patch secret/keys -p '{"stringData":{"key":"sesame-by-hand","more":"sesame-added"}}'`,
 			`kubectl patch secret/keys --type=json -p '[{"op":"remove","path":"/data"}]'`,
@@ -103,12 +103,12 @@ func TestNoSecretValueShowsAnywhere(t *testing.T) {
 			"kubectl replace -f " + file,
 			"kubectl delete secret/keys",
 		} {
-			shown += expect(t, s.developer, deny, command).Stderr
+			output.WriteString(expect(t, s.developer, deny, command).Stderr)
 		}
 		expectRecord(t, w, s, "denied", `"operation":"DELETE"`)
 		apiLog, err := os.ReadFile(w.AuditLog)
 		cluster.Must(t, err)
-		shown += w.guard.Log() + string(apiLog) + w.Admin.In(t, s.Namespace).Shell(t, "kubectl get auditentries,events -o yaml").Must(t).Stdout
+		shown := output.String() + w.guard.Log() + string(apiLog) + w.Admin.In(t, s.Namespace).Shell(t, "kubectl get auditentries,events -o yaml").Must(t).Stdout
 
 		for _, secret := range []string{"sesame", base64.StdEncoding.EncodeToString([]byte("sesame"))} {
 			if at := strings.Index(shown, secret); at >= 0 {

@@ -1,4 +1,6 @@
 {{- $name := include "gitonly.fullname" . }}
+{{- $argoCD := list }}
+{{- range .Values.argocd.namespaces }}{{ $argoCD = append $argoCD (printf "system:serviceaccount:%s:*argocd-application-controller" .) }}{{ end }}
 {{- define "gitonly.webhookMetadata" -}}
 labels:
   {{- include "gitonly.labels" . | nindent 2 }}
@@ -37,7 +39,7 @@ webhooks:
       # Applications have no status subresource, and Argo CD writes their status all the time.
       - name: not-application-status
         expression: |-
-          !(request.kind.kind == 'Application' && request.userInfo.username.endsWith('argocd-application-controller') &&
+          !(request.kind.kind == 'Application' && {{ include "gitonly.userIsOneOf" $argoCD }} &&
             object != null && has(object.status) && has(oldObject.status) && object.status != oldObject.status &&
             has(object.operation) == has(oldObject.operation) && object.spec == oldObject.spec)
 ---

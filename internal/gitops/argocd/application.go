@@ -70,8 +70,10 @@ func inventoryOf(resources *jsonview.Value) map[catalog.Key]gitops.Listing {
 		switch {
 		case prunable && status == "OutOfSync":
 			listings[key] = gitops.Dropped
-		case prunable || status == "" || resource.Get("hook").IsTrue():
-			// No proof either way: a Git outage, a copied mark, or a hook.
+		case status == "" || resource.Get("hook").IsTrue():
+			// A copied mark, or a hook.
+		case prunable:
+			listings[key] = gitops.Undecided
 		case status == "Synced":
 			listings[key] = gitops.Synced
 		default:

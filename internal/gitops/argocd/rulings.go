@@ -15,6 +15,11 @@ var requestAnnotations = []string{
 	keyPrefix + "refresh", keyPrefix + "hydrate", keyPrefix + "application-set-refresh", "notified.notifications.argoproj.io",
 }
 
+// TrustedStatus implements gitops.Engine. Argo CD runs the operation that it finds in operationState.
+func (Engine) TrustedStatus() []fields.Path {
+	return []fields.Path{fields.Of("status", "resources"), fields.Of("status", "history"), fields.Of("status", "operationState", "operation")}
+}
+
 // Rule implements gitops.Engine.
 func (e Engine) Rule(write gitops.Write, change fields.Change, declared bool) (gitops.Ruling, bool) {
 	object := write.Ref
@@ -92,17 +97,22 @@ func atCurrentRevision(sync, spec, status *jsonview.Value) bool {
 	return !slices.ContainsFunc(asked, func(revision string) bool { return !slices.Contains(current, revision) })
 }
 
+// zeroMatters names the fields in which a zero value differs from none.
+var zeroMatters = []string{"metadata", "valuesObject", "templatePatch", "generators", "enabled", "automated", "managedNamespaceMetadata"}
+
 // onlyRespelled reports whether a change swaps a zero value for none. argocd-server does that to the whole
-// spec when it stores a sync request. Under syncPolicy.automated, presence itself has a meaning.
+// spec when it stores a sync request.
 func onlyRespelled(change fields.Change) bool {
-	if !isZero(change.Old) || !isZero(change.New) || change.Path.Under("metadata") {
+	if len(change.Path) == 0 || !isZero(change.Old) || !isZero(change.New) {
 		return false
 	}
-	automated := fields.Of("spec", "syncPolicy", "automated")
-	if change.Path.Contains(automated) {
-		return !strings.Contains(change.Old.Raw()+change.New.Raw(), `"automated"`) && len(change.Path) < len(automated)
+	// Within automated, only enabled defaults to true.
+	if parent := change.Path[:len(change.Path)-1]; parent.Is("spec", "syncPolicy", "automated") {
+		return change.Path[len(parent)].Field != "enabled"
 	}
-	return !change.Path.Is("spec", "syncPolicy", "automated", "enabled")
+	return !slices.ContainsFunc(zeroMatters, func(name string) bool {
+		return slices.Contains(change.Path, fields.Step{Field: name}) || strings.Contains(change.Old.Raw()+change.New.Raw(), `"`+name+`"`)
+	})
 }
 
 func isZero(value *jsonview.Value) bool {

@@ -114,6 +114,9 @@ func (Engine) Mark(_ gitops.View, key string) gitops.Mark {
 	}
 }
 
+// TrustedStatus implements gitops.Engine. Flux's owners have a status subresource.
+func (Engine) TrustedStatus() []fields.Path { return nil }
+
 // Rule implements gitops.Engine.
 func (e Engine) Rule(write gitops.Write, change fields.Change, _ bool) (gitops.Ruling, bool) {
 	if key, ok := change.Path.MetadataKey(); ok {

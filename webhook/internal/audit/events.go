@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -49,14 +51,12 @@ var eventReasons = map[v1alpha1.Verdict]string{
 
 func (e Events) sendDecision(decision *v1alpha1.Decision) {
 	message := decision.User + ": " + decision.Reason
-	for i, field := range decision.Fields {
-		switch {
-		case field.Path == "":
-		case i == 0:
-			message += ": " + field.Path
-		default:
-			message += ", " + field.Path
-		}
+	var paths []string
+	for _, field := range decision.Fields {
+		paths = append(paths, cmp.Or(field.Path, "deletion"))
+	}
+	if len(paths) > 0 {
+		message += ": " + strings.Join(paths, ", ")
 	}
 	eventType := corev1.EventTypeWarning
 	if decision.Verdict == v1alpha1.VerdictAllowed || decision.Verdict == v1alpha1.VerdictWindowClosed {

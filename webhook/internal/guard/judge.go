@@ -68,7 +68,7 @@ func (in *inquiry) classify(ctx context.Context) {
 	}
 	in.classed = classify.Write(ctx, in.cluster, classify.Input{
 		Write: in.write, Management: in.management, Changes: in.changes, Replicas: in.replicas,
-		FieldManager: in.creditedManager(), ByPerson: in.actor.Kind == actor.Person,
+		FieldManager: in.creditedManager(), ByPerson: in.actor.Kind == actor.Person, ViaUI: in.actor.UI,
 		Records: in.view.Changes(), Hasher: in.Hasher,
 	})
 	in.Metrics.Error(metrics.StageIgnoreRule, errors.Join(in.classed.Faults...))

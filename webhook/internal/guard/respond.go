@@ -10,6 +10,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/classify"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/webhook/internal/message"
 	"gitonly.dev/gitonly/webhook/internal/review"
@@ -69,6 +70,11 @@ func (in *inquiry) advice() []string {
 	}
 	if in.decision.UnderWindow && in.request.Operation == review.Delete {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync", in.management.Owner.Engine))
+	}
+	ignored := slices.IndexFunc(in.classed.Changes, func(change classify.Change) bool { return change.Class == v1alpha1.ClassIgnored })
+	if ignored >= 0 && in.facts.Window.Permitted {
+		lines = append(lines, plain.Line(fmt.Sprintf("the window does not hold %s, so a sync may reset it: it is ignored, by %s",
+			in.facts.Changes.Ignored[0].Path, in.classed.Changes[ignored].IgnoredBy)))
 	}
 	if in.decision.Mode == config.ModeAudit {
 		return lines

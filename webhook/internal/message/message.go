@@ -107,10 +107,10 @@ var reasonFor = map[verdict.Ground]string{
 
 // Grounds are why the write is on record.
 func (c Case) Grounds() []verdict.Ground {
-	switch {
-	case c.Decision.Verdict == v1alpha1.VerdictWarned:
+	switch c.Decision.Verdict {
+	case v1alpha1.VerdictWarned:
 		return c.Decision.Concerns
-	case c.Decision.Verdict == v1alpha1.VerdictDenied || c.Decision.Verdict == v1alpha1.VerdictWouldDeny:
+	case v1alpha1.VerdictDenied, v1alpha1.VerdictWouldDeny:
 		return c.Decision.Objections
 	default:
 		return slices.DeleteFunc(slices.Clone(alterations), func(class verdict.Ground) bool { return len(c.changes(class)) == 0 })

@@ -73,7 +73,8 @@ func (s *Store) Grant(ctx context.Context, opening Opening) (*v1alpha1.BreakGlas
 		if last := grants[len(grants)-1]; last.By == opening.Grant.By && breakglass.Format(last.Until.Time) != opening.Annotations.Until {
 			grants = grants[:len(grants)-1]
 		}
-		record.Spec.Grants, record.Spec.ExpiresAt = append(grants, opening.Grant), opening.Grant.Until
+		grants = append(grants, opening.Grant)
+		record.Spec.Grants, record.Spec.ExpiresAt = grants, opening.Grant.Until
 		record.Status.ClosedAt, record.Status.ClosedBy = nil, ""
 		return nil
 	})
