@@ -16,19 +16,15 @@ import (
 func TestMain(m *testing.M) {
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) int {
-		switch benchmarking := flag.Lookup("test.bench").Value.String() != ""; {
-		case isolated():
-			raiseLoopback(t)
-		case benchmarking && len(peersOnPath()) > 0:
-			// Whatever needs a download is done while there is still a network.
-			cluster.Program(t, "kube-apiserver")
-			cluster.Program(t, "helm")
-			cluster.GuardBinary(t)
-			buildBaseline(t)
-			return runIsolated(t)
+		run := func() int {
+			defer results.print(os.Stdout)
+			return m.Run()
 		}
-		defer results.print(os.Stdout)
-		return m.Run()
+		if flag.Lookup("test.bench").Value.String() == "" || len(peersOnPath()) == 0 {
+			return run()
+		}
+		// Gatekeeper's metrics and flux-drift-webhook's webhook listen on every address.
+		return cluster.Isolated(t, func() { buildBaseline(t) }, run)
 	}))
 }
 
@@ -49,9 +45,9 @@ func newWorld(t cluster.T, options cluster.Options) *world {
 	return w
 }
 
-func (w *world) deployCheckout(t cluster.T, engine standin.Engine, name string) *standin.App {
+func (w *world) deployCheckout(t cluster.T, engine standin.Engine, name string) {
 	t.Helper()
-	return w.gitops.Deploy(t, engine, name, standin.Shop(t, name).Only(t, "Deployment/checkout"))
+	w.gitops.Deploy(t, engine, name, standin.Shop(t, name).Only(t, "Deployment/checkout"))
 }
 
 // guardCalls counts the reviews that the guard has been sent.

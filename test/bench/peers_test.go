@@ -35,7 +35,7 @@ func (w *world) startPeers(t cluster.T) (servers []*server) {
 		t.Logf("peers found: %q. Put gatekeeper and flux-drift-webhook on PATH, and Gatekeeper's CRDs in the folder $%s", found, gatekeeperCRDs)
 	}
 	for _, program := range found {
-		if !isolated() {
+		if !cluster.IsIsolated() {
 			t.Fatalf("%s would listen beyond loopback", program)
 		}
 		servers = append(servers, peers[program](w, t, program))

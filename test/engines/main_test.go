@@ -27,16 +27,8 @@ func TestMain(m *testing.M) {
 		if os.Getenv(crdsVariable) == "" {
 			return m.Run() // Each test skips, and says what it lacks.
 		}
-		if isolated() {
-			raiseLoopback(t)
-			return m.Run()
-		}
-		// Whatever needs a download is done while there is still a network.
-		cluster.Program(t, "kube-apiserver")
-		cluster.Program(t, "helm")
-		cluster.GuardBinary(t)
-		cluster.PluginBinary(t)
-		return runIsolated(t)
+		// Argo CD's application controller serves its metrics on every address.
+		return cluster.Isolated(t, func() { cluster.PluginBinary(t) }, m.Run)
 	}))
 }
 

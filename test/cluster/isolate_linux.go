@@ -1,6 +1,4 @@
-//go:build linux
-
-package bench
+package cluster
 
 import (
 	"errors"
@@ -10,22 +8,25 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"gitonly.dev/gitonly/test/cluster"
 )
 
-// Gatekeeper's metrics and flux-drift-webhook's webhook listen on every address, and no flag changes that.
-// So with either, the benchmarks run in a network namespace that has nothing but loopback.
+const isolatedVariable = "GITONLY_TEST_ISOLATED"
 
-const isolatedVariable = "GITONLY_BENCH_ISOLATED"
+// Isolated calls run in a network namespace that has nothing but loopback, and returns its exit code. That
+// is for programs that listen on every address, whatever their flags. It starts the test binary again, so
+// call it from TestMain. prepare is for downloads and builds, while there is still a network.
+func Isolated(t T, prepare func(), run func() int) int {
+	if IsIsolated() {
+		raiseLoopback(t)
+		return run()
+	}
+	Program(t, "kube-apiserver")
+	Program(t, "helm")
+	GuardBinary(t)
+	prepare()
 
-func isolated() bool { return os.Getenv(isolatedVariable) != "" }
-
-// runIsolated runs this test binary again in a new network namespace, and returns its exit code.
-func runIsolated(t cluster.T) int {
 	runtime.LockOSThread() // Pdeathsig follows the thread.
 	defer runtime.UnlockOSThread()
-
 	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", os.Args[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
@@ -37,18 +38,21 @@ func runIsolated(t cluster.T) int {
 		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
-		t.Fatalf("measuring a peer needs a network namespace, and so root or unprivileged user namespaces: %v", err)
+		t.Fatalf("this needs a network namespace, and so root or unprivileged user namespaces: %v", err)
 	}
 	return cmd.ProcessState.ExitCode()
 }
 
+// IsIsolated reports whether this process is the one that Isolated started.
+func IsIsolated() bool { return os.Getenv(isolatedVariable) != "" }
+
 // raiseLoopback is "ip link set lo up". In a new namespace it is down.
-func raiseLoopback(t cluster.T) {
+func raiseLoopback(t T) {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	cluster.Must(t, err)
-	defer func() { cluster.Must(t, unix.Close(socket)) }()
+	Must(t, err)
+	defer func() { Must(t, unix.Close(socket)) }()
 	request, err := unix.NewIfreq("lo")
-	cluster.Must(t, err)
+	Must(t, err)
 	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK)
-	cluster.Must(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request))
+	Must(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request))
 }
