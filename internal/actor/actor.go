@@ -116,6 +116,17 @@ func (d *Directory) FailsClosed(user User, object v1alpha1.ObjectRef) bool {
 	}
 }
 
+// LooksLikeEngine guesses that a person is an engine of which the guard has not been told. It is for advice only.
+func (d *Directory) LooksLikeEngine(actor Actor) bool {
+	if actor.UI {
+		return false
+	}
+	writesGit := func(adapter gitops.Engine) bool { return adapter.Role(actor.FieldManager).WritesGit() }
+	inName := func(word string) bool { return strings.Contains(actor.Name, word) }
+	return slices.ContainsFunc(d.adapters, writesGit) ||
+		actor.isAccount() && slices.ContainsFunc([]string{"argo", "flux", "gitops", "kustomize", "reconciler"}, inName)
+}
+
 // IsHandTool reports whether a field manager is kubectl's or Helm's.
 func IsHandTool(fieldManager string) bool {
 	return strings.HasPrefix(fieldManager, "kubectl") || strings.EqualFold(fieldManager, "helm")

@@ -187,6 +187,7 @@ func TestDoctorGuidesAnAdminThroughAdoptingTheGuard(t *testing.T) {
 	t.Run("warn mode shows who would be denied", c.warnMode)
 	t.Run("unknown engines are named, and the suggested values mend that", c.unknownEngines)
 	t.Run("responders and what they left behind are named", c.responders)
+	t.Run("API groups that the webhooks leave out are named", c.narrowedGroups)
 	t.Run("a guard that does not enforce is caught", c.brokenGuard)
 
 	for _, check := range c.examine(t, c.Admin).Checks {
@@ -384,6 +385,23 @@ func (c *clinic) responders(t *testing.T) {
 	wantPrinted(t, responder.Shell(t, fix.Command).Must(t), "FIX")
 	responder.Shell(t, strings.Replace(fix.Command, " patch ", " revert ", 1)).Must(t)
 	c.examineUntil(t, "unsettled-window", "passed")
+}
+
+func (c *clinic) narrowedGroups(t *testing.T) {
+	c.examine(t, c.Admin).passes(t, "unguarded-groups")
+	c.guard.Upgrade(t, cluster.Values{"webhook": cluster.Values{"apiGroups": []string{"", "autoscaling"}}})
+	wantPrinted(t, c.Admin.Kubectl(t, "gitonly", "explain", "-n", "tidy", "deployment/checkout").Must(t), `leaves out the group "apps"`)
+
+	report := c.examine(t, c.Admin)
+	report.passes(t, "guard-not-enforcing")
+	c.follow(t, report.finds(t, "unguarded-groups", "Deployment careful/checkout")...)
+	c.examine(t, c.Admin).passes(t, "unguarded-groups")
+	cluster.Eventually(t, func() error {
+		if result := c.Admin.Kubectl(t, "-n", "drifted", "set", "image", "deployment/checkout", "app=other", "--dry-run=server"); !strings.Contains(result.Stderr, "would deny") {
+			return fmt.Errorf("the suggested groups leave Deployments unguarded: %s", result)
+		}
+		return nil
+	})
 }
 
 func (c *clinic) brokenGuard(t *testing.T) {

@@ -222,6 +222,13 @@ func TestAResponderWhoSlipsIsToldWhatToTypeInstead(t *testing.T) {
 		t.Errorf("a reason took over the terminal: %q", status)
 	}
 
+	// The role that docs/install.md gives for that.
+	i.world.Admin.In(t, i.Namespace).Shell(t, "kubectl create role annotate-namespace --verb=get,patch --resource=namespaces && "+
+		"kubectl create rolebinding annotate-namespace --role=annotate-namespace --user="+editor.responder.Name).Must(t)
+	cluster.Eventually(t, func() error {
+		return editor.responder.Shell(t, "kubectl gitonly break-glass --whole-namespace --reason INC-42 && kubectl gitonly close --whole-namespace").Err()
+	})
+
 	i.run("kubectl create configmap scratch")
 	i.run("kubectl gitonly break-glass configmap/scratch --reason INC-42", "you need no window")
 }

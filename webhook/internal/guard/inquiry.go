@@ -15,6 +15,7 @@ import (
 	"gitonly.dev/gitonly/internal/facts"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/phrase"
 	"gitonly.dev/gitonly/webhook/internal/metrics"
 	"gitonly.dev/gitonly/webhook/internal/review"
 	"gitonly.dev/gitonly/webhook/internal/verdict"
@@ -171,7 +172,7 @@ func (in *inquiry) passUnmanaged() review.Response {
 		response.Warnings = append(response.Warnings, in.markFault.Error())
 	}
 	if asked := in.write.New.Annotation(v1alpha1.AnnotationBreakGlass); asked != "" && asked != in.write.Old.Annotation(v1alpha1.AnnotationBreakGlass) {
-		response.Warnings = append(response.Warnings, "neither Argo CD nor Flux manages this object, so it needs no window, and none was opened")
+		response.Warnings = append(response.Warnings, "neither Argo CD nor Flux manages this object, so it "+phrase.NeedsNoWindow+", and none was opened")
 	}
 	return response
 }

@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/phrase"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/webhook/internal/message"
 	"gitonly.dev/gitonly/webhook/internal/review"
@@ -42,12 +43,8 @@ func (in *inquiry) answer() review.Response {
 }
 
 func (in *inquiry) wording() message.Case {
-	name := in.actor.Name
 	return message.Case{
-		Facts: in.facts, Decision: in.decision, Object: in.write.Ref, Management: in.management,
-		LooksLikeEngine: !in.actor.UI && in.cluster.Role(in.actor.FieldManager).WritesGit() ||
-			!in.actor.UI && strings.HasPrefix(name, "system:serviceaccount:") && slices.ContainsFunc(
-				[]string{"argo", "flux", "gitops", "kustomize", "reconciler"}, func(word string) bool { return strings.Contains(name, word) }),
+		Facts: in.facts, Decision: in.decision, Object: in.write.Ref, Management: in.management, LooksLikeEngine: in.directory.LooksLikeEngine(in.actor),
 	}
 }
 
@@ -66,7 +63,7 @@ func (in *inquiry) advice() []string {
 	}
 	var lines []string
 	if granted := len(in.decision.Objections) == 0 && !in.request.DryRun; granted && in.asksForTime() {
-		lines = append(lines, fmt.Sprintf("break-glass is open until %s, for: %s", breakglass.Format(in.ask.Until), plain.Line(plain.Shorten(in.ask.Result.Reason, 100))))
+		lines = append(lines, fmt.Sprintf("%s %s, for: %s", phrase.WindowOpenUntil, breakglass.Format(in.ask.Until), plain.Line(plain.Shorten(in.ask.Result.Reason, 100))))
 	}
 	if in.decision.UnderWindow && in.request.Operation == review.Delete {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync", in.management.Owner.Engine))

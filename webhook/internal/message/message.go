@@ -10,6 +10,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/facts"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/phrase"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/webhook/internal/verdict"
 )
@@ -53,11 +54,11 @@ func (c Case) Warnings() []string {
 			lines = c.Denial()
 		}
 		if c.Decision.Verdict == v1alpha1.VerdictEmergency {
-			lines = append(lines, "allowed as a member of the emergency group, and recorded; no window holds this change")
+			lines = append(lines, phrase.EmergencyGroup+", and recorded; no window holds this change")
 		}
 	case len(c.Decision.Objections) > 0:
 		lines = c.Denial()
-		lines[0] = "gitonly would deny this: " + lines[0]
+		lines[0] = phrase.WouldDeny + ": " + lines[0]
 	default:
 		for _, ground := range c.Decision.Concerns {
 			lines = append(lines, c.concern(ground)...)

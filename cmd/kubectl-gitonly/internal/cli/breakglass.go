@@ -119,7 +119,7 @@ func (o *breakGlassOptions) findTarget(ctx context.Context) (v1alpha1.ObjectRef,
 	case len(owners) > 1:
 		var commands []string
 		for _, owner := range owners {
-			commands = append(commands, o.gitonly(owner.Namespace, o.verb, typeAndName(owner), "--for", o.length, "--reason", o.reason))
+			commands = append(commands, o.gitonly(owner.Namespace, o.verb, windows.TypeAndName(owner), "--for", o.length, "--reason", o.reason))
 		}
 		err = whichApp(app, commands)
 	case restricted:

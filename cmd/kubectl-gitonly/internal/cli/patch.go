@@ -234,7 +234,7 @@ func (o *patchOptions) refused(refusals gitedit.RefusedError, requests []gitedit
 		lines = append(lines, "To write the rest:")
 	}
 	for _, request := range requests {
-		lines = append(lines, "  "+o.gitonly(request.Object.Namespace, o.verb, typeAndName(request.Object), "--write", o.dir))
+		lines = append(lines, "  "+o.gitonly(request.Object.Namespace, o.verb, windows.TypeAndName(request.Object), "--write", o.dir))
 	}
 	return errors.New(strings.Join(append(lines, "To see the change and make it by hand, leave out --write."), "\n"))
 }

@@ -80,15 +80,6 @@ func (r *responder) namedObject() (v1alpha1.ObjectRef, error) {
 	return ref, nil
 }
 
-// typeAndName names an object as kubectl takes it.
-func typeAndName(object v1alpha1.ObjectRef) string {
-	kind := strings.ToLower(object.Kind)
-	if strings.Contains(object.Group, ".") {
-		kind += "." + object.Group
-	}
-	return kind + "/" + object.Name
-}
-
 // choice is a window, and those of its outstanding changes that the command line is about.
 type choice struct {
 	window  *windows.Window
@@ -221,7 +212,7 @@ func (r *responder) about(window *windows.Window, verb string, flags ...string) 
 	if window.Spec.Scope == v1alpha1.ScopeNamespace {
 		return r.gitonly(target.Name, verb, append([]string{"--whole-namespace"}, flags...)...)
 	}
-	return r.gitonly(target.Namespace, verb, append([]string{typeAndName(target)}, flags...)...)
+	return r.gitonly(target.Namespace, verb, append([]string{windows.TypeAndName(target)}, flags...)...)
 }
 
 // exactly writes a command that means this window and no other.

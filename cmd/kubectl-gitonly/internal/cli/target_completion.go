@@ -115,11 +115,11 @@ func (r *responder) windowObjects(ctx context.Context, _ string) []string {
 	var names []string
 	for _, window := range r.visibleWindows(ctx) {
 		if window.Spec.Target.Namespace == r.ns {
-			names = append(names, typeAndName(window.Spec.Target))
+			names = append(names, windows.TypeAndName(window.Spec.Target))
 		}
 		for _, change := range windows.Outstanding(window) {
 			if change.Object.Namespace == r.ns {
-				names = append(names, typeAndName(change.Object))
+				names = append(names, windows.TypeAndName(change.Object))
 			}
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"k8s.io/client-go/rest"
+
+	"gitonly.dev/gitonly/internal/phrase"
 )
 
 // guardWarnings takes out the guard's warnings that the responder's verbs put in their own words.
@@ -15,8 +17,8 @@ type guardWarnings struct {
 
 func (g *guardWarnings) HandleWarningHeader(code int, agent, text string) {
 	switch {
-	case strings.HasPrefix(text, "break-glass is open until"):
-	case strings.Contains(text, "needs no window"):
+	case strings.HasPrefix(text, phrase.WindowOpenUntil):
+	case strings.Contains(text, phrase.NeedsNoWindow):
 		g.unmanaged = true
 	default:
 		g.WarningHandler.HandleWarningHeader(code, agent, text)

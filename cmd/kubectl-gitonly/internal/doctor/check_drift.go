@@ -35,7 +35,7 @@ func addedByHand(ctx context.Context, s *Snapshot) []Finding {
 		if added := s.additionsTo(ctx, o); len(added) > 0 {
 			findings = append(findings, about(o.Ref, Fix{
 				Advice:  fmt.Sprintf("Declare what must stay %s. Remove the rest, which the guard allows:", inGit(o.management)),
-				Command: kubectl(o.Ref.Namespace, "edit", typeAndName(o.Ref)),
+				Command: kubectl(o.Ref.Namespace, "edit", windows.TypeAndName(o.Ref)),
 			}, "has fields that are not in Git, and that %s does not see: %s.", o.management.Owner.Engine, some(added)))
 		}
 	}

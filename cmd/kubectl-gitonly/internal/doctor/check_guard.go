@@ -108,3 +108,21 @@ func namespaceMode(_ context.Context, s *Snapshot) []Finding {
 	}
 	return findings
 }
+
+func unguardedGroups(_ context.Context, s *Snapshot) []Finding {
+	suggested := values{}
+	var unguarded []string
+	for _, o := range s.objects {
+		if s.guard.LeavesOut(o.Ref.Group) {
+			suggested.add("webhook.apiGroups", s.guard.APIGroups, o.Ref.Group)
+			unguarded = append(unguarded, o.Ref.String())
+		}
+	}
+	if len(unguarded) == 0 {
+		return nil
+	}
+	return []Finding{{
+		Message: fmt.Sprintf("The webhooks leave out the API groups of managed objects, so their edits never reach the guard: %s.", some(unguarded)),
+		Fix:     Fix{Advice: "Add the groups to the chart's values.", Values: suggested.yaml()},
+	}}
+}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/cmd/kubectl-gitonly/internal/windows"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops"
 )
@@ -69,7 +70,7 @@ func (g grant) where() string {
 }
 
 func (g grant) edit(advice string) Fix {
-	return Fix{Advice: advice, Command: kubectl(g.binding.Namespace, "edit", typeAndName(g.binding))}
+	return Fix{Advice: advice, Command: kubectl(g.binding.Namespace, "edit", windows.TypeAndName(g.binding))}
 }
 
 // responders leaves out engines and Kubernetes' own accounts, which need no window, and an engine's UI, which cannot use one.

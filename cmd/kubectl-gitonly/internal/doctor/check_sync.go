@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"gitonly.dev/gitonly/cmd/kubectl-gitonly/internal/windows"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/jsonview"
 	"gitonly.dev/gitonly/internal/plain"
@@ -70,7 +71,7 @@ func outOfSync(_ context.Context, s *Snapshot) []Finding {
 		}
 		findings = append(findings, about(o.ref, Fix{
 			Advice:  "Bring what must stay to Git, then sync. Until then, any commit may undo it. To see what is wrong:",
-			Command: kubectl(o.ref.Namespace, "describe", typeAndName(o.ref)),
+			Command: kubectl(o.ref.Namespace, "describe", windows.TypeAndName(o.ref)),
 		}, "%s", state))
 	}
 	return findings

@@ -92,6 +92,7 @@ var checks = []check{
 	{id: "cluster-mode", severity: Warning, find: clusterMode, needs: []part{partSettings}, ofGuard: true},
 	{id: "namespace-mode", severity: Warning, find: namespaceMode, needs: []part{partSettings, partNamespaces}},
 	{id: "unmarked-objects", severity: Warning, find: unmarkedObjects, needs: []part{partSettings}, uses: []part{partOwners, partObjects}},
+	{id: "unguarded-groups", severity: Warning, find: unguardedGroups, needs: []part{partWebhooks}, uses: []part{partOwners, partObjects}, ofGuard: true},
 	{id: "would-deny", severity: Warning, find: wouldDeny, needs: []part{partSettings, partEntries}},
 	{id: "no-responders", severity: Warning, find: noResponders, needs: []part{partRBAC}, ofGuard: true},
 	{id: "everyone-responds", severity: Warning, find: everyoneResponds, uses: []part{partRBAC}},

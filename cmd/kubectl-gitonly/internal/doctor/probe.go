@@ -18,6 +18,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/phrase"
 )
 
 const (
@@ -96,7 +97,7 @@ func (g *gatherer) tryProbes(ctx context.Context) (reason string) {
 		g.warnings.take()
 		err := g.api.Patch(ctx, target, client.RawPatch(types.MergePatchType, []byte(probePatch)), client.DryRunAll, client.FieldOwner(probeManager))
 		objected := slices.ContainsFunc(g.warnings.take(), func(warning string) bool {
-			return strings.HasPrefix(warning, "gitonly would deny this") || strings.HasPrefix(warning, "allowed as a member of the emergency group")
+			return strings.HasPrefix(warning, phrase.WouldDeny) || strings.HasPrefix(warning, phrase.EmergencyGroup)
 		})
 		switch {
 		case objected:
@@ -123,7 +124,7 @@ func (s *Snapshot) probeTargets() []v1alpha1.ObjectRef {
 	for _, o := range s.objects {
 		place := [2]string{o.Ref.Kind, o.Ref.Namespace}
 		// The validating webhook is not called for the guard's own objects, some of which have no namespace.
-		if seen[place] || !o.reachesGuard || o.Ref.Namespace == "" || o.Ref.Namespace == s.guard.Namespace {
+		if seen[place] || !o.reachesGuard || s.guard.LeavesOut(o.Ref.Group) || o.Ref.Namespace == "" || o.Ref.Namespace == s.guard.Namespace {
 			continue
 		}
 		seen[place] = true

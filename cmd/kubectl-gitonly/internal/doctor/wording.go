@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/cmd/kubectl-gitonly/internal/windows"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/plain"
 )
@@ -45,15 +46,6 @@ func kubectl(namespace string, words ...string) string {
 	return strings.Join(command, " ")
 }
 
-// typeAndName names an object as kubectl takes it.
-func typeAndName(object v1alpha1.ObjectRef) string {
-	kind := strings.ToLower(object.Kind)
-	if strings.Contains(object.Group, ".") {
-		kind += "." + object.Group
-	}
-	return kind + "/" + object.Name
-}
-
 // inGit says where a managed object is changed.
 func inGit(management *gitops.Management) string {
 	if len(management.Sources) == 0 {
@@ -67,7 +59,7 @@ func (o owner) change(what, patch string) Fix {
 	if o.generator != nil {
 		return Fix{Advice: fmt.Sprintf("%s, %s.", what, inGit(o.generator))}
 	}
-	return Fix{Advice: what + ".", Command: kubectl(o.ref.Namespace, "patch", typeAndName(o.ref), "--type=merge", "-p", patch)}
+	return Fix{Advice: what + ".", Command: kubectl(o.ref.Namespace, "patch", windows.TypeAndName(o.ref), "--type=merge", "-p", patch)}
 }
 
 // values are the chart's, by their dotted names.

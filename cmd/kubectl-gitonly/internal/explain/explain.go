@@ -89,6 +89,9 @@ func Object(ctx context.Context, api client.Client, source *catalog.Source, ref 
 	}
 	if management != nil {
 		e.describe(ctx, known, subject, management)
+		if guard.LeavesOut(ref.Group) {
+			e.note("The chart's value webhook.apiGroups leaves out the group %q, so this object's edits do not reach the guard.", ref.Group)
+		}
 	}
 	if management != nil || ref.IsNamespace() {
 		e.Windows = windowsOver(e.Records, subject, e.Owner)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,8 @@ type Guard struct {
 	// Validating and Mutating tell whether each webhook is registered, unless WebhooksErr is set.
 	Validating, Mutating bool
 	WebhooksErr          error
+	// APIGroups are those that the validating webhook's rules name. Nil stands for unknown.
+	APIGroups []string
 	// Namespace and Name are empty if nothing of the release was found. Release is Helm's name for it.
 	Namespace, Name, Release string
 
@@ -69,11 +72,26 @@ func (g *Guard) findWebhooks(ctx context.Context, reader client.Reader) {
 	for i := range validating.Items {
 		for _, webhook := range validating.Items[i].Webhooks {
 			if webhook.Name == v1alpha1.ValidatingWebhook {
-				g.Validating = true
+				g.Validating, g.APIGroups = true, guardedGroups(webhook.Rules)
 				servedBy(webhook.ClientConfig)
 			}
 		}
 	}
+}
+
+func guardedGroups(rules []admissionv1.RuleWithOperations) []string {
+	var groups []string
+	for _, rule := range rules {
+		if slices.Contains(rule.Resources, "*") {
+			groups = append(groups, rule.APIGroups...)
+		}
+	}
+	return groups
+}
+
+// LeavesOut reports whether the value webhook.apiGroups keeps a group's objects from the guard.
+func (g *Guard) LeavesOut(group string) bool {
+	return g.APIGroups != nil && !slices.Contains(g.APIGroups, "*") && !slices.Contains(g.APIGroups, group)
 }
 
 // findConfig looks beside the webhooks' Service if that is known, since anyone can put these labels on a ConfigMap.

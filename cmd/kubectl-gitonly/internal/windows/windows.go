@@ -11,9 +11,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -111,25 +109,4 @@ func (r *Records) In(ctx context.Context, cluster client.Client, namespace strin
 		owner, err := Get(ctx, cluster, window.Spec.Target)
 		return err != nil || !deploysTo(owner, namespace)
 	})
-}
-
-// Get reads the object that now has a reference's name.
-func Get(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef) (*unstructured.Unstructured, error) {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
-	return object, cluster.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object)
-}
-
-// RefTo names an object as a record does.
-func RefTo(object *unstructured.Unstructured) v1alpha1.ObjectRef {
-	kind := object.GroupVersionKind()
-	return v1alpha1.ObjectRef{
-		Group: kind.Group, Version: kind.Version, Kind: kind.Kind,
-		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
-	}
-}
-
-// SameName reports whether two references name the same object, or one that replaced it.
-func SameName(a, b v1alpha1.ObjectRef) bool {
-	return a.Group == b.Group && a.Kind == b.Kind && a.Namespace == b.Namespace && a.Name == b.Name
 }

@@ -1,0 +1,11 @@
+// Package phrase has the words by which the plugin recognises the guard's warnings, which carry no
+// code. A plugin may talk to a guard of another release, so they must not change.
+package phrase
+
+// Each is part of one warning.
+const (
+	WouldDeny       = "gitonly would deny this"
+	EmergencyGroup  = "allowed as a member of the emergency group"
+	WindowOpenUntil = "break-glass is open until"
+	NeedsNoWindow   = "needs no window"
+)
