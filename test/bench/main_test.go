@@ -56,13 +56,14 @@ func (w *world) guardCalls(t cluster.T) float64 {
 	return w.guard.Metrics(t).Sum("gitonly_request_duration_seconds_count")
 }
 
-// entriesMatched counts the webhook entries whose rules have matched a request. The API server evaluates
-// the conditions of each such entry once, whether or not it then calls the guard.
+// entriesMatched counts the webhook entries whose rules have matched a request.
+// Each such entry is either ruled out by a match condition, or called.
 func (w *world) entriesMatched(t cluster.T) float64 {
 	t.Helper()
 	api, err := discovery.NewDiscoveryClientForConfig(w.Admin.Config())
 	cluster.Must(t, err)
-	metrics, err := api.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+	text, err := api.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
 	cluster.Must(t, err)
-	return cluster.ParseMetrics(t, string(metrics)).Sum("apiserver_admission_match_condition_evaluation_seconds_count")
+	metrics := cluster.ParseMetrics(t, string(text))
+	return metrics.Sum("apiserver_admission_match_condition_exclusions_total") + metrics.Sum("apiserver_admission_webhook_request_total")
 }

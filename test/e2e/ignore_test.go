@@ -109,7 +109,7 @@ spec:
 		expect(t, s.developer, deny, "kubectl scale deploy/checkout --replicas=0")
 		// Zero switches the HPA off, even where Git leaves replicas out. So does editing it in an older version.
 		expectSoon(t, s.developer, deny, "kubectl scale deploy/worker --replicas=0")
-		expect(t, s.developer, deny, "kubectl annotate hpa.v1.autoscaling/worker autoscaling.alpha.kubernetes.io/metrics-")
+		expect(t, s.developer, deny, "kubectl annotate horizontalpodautoscalers.v1.autoscaling/worker autoscaling.alpha.kubernetes.io/metrics-")
 	})
 }
 
