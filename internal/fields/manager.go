@@ -95,8 +95,11 @@ func leavesWithout(node, other *jsonview.Value, path Path, yield func(Path) bool
 		return other != nil || len(path) == 0 || yield(slices.Clone(path))
 	}
 	for i := range members {
-		step, ok := parseStep(members[i].Key)
-		if ok && !leavesWithout(members[i].Value(), other.Get(members[i].Key), append(path, step), yield) {
+		child, counterpart := members[i].Value(), other.Get(members[i].Key)
+		if child.Raw() == counterpart.Raw() {
+			continue
+		}
+		if step, ok := parseStep(members[i].Key); ok && !leavesWithout(child, counterpart, append(path, step), yield) {
 			return false
 		}
 	}

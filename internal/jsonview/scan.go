@@ -69,6 +69,10 @@ func (s *scanner) value(depth int) error {
 	case '"':
 		return s.quoted()
 	case '{', '[':
+		if strings.HasPrefix(s.text[s.at:], "{}") { // most of managedFields
+			s.at += len("{}")
+			return nil
+		}
 		if s.checked {
 			return s.skipContainer()
 		}

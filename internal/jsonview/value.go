@@ -235,7 +235,8 @@ func Equal(a, b *Value) bool {
 	}
 }
 
-// plainlyDiffer reports whether two JSON strings first differ away from any escape, which spares decoding long ones.
+// plainlyDiffer spares decoding long strings. Only the escapes \u and \/ give a character a second spelling,
+// so strings that first differ away from those do differ.
 func plainlyDiffer(a, b string) bool {
 	const block, longestEscape = 256, len(`\ud83d\ude00`)
 	same, shorter := 0, min(len(a), len(b))
@@ -245,8 +246,11 @@ func plainlyDiffer(a, b string) bool {
 	for same < shorter-1 && a[same] == b[same] {
 		same++
 	}
-	from := max(same-longestEscape, 0)
-	return !strings.Contains(a[from:same+1], `\`) && !strings.Contains(b[from:same+1], `\`)
+	respelled := func(text string) bool {
+		near := text[max(same-longestEscape, 0):min(same+2, len(text))]
+		return strings.Contains(near, `\u`) || strings.Contains(near, `\/`)
+	}
+	return !respelled(a) && !respelled(b)
 }
 
 // unquote decodes a JSON string. One with a broken escape is returned as it was written.

@@ -82,6 +82,13 @@ func BenchmarkDenialOfAWideConfigMap(b *testing.B) {
 	benchmarkDenial(b, []byte(widen.Replace(string(recorded(b, "hand/configmap-value.json")))))
 }
 
+// BenchmarkDenialOfALongValue changes the end of a text that is dense with escapes, in a review of a megabyte.
+func BenchmarkDenialOfALongValue(b *testing.B) {
+	text := strings.Repeat(`key = \"a line of a configuration file\"\n`, 12_000)
+	review := bytes.ReplaceAll(recorded(b, "hand/configmap-value.json"), []byte(`"timeout":"`), []byte(`"timeout":"`+text))
+	benchmarkDenial(b, review)
+}
+
 // BenchmarkDenial is for profiles. test/bench compares the whole server with its baselines.
 func BenchmarkDenial(b *testing.B) { benchmarkDenial(b, recorded(b, "hand/set-env.json")) }
 
