@@ -1,8 +1,10 @@
 package webhook
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
+	"net/http"
 	"path/filepath"
 
 	"k8s.io/client-go/rest"
@@ -47,9 +49,25 @@ func (s *server) listen(connection *rest.Config) (getCertificate, error) {
 	}
 	server := runtimewebhook.NewServer(runtimewebhook.Options{Host: s.BindAddress, Port: s.WebhookPort, TLSOpts: settings})
 	for path, handler := range s.guard.Handlers(s.cachesSynced) {
-		server.Register(path, handler)
+		server.Register(path, s.finishingAtShutdown(handler))
 	}
 	return source.GetCertificate, s.manager.Add(server)
+}
+
+// finishingAtShutdown lets a review in flight end in an answer. controller-runtime cancels the context
+// of every request as soon as its server starts to stop, and not only when the caller hangs up.
+func (s *server) finishingAtShutdown(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer cancel()
+		stop := context.AfterFunc(r.Context(), func() {
+			if !s.stopping.Load() {
+				cancel()
+			}
+		})
+		defer stop()
+		handler.ServeHTTP(w, r.WithContext(ctx))
+	})
 }
 
 func (s *server) certificateSource(connection *rest.Config) (certificateSource, error) {
