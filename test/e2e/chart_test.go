@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/test/cluster"
@@ -46,6 +49,34 @@ func TestAMistakeInTheValuesIsNamed(t *testing.T) {
 			t.Errorf("--set %s:\n%s", setting, result)
 		}
 	}
+}
+
+// Helm drops a value that is left blank, and its default with it.
+func TestAValueThatIsLeftBlankMeansNoneOrIsNamed(t *testing.T) {
+	t.Parallel()
+	content, err := os.ReadFile(cluster.Root(t) + "/charts/gitonly/values.yaml")
+	cluster.Must(t, err)
+	var defaults map[string]any
+	cluster.Must(t, yaml.Unmarshal(content, &defaults))
+
+	const everything = "--set=networkPolicy.enabled=true,monitoring.serviceMonitor.enabled=true,monitoring.alerts.enabled=true,monitoring.dashboard.enabled=true"
+	blankField := regexp.MustCompile(`(?m)(ort: [,}]|=$|apiGroups: null|^ *(replicas|timeoutSeconds|imagePullPolicy|interval): *$|image: ":)`)
+	var leaveBlank func(prefix string, values map[string]any)
+	leaveBlank = func(prefix string, values map[string]any) {
+		for key, value := range values {
+			result := render(t, everything, "--set="+prefix+key+"=null")
+			if !result.OK() && !strings.Contains(result.Stderr, "missing property '"+key+"'") {
+				t.Errorf("%s: %s", prefix+key, result.Stderr)
+			}
+			if blank := blankField.FindString(result.Stdout); blank != "" {
+				t.Errorf("without %s, the chart renders %q", prefix+key, blank)
+			}
+			if inner, ok := value.(map[string]any); ok && key != "nodeSelector" {
+				leaveBlank(prefix+key+".", inner)
+			}
+		}
+	}
+	leaveBlank("", defaults)
 }
 
 // external-secrets 1761

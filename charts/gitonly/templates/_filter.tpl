@@ -92,7 +92,7 @@ act for people. Argo CD's UI does, but it must still be able to start, and to as
 {{- $ui := list }}{{ range .Values.argocd.namespaces }}{{ $ui = append $ui (printf "system:serviceaccount:%s:*argocd-server" .) }}{{ end -}}
 !{{ include "gitonly.userIsOneOf" $emergency }} && (
   {{ include "gitonly.userIsOneOf" $identities.people }} ||
-  !{{ include "gitonly.userIsOneOf" (concat $identities.engines $identities.controllers) }} && (
+  !{{ include "gitonly.userIsOneOf" (concat (default list $identities.engines) (default list $identities.controllers)) }} && (
     !request.userInfo.username.startsWith('system:serviceaccount:') ||
     {{ include "gitonly.userIsOneOf" $ui }} && request.kind.kind != 'Application' &&
       !(has(request.namespace) && request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':'))))

@@ -19,8 +19,8 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "gitonly.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- $annotations := deepCopy .Values.podAnnotations }}
+        {{- merge (include "gitonly.labels" . | fromYaml) (default dict .Values.podLabels) | toYaml | nindent 8 }}
+      {{- $annotations := deepCopy (default dict .Values.podAnnotations) }}
       {{- with .Values.tls.clientCA }}{{ $_ := set $annotations "checksum/client-ca" (sha256sum .) }}{{ end }}
       {{- with $annotations }}
       annotations:
