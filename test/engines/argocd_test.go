@@ -67,11 +67,13 @@ kind: AppProject
 metadata: {namespace: argocd, name: default}
 spec:
   sourceRepos: ["*"]
+  sourceNamespaces: ["*"]
   destinations: [{server: "*", namespace: "*"}]
   clusterResourceWhitelist: [{group: "*", kind: "*"}]
 `
 
-func startArgoCD(t cluster.T, w *world) *argoCD {
+// startArgoCD gives each of Argo CD's processes the further variables in env.
+func startArgoCD(t cluster.T, w *world, env ...string) *argoCD {
 	t.Helper()
 	argoCDNeeds.installCRDs(t, w.Cluster)
 	w.CreateNamespace(t, "argocd")
@@ -85,12 +87,12 @@ func startArgoCD(t cluster.T, w *world) *argoCD {
 	start := func(name string, args ...string) *cluster.Process {
 		program := filepath.Join(w.BinDir(), name)
 		cluster.Must(t, os.Symlink(onPath(t, "argocd"), program))
-		return w.StartProcess(t, name, []string{
+		return w.StartProcess(t, name, append([]string{
 			"KUBECONFIG=" + w.PodAccount(t, "argocd", name).Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig,
 			"ARGOCD_FAKE_IN_CLUSTER=true",
 			"ARGOCD_GPG_ENABLED=false",
 			"ARGOCD_ASK_PASS_SOCK=" + filepath.Join(w.Dir, "ask-pass.sock"),
-		}, program, args...)
+		}, env...), program, args...)
 	}
 	waitForPort(t, start("argocd-repo-server", "--redis="+redis, "--address="+host, "--metrics-address="+host,
 		"--disable-tls", "--client-ca-path="), repoServer)
@@ -156,18 +158,18 @@ func (a *argoCD) deploy(t *testing.T, name string, manifests standin.Manifests, 
 // argoApp is an Application and its repository.
 type argoApp struct {
 	*argoCD
-	name string
-	repo *repository
+	namespace, name string
+	repo            *repository
 }
 
 func (a *argoCD) app(t *testing.T, name string, repo *repository) *argoApp {
 	t.Helper()
 	logOnFailure(t, name, a.controller)
-	return &argoApp{argoCD: a, name: name, repo: repo}
+	return &argoApp{argoCD: a, namespace: "argocd", name: name, repo: repo}
 }
 
 func (a *argoApp) read(t *testing.T) (*standin.Object, error) {
-	return a.get(t, "argoproj.io/v1alpha1", "Application", "argocd", a.name)
+	return a.get(t, "argoproj.io/v1alpha1", "Application", a.namespace, a.name)
 }
 
 // waitFor repeats check on the Application. No sync may fail meanwhile, not even one that is retried.
@@ -212,7 +214,7 @@ func idle(app *standin.Object) bool {
 func (a *argoApp) refresh(t *testing.T) {
 	t.Helper()
 	const request = "argocd.argoproj.io/refresh"
-	a.developer.Kubectl(t, "-n", "argocd", "annotate", "--overwrite", "application/"+a.name, request+"=normal").Must(t)
+	a.developer.Kubectl(t, "-n", a.namespace, "annotate", "--overwrite", "application/"+a.name, request+"=normal").Must(t)
 	a.waitFor(t, "is refreshed", func(app *standin.Object) bool { return app.GetAnnotations()[request] == "" })
 }
 

@@ -97,7 +97,7 @@ func TestSomeoneInArgoCDsUICanRestartAndRollBackButNotEdit(t *testing.T) {
 	})
 }
 
-func TestADeveloperCannotEditAnApplicationThatAnApplicationSetGenerates(t *testing.T) {
+func TestOnlyAResponderCanEditAnApplicationThatAnApplicationSetGenerates(t *testing.T) {
 	a := sharedArgoCD(t)
 	name := uniqueName("generated")
 	app := a.app(t, name, a.commitManifests(t, name, smallShop(t)))
@@ -113,11 +113,32 @@ spec:
 `, name, field(application(t, name, app.repo, clientSide)[0], "spec")))
 	app.waitUntilSynced(t)
 
-	wantDenied(t, a.developer.Kubectl(t, "-n", "argocd", "patch", "application/"+name, "--type=merge",
-		"--patch", `{"spec": {"syncPolicy": {"automated": {"selfHeal": false}}}}`), "ApplicationSet argocd/"+name+"-set")
+	stopHealing := []string{"patch", "application/" + name, "--type=merge", "--patch", `{"spec": {"syncPolicy": {"automated": {"selfHeal": false}}}}`}
+	wantDenied(t, a.developer.In(t, "argocd").Kubectl(t, stopHealing...), "ApplicationSet argocd/"+name+"-set")
 	wantDenied(t, a.developer.Kubectl(t, "-n", name, "scale", "deploy/checkout", "--replicas=10"), "Application argocd/"+name)
 	app.refresh(t)
 	app.apply(t)
+
+	responder := a.responder(t, "argocd").In(t, "argocd")
+	responder.Kubectl(t, "gitonly", "break-glass", "--app", name+"-set", "--reason", "bad rollout").Must(t)
+	responder.Kubectl(t, stopHealing...).Must(t)
+	// A change of the template shows when the ApplicationSet's controller has written again.
+	relabel := func(value string) (selfHeal string) {
+		a.Admin.In(t, "argocd").Kubectl(t, "patch", "applicationset/"+name+"-set", "--type=merge",
+			"--patch", `{"spec": {"template": {"metadata": {"labels": {"step": "`+value+`"}}}}}`).Must(t)
+		app.waitFor(t, "is generated again", func(live *standin.Object) bool {
+			selfHeal = field(live, "spec", "syncPolicy", "automated", "selfHeal")
+			return live.GetLabels()["step"] == value
+		})
+		return selfHeal
+	}
+	if selfHeal := relabel("open"); selfHeal == "true" {
+		t.Error("the ApplicationSet turned self-heal back on during the window")
+	}
+	responder.Kubectl(t, "gitonly", "close", "--app", name+"-set").Must(t)
+	if selfHeal := relabel("closed"); selfHeal != "true" {
+		t.Errorf("after the window, selfHeal is %q", selfHeal)
+	}
 }
 
 func TestADeveloperCanReconcileDiffAndResumeButOnlyAResponderCanSuspend(t *testing.T) {

@@ -48,21 +48,28 @@ func TestARespondersFixOutlivesAnUnrelatedCommitInOtherSetUps(t *testing.T) {
 	for _, setUp := range setUps {
 		t.Run(setUp.name, func(t *testing.T) {
 			s := setUp.deploy(t, uniqueName("shop"))
-			responder := s.responder(t, s.name).In(t, s.name)
-			wantDenied(t, responder.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix"), s.owner, s.repo.url)
-
-			responder.Kubectl(t, "gitonly", "break-glass", "deploy/checkout", "--reason", "outage in "+s.name).Must(t)
-			responder.Kubectl(t, "scale", "deploy/checkout", "--replicas=10").Must(t)
-			responder.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix", "DEBUG=1").Must(t)
-			states := s.watchCheckout(t)
-			s.heal(t)
-			s.commitPatch(t, "Deployment/checkout", newImage)
-			s.notice(t)
-			s.waitForCheckout(t, fixedAndNew)
-			if got, want := states(), []string{fixed, fixedAndNew}; !slices.Equal(got, want) {
-				t.Errorf("since the fix, checkout has been %q, want %q", got, want)
-			}
-			responder.Kubectl(t, "gitonly", "close").Must(t)
+			s.wantFixToOutliveACommit(t, s.owner, s.repo.url)
 		})
 	}
+}
+
+// wantFixToOutliveACommit first checks that a hand edit is denied, in words that include all of denialParts.
+func (s *shop) wantFixToOutliveACommit(t *testing.T, denialParts ...string) {
+	t.Helper()
+	responder := s.responder(t, s.name).In(t, s.name)
+	wantDenied(t, responder.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix"), denialParts...)
+	wantDenied(t, responder.Kubectl(t, "scale", "deploy/checkout", "--replicas=10"), denialParts...)
+
+	responder.Kubectl(t, "gitonly", "break-glass", "deploy/checkout", "--reason", "outage in "+s.name).Must(t)
+	responder.Kubectl(t, "scale", "deploy/checkout", "--replicas=10").Must(t)
+	responder.Kubectl(t, "set", "env", "deploy/checkout", "BANNER=hotfix", "DEBUG=1").Must(t)
+	states := s.watchCheckout(t)
+	s.heal(t)
+	s.commitPatch(t, "Deployment/checkout", newImage)
+	s.notice(t)
+	s.waitForCheckout(t, fixedAndNew)
+	if got, want := states(), []string{fixed, fixedAndNew}; !slices.Equal(got, want) {
+		t.Errorf("since the fix, checkout has been %q, want %q", got, want)
+	}
+	responder.Kubectl(t, "gitonly", "close").Must(t)
 }

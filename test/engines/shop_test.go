@@ -53,7 +53,7 @@ type shop struct {
 }
 
 func (a *argoApp) shop() *shop {
-	return &shop{a.world, a, a.name, "Application argocd/" + a.name, a.repo, manifestsFile}
+	return &shop{a.world, a, a.name, "Application " + a.namespace + "/" + a.name, a.repo, manifestsFile}
 }
 
 func (a *fluxApp) shop() *shop {
