@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -52,6 +53,10 @@ func (u *User) KubectlWithInput(t T, input string, args ...string) Result {
 	t.Helper()
 	if slices.Index(args, "gitonly") == 0 {
 		PluginBinary(t)
+	}
+	// Older kubectl takes whatever starts with a brace for JSON, flow-style YAML too.
+	if strings.HasPrefix(strings.TrimSpace(input), "{") && !json.Valid([]byte(input)) {
+		input = "---\n" + input
 	}
 	return u.run(t, input, filepath.Join(u.cluster.BinDir(), "kubectl"), args...)
 }

@@ -34,7 +34,7 @@ spec:
 
 		// A trusted manager's name opens nothing, and a field of its is Git's again once kubectl takes it.
 		expect(t, s.developer, deny, `kubectl patch cm/checkout --field-manager=rotator -p '{"data":{"timeout":"6s"}}'`)
-		expect(t, s.developer, deny, `echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: checkout}, data: {timeout: 5s}}' |
+		expect(t, s.developer, deny, `echo '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "checkout"}, "data": {"timeout": "5s"}}' |
 			kubectl apply --server-side --field-manager=rotator -f -`, "managedFields")
 		expect(t, w.operator(t, s), allow, `kubectl patch cm/checkout --field-manager=rotator -p '{"data":{"timeout":"7s"}}'`)
 		expect(t, s.developer, deny, `kubectl patch cm/checkout -p '{"data":{"timeout":"8s"}}'`)

@@ -92,7 +92,7 @@ func TestNoSecretValueShowsAnywhere(t *testing.T) {
 	forEach(t, standin.Engines, func(t *testing.T, engine standin.Engine) {
 		w := sharedWorld(t)
 		s := w.shopOf(t, engine, `{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {key: sesame-in-git}}`)
-		file := w.WriteFile(t, "secret-*.yaml", []byte(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {key: sesame-applied}}`))
+		file := w.WriteFile(t, "secret-*.yaml", []byte("apiVersion: v1\nkind: Secret\nmetadata: {name: keys}\nstringData: {key: sesame-applied}"))
 
 		var output strings.Builder
 		for _, command := range []string{
