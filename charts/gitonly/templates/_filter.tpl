@@ -73,6 +73,13 @@ oldObject != null && (
 ({{ join " || " $tests | default "false" }})
 {{- end -}}
 
+{{/* Given the root and a component of Argo CD, a CEL expression that is true for that component's requests. */}}
+{{- define "gitonly.isArgoCD" -}}
+{{- $accounts := list }}
+{{- range (first .).Values.argocd.namespaces }}{{ $accounts = append $accounts (printf "system:serviceaccount:%s:*argocd-%s" . (last $)) }}{{ end }}
+{{- include "gitonly.userIsOneOf" $accounts }}
+{{- end -}}
+
 {{- define "gitonly.isSystem" -}}
 {{- $users := list (printf "system:serviceaccount:%s:%s" .Release.Namespace (include "gitonly.fullname" .)) }}
 {{- range .Files.Lines "files/system-users.txt" }}
@@ -88,13 +95,12 @@ act for people. Argo CD's UI does, but it must still be able to start, and to as
 */}}
 {{- define "gitonly.isPerson" -}}
 {{- $identities := .Values.identities }}
-{{- $emergency := list }}{{ with $identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end }}
-{{- $ui := list }}{{ range .Values.argocd.namespaces }}{{ $ui = append $ui (printf "system:serviceaccount:%s:*argocd-server" .) }}{{ end -}}
+{{- $emergency := list }}{{ with $identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end -}}
 !{{ include "gitonly.userIsOneOf" $emergency }} && (
   {{ include "gitonly.userIsOneOf" $identities.people }} ||
   !{{ include "gitonly.userIsOneOf" (concat (default list $identities.engines) (default list $identities.controllers)) }} && (
     !request.userInfo.username.startsWith('system:serviceaccount:') ||
-    {{ include "gitonly.userIsOneOf" $ui }} && request.kind.kind != 'Application' &&
+    {{ include "gitonly.isArgoCD" (list . "server") }} && request.kind.kind != 'Application' &&
       !(has(request.namespace) && request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':'))))
 {{- end -}}
 

@@ -13,6 +13,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/* Given the root and a value, which may be blank, the chart's labels and the value's. The chart's win. */}}
+{{- define "gitonly.labelsWith" -}}
+{{- merge (include "gitonly.labels" (first .) | fromYaml) (default dict (last .)) | toYaml -}}
+{{- end -}}
+
 {{- define "gitonly.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

@@ -19,7 +19,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "gitonly.labels" . | fromYaml) (default dict .Values.podLabels) | toYaml | nindent 8 }}
+        {{- include "gitonly.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       {{- $annotations := deepCopy (default dict .Values.podAnnotations) }}
       {{- with .Values.tls.clientCA }}{{ $_ := set $annotations "checksum/client-ca" (sha256sum .) }}{{ end }}
       {{- with $annotations }}

@@ -1,6 +1,4 @@
 {{- $name := include "gitonly.fullname" . }}
-{{- $argoCD := list }}
-{{- range .Values.argocd.namespaces }}{{ $argoCD = append $argoCD (printf "system:serviceaccount:%s:*argocd-application-controller" .) }}{{ end }}
 {{- define "gitonly.webhookMetadata" -}}
 labels:
   {{- include "gitonly.labels" . | nindent 2 }}
@@ -39,7 +37,7 @@ webhooks:
       # Applications have no status subresource, and Argo CD writes their status all the time.
       - name: not-application-status
         expression: |-
-          !(request.kind.kind == 'Application' && {{ include "gitonly.userIsOneOf" $argoCD }} &&
+          !(request.kind.kind == 'Application' && {{ include "gitonly.isArgoCD" (list . "application-controller") }} &&
             object != null && has(object.status) && has(oldObject.status) && object.status != oldObject.status &&
             has(object.operation) == has(oldObject.operation) && object.spec == oldObject.spec)
 ---

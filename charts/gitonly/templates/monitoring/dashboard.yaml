@@ -5,7 +5,7 @@ metadata:
   name: {{ include "gitonly.fullname" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "gitonly.labels" . | fromYaml) (default dict .Values.monitoring.dashboard.labels) | toYaml | nindent 4 }}
+    {{- include "gitonly.labelsWith" (list . .Values.monitoring.dashboard.labels) | nindent 4 }}
 data:
   gitonly.json: |
     {{- .Files.Get "files/monitoring/dashboard.json" | trim | nindent 4 }}

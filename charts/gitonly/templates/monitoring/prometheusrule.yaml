@@ -5,7 +5,7 @@ metadata:
   name: {{ include "gitonly.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "gitonly.labels" . | fromYaml) (default dict .Values.monitoring.alerts.labels) | toYaml | nindent 4 }}
+    {{- include "gitonly.labelsWith" (list . .Values.monitoring.alerts.labels) | nindent 4 }}
 spec:
   {{- /* The file is not a template, so that a Prometheus without the operator can load it as it is. */}}
   {{- .Files.Get "files/monitoring/alerts.yaml" | replace "gitonly-system" .Release.Namespace | trim | nindent 2 }}

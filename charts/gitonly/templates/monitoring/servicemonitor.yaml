@@ -5,7 +5,7 @@ metadata:
   name: {{ include "gitonly.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "gitonly.labels" . | fromYaml) (default dict .Values.monitoring.serviceMonitor.labels) | toYaml | nindent 4 }}
+    {{- include "gitonly.labelsWith" (list . .Values.monitoring.serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
