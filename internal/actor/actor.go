@@ -86,7 +86,7 @@ func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor
 	case user.isOneOf(d.identities.People):
 	case user.isOneOf(d.engines) || user.Name == impersonated && impersonated != "":
 		// A hub's UI, and one that impersonates, write with the engine's own account.
-		if actor.UI = d.isUIManager(fieldManager); !actor.UI {
+		if actor.UI = gitops.RoleAmong(d.adapters, fieldManager) == gitops.UI; !actor.UI {
 			actor.Kind = Engine
 		}
 	case user.isOneOf(d.identities.Controllers):
@@ -121,9 +121,8 @@ func (d *Directory) LooksLikeEngine(actor Actor) bool {
 	if actor.UI {
 		return false
 	}
-	writesGit := func(adapter gitops.Engine) bool { return adapter.Role(actor.FieldManager).WritesGit() }
 	inName := func(word string) bool { return strings.Contains(actor.Name, word) }
-	return slices.ContainsFunc(d.adapters, writesGit) ||
+	return gitops.RoleAmong(d.adapters, actor.FieldManager).WritesGit() ||
 		actor.isAccount() && slices.ContainsFunc([]string{"argo", "flux", "gitops", "kustomize", "reconciler"}, inName)
 }
 
@@ -134,10 +133,6 @@ func IsHandTool(fieldManager string) bool {
 
 func (d *Directory) isEmergency(user User) bool {
 	return d.identities.EmergencyGroup != "" && slices.Contains(user.Groups, d.identities.EmergencyGroup)
-}
-
-func (d *Directory) isUIManager(fieldManager string) bool {
-	return slices.ContainsFunc(d.adapters, func(adapter gitops.Engine) bool { return adapter.Role(fieldManager) == gitops.UI })
 }
 
 func (u User) isAccount() bool { return strings.HasPrefix(u.Name, accountPrefix) }

@@ -128,8 +128,11 @@ func (r Resolver) Mark(key string) Mark {
 }
 
 // Role tells what a field manager is to any engine.
-func (r Resolver) Role(manager string) Role {
-	for _, engine := range r.Engines {
+func (r Resolver) Role(manager string) Role { return RoleAmong(r.Engines, manager) }
+
+// RoleAmong is what a field manager is to the first of the engines that knows it.
+func RoleAmong(engines []Engine, manager string) Role {
+	for _, engine := range engines {
 		if role := engine.Role(manager); role != Stranger {
 			return role
 		}
