@@ -24,6 +24,13 @@ type applyMode bool
 
 const clientSide, serverSide applyMode = false, true
 
+func inBothModes(t *testing.T, test func(t *testing.T, mode applyMode)) {
+	t.Helper()
+	for _, mode := range []applyMode{clientSide, serverSide} {
+		t.Run(mode.String(), func(t *testing.T) { test(t, mode) })
+	}
+}
+
 func (m applyMode) String() string {
 	if m == serverSide {
 		return "argocd-server-side"

@@ -201,64 +201,62 @@ func (tr *trial) attempt(t *testing.T, c client.Client) error {
 }
 
 func TestADeveloperIsDeniedWhatArgoCDWouldCallOutOfSync(t *testing.T) {
-	for _, mode := range []applyMode{clientSide, serverSide} {
-		t.Run(mode.String(), func(t *testing.T) {
-			a, name := sharedArgoCD(t), uniqueName("judge")
-			trials := drawTrials(t, name)
-			manifests, rules := standin.Parse(t, subjects), []rule{}
-			for _, tr := range trials {
-				manifests, rules = append(manifests, tr.object), append(rules, tr.rules...)
-			}
-			encoded, err := json.Marshal(rules)
-			cluster.Must(t, err)
-			app := a.app(t, name, a.commitManifests(t, name, manifests))
-			a.Admin.Apply(t, application(t, name, app.repo, mode,
-				fmt.Sprintf("spec: {syncPolicy: {automated: {selfHeal: false}}, ignoreDifferences: %s}", encoded)).YAML(t))
+	inBothModes(t, func(t *testing.T, mode applyMode) {
+		a, name := sharedArgoCD(t), uniqueName("judge")
+		trials := drawTrials(t, name)
+		manifests, rules := standin.Parse(t, subjects), []rule{}
+		for _, tr := range trials {
+			manifests, rules = append(manifests, tr.object), append(rules, tr.rules...)
+		}
+		encoded, err := json.Marshal(rules)
+		cluster.Must(t, err)
+		app := a.app(t, name, a.commitManifests(t, name, manifests))
+		a.Admin.Apply(t, application(t, name, app.repo, mode,
+			fmt.Sprintf("spec: {syncPolicy: {automated: {selfHeal: false}}, ignoreDifferences: %s}", encoded)).YAML(t))
 
-			// Under server-side apply, some rules leave an untouched object OutOfSync. Argo CD cannot judge those.
-			untouched := app.statusesAfterSync(t)
-			trials = slices.DeleteFunc(trials, func(tr *trial) bool {
-				unjudged := untouched[standin.Ref(tr.object)] != "Synced"
-				if unjudged {
-					t.Logf("OutOfSync before its edit, so left out: %s", tr)
-				}
-				return unjudged
-			})
-
-			// What the guard denies is then done by someone who always passes, so that Argo CD sees every edit.
-			developer := a.developer.Client(t)
-			emergency := a.User(t, "emergency@example.com", "gitonly:emergency").Grant(t, name, cluster.Editor).Client(t)
-			for _, tr := range trials {
-				if err := tr.attempt(t, developer); err != nil {
-					if tr.denied = strings.Contains(err.Error(), denial); !tr.denied {
-						t.Fatalf("%s: %v", tr, err)
-					}
-					cluster.Must(t, tr.attempt(t, emergency))
-				}
+		// Under server-side apply, some rules leave an untouched object OutOfSync. Argo CD cannot judge those.
+		untouched := app.statusesAfterSync(t)
+		trials = slices.DeleteFunc(trials, func(tr *trial) bool {
+			unjudged := untouched[standin.Ref(tr.object)] != "Synced"
+			if unjudged {
+				t.Logf("OutOfSync before its edit, so left out: %s", tr)
 			}
-
-			statuses := app.statusesAfterEdits(t, emergency)
-			counts := map[string]int{}
-			for _, tr := range trials {
-				status := statuses[standin.Ref(tr.object)]
-				if tr.denied && status == "Synced" && tr.borrowsTrustedManager() {
-					counts["borrowed"]++
-					continue
-				}
-				counts[status]++
-				if want := map[bool]string{true: "OutOfSync", false: "Synced"}[tr.denied]; status != want {
-					t.Errorf("denied: %t, but Argo CD says %s: %s", tr.denied, status, tr)
-				}
-				if tr.rules == nil && status == "Synced" && !strings.Contains(tr.patch, "minAvailable") {
-					t.Errorf("Argo CD does not see this edit at all, so it tests no rule: %s", tr)
-				}
-			}
-			t.Logf("%d edits: %d OutOfSync, %d ignored, %d denied for a borrowed field manager", len(trials), counts["OutOfSync"], counts["Synced"], counts["borrowed"])
-			if least := len(manifests) / 5; counts["OutOfSync"] < least || counts["Synced"] < least {
-				t.Error("the seed gives too few of one verdict")
-			}
+			return unjudged
 		})
-	}
+
+		// What the guard denies is then done by someone who always passes, so that Argo CD sees every edit.
+		developer := a.developer.Client(t)
+		emergency := a.User(t, "emergency@example.com", "gitonly:emergency").Grant(t, name, cluster.Editor).Client(t)
+		for _, tr := range trials {
+			if err := tr.attempt(t, developer); err != nil {
+				if tr.denied = strings.Contains(err.Error(), denial); !tr.denied {
+					t.Fatalf("%s: %v", tr, err)
+				}
+				cluster.Must(t, tr.attempt(t, emergency))
+			}
+		}
+
+		statuses := app.statusesAfterEdits(t, emergency)
+		counts := map[string]int{}
+		for _, tr := range trials {
+			status := statuses[standin.Ref(tr.object)]
+			if tr.denied && status == "Synced" && tr.borrowsTrustedManager() {
+				counts["borrowed"]++
+				continue
+			}
+			counts[status]++
+			if want := map[bool]string{true: "OutOfSync", false: "Synced"}[tr.denied]; status != want {
+				t.Errorf("denied: %t, but Argo CD says %s: %s", tr.denied, status, tr)
+			}
+			if tr.rules == nil && status == "Synced" && !strings.Contains(tr.patch, "minAvailable") {
+				t.Errorf("Argo CD does not see this edit at all, so it tests no rule: %s", tr)
+			}
+		}
+		t.Logf("%d edits: %d OutOfSync, %d ignored, %d denied for a borrowed field manager", len(trials), counts["OutOfSync"], counts["Synced"], counts["borrowed"])
+		if least := len(manifests) / 5; counts["OutOfSync"] < least || counts["Synced"] < least {
+			t.Error("the seed gives too few of one verdict")
+		}
+	})
 }
 
 // statusesAfterEdits returns each object's sync status. Argo CD watches each kind in order, so once it

@@ -20,17 +20,11 @@ func ownArgoCD(t *testing.T, values cluster.Values, settings string, env ...stri
 	return a
 }
 
-func inBothModes(t *testing.T, test func(t *testing.T, name string, mode applyMode)) {
-	t.Helper()
-	for _, mode := range []applyMode{clientSide, serverSide} {
-		t.Run(mode.String(), func(t *testing.T) { test(t, uniqueName("shop"), mode) })
-	}
-}
-
 func TestAFixHoldsUnderLabelTracking(t *testing.T) {
 	const label = "app.kubernetes.io/instance"
 	a := ownArgoCD(t, cluster.Values{"argocd": cluster.Values{"trackingLabel": label}}, "application.resourceTrackingMethod: label")
-	inBothModes(t, func(t *testing.T, name string, mode applyMode) {
+	inBothModes(t, func(t *testing.T, mode applyMode) {
+		name := uniqueName("shop")
 		s := a.deploy(t, name, smallShop(t), mode).shop()
 		if id := s.checkout(t).Annotations[trackingID]; id != "" {
 			t.Fatalf("Argo CD tracks by annotation: %s", id)
@@ -45,7 +39,8 @@ const trackingID = "argocd.argoproj.io/tracking-id"
 func TestAFixHoldsForAnApplicationInItsTeamsNamespace(t *testing.T) {
 	a := ownArgoCD(t, nil, "application.resourceTrackingMethod: annotation+label, installationID: prod", "ARGOCD_APPLICATION_NAMESPACES=team")
 	a.CreateNamespace(t, "team")
-	inBothModes(t, func(t *testing.T, name string, mode applyMode) {
+	inBothModes(t, func(t *testing.T, mode applyMode) {
+		name := uniqueName("shop")
 		app := a.app(t, name, a.commitManifests(t, name, smallShop(t)))
 		app.namespace = "team"
 		a.Admin.Apply(t, application(t, name, app.repo, mode, "metadata: {namespace: team}").YAML(t))
@@ -62,7 +57,8 @@ func TestAFixHoldsWhenArgoCDImpersonatesATenant(t *testing.T) {
 	a := ownArgoCD(t, nil, `application.sync.impersonation.enabled: "true"`)
 	a.Admin.In(t, "argocd").Kubectl(t, "patch", "appproject/default", "--type=merge",
 		"--patch", `spec: {destinationServiceAccounts: [{server: "*", namespace: "*", defaultServiceAccount: deployer}]}`).Must(t)
-	inBothModes(t, func(t *testing.T, name string, mode applyMode) {
+	inBothModes(t, func(t *testing.T, mode applyMode) {
+		name := uniqueName("shop")
 		a.ServiceAccount(t, name, "deployer").Grant(t, name, cluster.Editor)
 		s := a.deploy(t, name, smallShop(t), mode, fmt.Sprintf("spec: {syncPolicy: {syncOptions: [ServerSideApply=%t]}}", bool(mode))).shop()
 		// The UI writes as the same account.
@@ -85,7 +81,8 @@ kind: Secret
 metadata: {namespace: argocd, name: spoke, labels: {argocd.argoproj.io/secret-type: cluster}}
 stringData: {name: spoke, server: %q, config: %q}`, manager.Host, credentials))
 
-	inBothModes(t, func(t *testing.T, name string, mode applyMode) {
+	inBothModes(t, func(t *testing.T, mode applyMode) {
+		name := uniqueName("shop")
 		s := hub.deploy(t, name, smallShop(t), mode, fmt.Sprintf("spec: {destination: {server: %q}}", manager.Host)).shop()
 		s.world = spoke
 		s.wantFixToOutliveACommit(t, "Argo CD Application "+name)

@@ -64,12 +64,10 @@ func (a *fluxApp) shop() *shop {
 // forEachEngine runs a subtest on a fresh shop for each way to deploy one.
 func forEachEngine(t *testing.T, test func(t *testing.T, s *shop)) {
 	t.Helper()
-	for _, mode := range []applyMode{clientSide, serverSide} {
-		t.Run(mode.String(), func(t *testing.T) {
-			name := uniqueName("shop")
-			test(t, sharedArgoCD(t).deploy(t, name, standin.Shop(t, name), mode).shop())
-		})
-	}
+	inBothModes(t, func(t *testing.T, mode applyMode) {
+		name := uniqueName("shop")
+		test(t, sharedArgoCD(t).deploy(t, name, standin.Shop(t, name), mode).shop())
+	})
 	t.Run("flux-kustomization", func(t *testing.T) {
 		name := uniqueName("shop")
 		test(t, sharedFlux(t).deployKustomization(t, name, standin.Shop(t, name)).shop())
