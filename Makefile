@@ -42,8 +42,9 @@ generate: $(CONTROLLER_GEN) ## Write the generated files
 .PHONY: lint lint-go lint-rego lint-chart lint-generated
 lint: lint-go lint-rego lint-chart lint-generated ## Check the Go, the Rego, the chart and the generated files
 
+# The linter's cache holds absolute paths. Read from another folder, they escape the path rules in .golangci.yml.
 lint-go: $(GOLANGCI_LINT)
-	"$(GOLANGCI_LINT)" run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/.lint-cache$(CURDIR)" "$(GOLANGCI_LINT)" run ./...
 
 lint-rego: $(OPA)
 	"$(OPA)" check --strict -s policies/input.schema.json policies
