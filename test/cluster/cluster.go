@@ -89,14 +89,9 @@ func (c *Cluster) HasControllers() bool { return c.controllers != nil }
 // NeedControllers skips t unless kube-controller-manager runs. In CI it fails t instead.
 func (c *Cluster) NeedControllers(t T) {
 	t.Helper()
-	if c.HasControllers() {
-		return
+	if !c.HasControllers() {
+		SkipOutsideCI(t, "this needs kube-controller-manager: put it on PATH or in KUBEBUILDER_ASSETS, or install micromamba")
 	}
-	const missing = "this needs kube-controller-manager: put it on PATH or in KUBEBUILDER_ASSETS, or install micromamba"
-	if os.Getenv("CI") != "" {
-		t.Fatalf(missing)
-	}
-	t.Skipf(missing)
 }
 
 // CreateNamespace creates a Namespace, unless it exists.

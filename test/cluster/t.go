@@ -36,6 +36,15 @@ func Must(t T, err error) {
 	}
 }
 
+// SkipOutsideCI skips t for want of a program. CI must have them all, so there it fails t instead.
+func SkipOutsideCI(t T, reason string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s", reason)
+	}
+	t.Skipf("%s", reason)
+}
+
 // Eventually repeats check until it returns nil, and fails t with its last error after [Patience].
 func Eventually(t T, check func() error) {
 	t.Helper()

@@ -49,11 +49,7 @@ func installedLinter(t *testing.T) string {
 	found, err := filepath.Glob(filepath.Join(cluster.Root(t), "bin/.tools/golangci-lint/*/bin/golangci-lint"))
 	cluster.Must(t, err)
 	if len(found) == 0 {
-		const missing = "this needs golangci-lint: run make lint first"
-		if os.Getenv("CI") != "" {
-			t.Fatal(missing)
-		}
-		t.Skip(missing)
+		cluster.SkipOutsideCI(t, "this needs golangci-lint: run make lint first")
 	}
 	return found[len(found)-1]
 }

@@ -21,8 +21,8 @@ import (
 // run needs the program on PATH. Only CI insists on that.
 func run(t *testing.T, program string, args ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("%s is not on PATH", program)
+	if _, err := exec.LookPath(program); err != nil {
+		cluster.SkipOutsideCI(t, program+" is not on PATH")
 	}
 	out, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput()
 	if err != nil {
