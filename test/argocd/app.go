@@ -129,6 +129,7 @@ func (a *App) WaitUntilSynced(t cluster.T) {
 const refreshRequest = "argocd.argoproj.io/refresh"
 
 // Refresh asks for a comparison with the latest commit, as a developer would with kubectl, and waits for it.
+// A refresh also drops Argo CD's cached diff, so it must not stand in for time passing: see AwaitPeriodicLook.
 // Argo CD can miss a request that arrives while it writes the Application, so an unanswered one is made again.
 func (a *App) Refresh(t cluster.T) {
 	t.Helper()
@@ -148,7 +149,7 @@ func (a *App) askForRefresh(t cluster.T, kind string) {
 	t.Helper()
 	asked := a.argo.developer.Kubectl(t, "-n", a.Namespace, "annotate", "--overwrite", "application/"+a.Name, refreshRequest+"="+kind)
 	if strings.Contains(asked.Stderr, "failed calling webhook") {
-		// While the guard is down, this stands in for Argo CD's own polling.
+		// While the guard is down, this stands in for Argo CD's own polling of Git.
 		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, refreshRequest, kind)
 		cluster.Must(t, a.argo.janitor.Patch(t.Context(), a.stub(), client.RawPatch(types.MergePatchType, patch)))
 	} else {
@@ -156,11 +157,39 @@ func (a *App) askForRefresh(t cluster.T, kind string) {
 	}
 }
 
+// AwaitPeriodicLook asks for nothing, and returns when Argo CD has made a comparison that began after the call.
+func (a *App) AwaitPeriodicLook(t cluster.T) {
+	t.Helper()
+	called := time.Now()
+	a.waitDespiteFailures(t, "is compared again", func(app *standin.Object) bool {
+		compared, err := time.Parse(time.RFC3339, standin.Field(app, "status", "reconciledAt"))
+		return err == nil && compared.After(called)
+	})
+}
+
+// catchUp announces a new commit with one refresh, as a Git webhook does. With no new commit, it waits for a periodic look.
+func (a *App) catchUp(t cluster.T, head string) {
+	t.Helper()
+	knowsHead := func() bool {
+		app, err := a.Read(t)
+		cluster.Must(t, err)
+		return at(app, head, "sync")
+	}
+	if knowsHead() {
+		a.AwaitPeriodicLook(t)
+		return
+	}
+	// A refresh that is already running, from before the commit, swallows the request.
+	if a.Refresh(t); !knowsHead() {
+		a.Refresh(t)
+	}
+}
+
 // Notice returns when Argo CD has acted on the latest commit.
 func (a *App) Notice(t cluster.T) {
 	t.Helper()
 	head := a.Repo.Head(t)
-	a.Refresh(t)
+	a.catchUp(t, head)
 	a.WaitFor(t, "has the latest commit", func(app *standin.Object) bool {
 		return at(app, head, "sync") && (synced(app) || at(app, head, "operationState", "syncResult") && operation(app, "phase") == "Succeeded")
 	})
@@ -170,7 +199,7 @@ func (a *App) Notice(t cluster.T) {
 func (a *App) NoticeRefusal(t cluster.T) {
 	t.Helper()
 	head := a.Repo.Head(t)
-	a.Refresh(t)
+	a.catchUp(t, head)
 	a.waitDespiteFailures(t, "has failed", func(app *standin.Object) bool {
 		return idle(app) && (operation(app, "phase") == "Failed" && at(app, head, "operationState", "syncResult") ||
 			at(app, head, "sync") && strings.Contains(standin.Field(app, "status", "conditions"), "ComparisonError"))
@@ -178,7 +207,7 @@ func (a *App) NoticeRefusal(t cluster.T) {
 }
 
 // Heal waits for a whole self-heal that starts after the call, so it needs drift that Argo CD can see.
-// Server-side diff may not see a held fix, and then a fresh comparison is all that there is to wait for.
+// Server-side diff may not see a held fix, and then the next comparison is all that there is to wait for.
 func (a *App) Heal(t cluster.T) {
 	t.Helper()
 	attempts := func(app *standin.Object) int64 {
@@ -189,7 +218,7 @@ func (a *App) Heal(t cluster.T) {
 	cluster.Must(t, err)
 	byDryRun := strings.Contains(before.GetAnnotations()[compareOptions], "ServerSideDiff=true")
 	if byDryRun {
-		a.Refresh(t)
+		a.AwaitPeriodicLook(t)
 	}
 	a.WaitFor(t, "has healed itself", func(app *standin.Object) bool {
 		return byDryRun && synced(app) && idle(app) || attempts(app) > attempts(before) && operation(app, "phase") == "Succeeded"

@@ -101,8 +101,10 @@ func Start(t cluster.T, c *cluster.Cluster, env ...string) *Instance {
 		developer: c.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor),
 		janitor:   c.User(t, "janitor@example.com", "gitonly:emergency", "system:masters").Client(t),
 	}
-	a.Controller = start("application-controller", "--redis="+redis, "--repo-server="+repoServer, "--repo-server-plaintext", "--metrics-port=0")
-	start("applicationset-controller", "--argocd-repo-server="+repoServer, "--repo-server-plaintext",
+	a.Controller = start("application-controller", "--redis="+redis, "--repo-server="+repoServer, "--repo-server-plaintext", "--metrics-port=0",
+		// It compares every few seconds, not minutes. The repo server still asks Git for new commits only every three minutes.
+		"--app-resync=5", "--app-resync-jitter=0")
+	start("applicationset-controller", "--argocd-repo-server="+repoServer, "--repo-server-plaintext", "--enable-progressive-syncs",
 		"--metrics-addr="+host+":7001", "--probe-addr="+host+":7002", "--webhook-addr="+host+":7000")
 	start("server", "--redis="+redis, "--repo-server="+repoServer, "--repo-server-plaintext",
 		"--address="+host, "--metrics-address="+host, "--insecure", "--disable-auth").WaitForPort(t, a.server)

@@ -102,7 +102,7 @@ func (f *flux) cli(t cluster.T, user *cluster.User, args ...string) cluster.Resu
 	return user.Run(t, "flux", append(args, "--timeout="+cluster.Patience.String())...)
 }
 
-// The intervals are long, so that Flux acts only when a test asks it to.
+// The intervals are long, so that Flux acts only when a test asks it to. Flux does the same on a request as at an interval.
 const (
 	gitRepository = `
 apiVersion: source.toolkit.fluxcd.io/v1

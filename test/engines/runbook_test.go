@@ -94,7 +94,6 @@ func TestRunbookBadRelease(t *testing.T) {
 		revert := regexp.MustCompile(`(?m)^ +git (revert .*)$`).FindStringSubmatch(output)
 		c.repo.Git(t, strings.Fields(revert[1])...)
 		c.afterwards(t, "close", "no longer pauses")
-		c.Notice(t) // The refresh that ends the pause would swallow one that is asked for while it runs.
 		c.rollOut(t)
 		c.wantGoodRelease(t)
 		if now := c.ownerField(t, "{.spec}"); now != spec {

@@ -33,7 +33,7 @@ func (w *world) commitManifests(t *testing.T, name string, manifests standin.Man
 
 // engine is what a test asks of Argo CD or Flux. Each method returns when the engine has done it.
 type engine interface {
-	// Notice acts on the latest commit.
+	// Notice acts on the latest commit. If the engine has seen that commit, this is its next periodic look.
 	Notice(t cluster.T)
 	// NoticeRefusal is Notice for a commit that the API server refuses.
 	NoticeRefusal(t cluster.T)
