@@ -36,7 +36,8 @@ func (s *server) addAccountability(certificate getCertificate) error {
 		s.every(time.Second, metrics.StageAudit, whenReady(func(ctx context.Context) error { return keeper.Report(ctx, settings().ClusterName) })),
 		s.every(time.Second, metrics.StageAudit, whenReady(func(ctx context.Context) error { return changes.Record(ctx, g.cluster()) })),
 		(&controller.Retention{
-			Client: s.live, Metrics: s.metrics, Limits: func() config.Audit { return settings().Audit }, Discarded: keeper.Discarded,
+			Client: s.live, Metrics: s.metrics, Windows: g.store.All, Home: s.Namespace,
+			Limits: func() config.Audit { return settings().Audit }, Discarded: keeper.Discarded,
 		}).SetupWithManager(s.manager),
 		g.drift.SetupWithManager(s.manager),
 		runtimemetrics.Registry.Register(signoff.Collector(g.store.All)),

@@ -31,6 +31,9 @@ type CoverageStatus struct {
 	Gaps []Gap `json:"gaps,omitempty"`
 	// Discards count the records that retention deleted, or that were never stored.
 	Discards []Discard `json:"discards,omitempty"`
+	// InUse says which windows depend on the guard, and what to do about each. While it is set, the chart's
+	// admission policy refuses to remove gitonly.
+	InUse string `json:"inUse,omitempty"`
 
 	// Webhooks identifies the two webhook configurations, to notice that one was replaced.
 	Webhooks string `json:"webhooks,omitempty"`
@@ -65,7 +68,9 @@ const (
 type Discard struct {
 	Kind   string        `json:"kind"`
 	Reason DiscardReason `json:"reason"`
-	Count  int64         `json:"count"`
+	// Namespace is the one that lost them. It is empty where any may have.
+	Namespace string `json:"namespace,omitempty"`
+	Count     int64  `json:"count"`
 	// Through is when the newest of them was made.
 	Through metav1.Time `json:"through"`
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,8 +53,9 @@ func (t *Trail) Run(ctx context.Context) {
 		return len(t.queued()) == 0, nil
 	})
 	for _, name := range t.queued() {
-		entry := t.take(name)
-		t.drop(entry, metrics.DroppedShutdown, context.Cause(ctx))
+		if entry := t.take(name); entry != nil {
+			t.drop(entry, metrics.DroppedShutdown, context.Cause(ctx))
+		}
 	}
 }
 
@@ -63,6 +65,7 @@ func (t *Trail) queued() []string {
 	return slices.Collect(maps.Keys(t.queue))
 }
 
+// take returns nil for an entry that a full queue has dropped meanwhile.
 func (t *Trail) take(name string) *v1alpha1.AuditEntry {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -80,7 +83,10 @@ func (t *Trail) flush(ctx context.Context, writers int) {
 			if ctx.Err() != nil {
 				return nil //nolint:nilerr // The entry stays in the queue.
 			}
-			return t.flushOne(ctx, t.take(name))
+			if entry := t.take(name); entry != nil {
+				return t.flushOne(ctx, entry)
+			}
+			return nil
 		})
 	}
 	t.Metrics.Error(metrics.StageAudit, group.Wait())
@@ -101,13 +107,16 @@ func (t *Trail) flushOne(ctx context.Context, entry *v1alpha1.AuditEntry) error 
 }
 
 func (t *Trail) drop(entry *v1alpha1.AuditEntry, reason string, cause error) {
-	t.countDropped(entry.Status, reason)
+	t.countDropped(entry, reason)
 	t.Metrics.Error(metrics.StageAudit, fmt.Errorf("dropped AuditEntry %s (%s): %w", entry.Name, reason, cause))
 }
 
-func (t *Trail) countDropped(seen v1alpha1.Occurrences, reason string) {
+func (t *Trail) countDropped(entry *v1alpha1.AuditEntry, reason string) {
+	seen := entry.Status
 	t.Metrics.RecordsDropped.WithLabelValues(reason).Add(float64(seen.Count))
-	t.Discarded(v1alpha1.Discard{Kind: "AuditEntry", Reason: v1alpha1.DiscardDropped, Count: seen.Count, Through: seen.LastSeen})
+	t.Discarded(v1alpha1.Discard{
+		Kind: "AuditEntry", Reason: v1alpha1.DiscardDropped, Namespace: entry.Spec.Object.HomeNamespace(), Count: seen.Count, Through: seen.LastSeen,
+	})
 }
 
 func (t *Trail) write(ctx context.Context, entry *v1alpha1.AuditEntry) error {
@@ -137,8 +146,16 @@ func CreateSomewhere(ctx context.Context, writer client.Writer, record client.Ob
 			return err
 		}
 	}
-	record.SetNamespace(home)
+	rehome(record, home)
 	return writer.Create(ctx, record)
+}
+
+// rehome puts a record into the guard's namespace. It goes on counting against the share of the one that it came from.
+func rehome(record client.Object, home string) {
+	if origin := record.GetNamespace(); origin != "" {
+		record.SetLabels(labels.Merge(record.GetLabels(), labels.Set{v1alpha1.LabelOrigin: origin}))
+	}
+	record.SetNamespace(home)
 }
 
 // isQuota keeps a tenant's ResourceQuota from switching the audit trail off.

@@ -29,7 +29,8 @@ func (t *Trail) Rescue(ctx context.Context, namespace string) error {
 // Move puts a record, whose metadata is given too, into the namespace home.
 func Move(ctx context.Context, writer client.Writer, record client.Object, metadata *metav1.ObjectMeta, home string) error {
 	original, _ := record.DeepCopyObject().(client.Object)
-	*metadata = metav1.ObjectMeta{Namespace: home, Name: metadata.Namespace + "." + metadata.Name, Labels: metadata.Labels}
+	*metadata = metav1.ObjectMeta{Namespace: metadata.Namespace, Name: metadata.Namespace + "." + metadata.Name, Labels: metadata.Labels}
+	rehome(record, home)
 	if err := client.IgnoreAlreadyExists(writer.Create(ctx, record)); err != nil {
 		return err
 	}

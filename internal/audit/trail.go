@@ -8,6 +8,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,10 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fair"
 	"gitonly.dev/gitonly/internal/metrics"
 )
 
-// queueLimit counts distinct decisions. Rare verdicts may go a tenth over it, so that a flood cannot drop them.
+// queueLimit counts distinct decisions. A full queue drops a tenth of them at once, since choosing them takes a sort.
 const queueLimit = 5000
 
 // Trail records decisions.
@@ -88,23 +91,31 @@ func Hour(at time.Time) string { return at.UTC().Format("20060102-15") }
 func (t *Trail) enqueue(name string, decision *v1alpha1.Decision, seen v1alpha1.Occurrences, drift []v1alpha1.Change) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	limit := queueLimit
-	if IsRare(decision.Verdict) {
-		limit += queueLimit / 10
-	}
-	switch queued := t.queue[name]; {
-	case queued != nil:
+	if queued := t.queue[name]; queued != nil {
 		add(&queued.Status, seen)
 		addChanges(queued, drift)
-	case len(t.queue) >= limit:
-		t.countDropped(seen, metrics.DroppedQueueFull)
-	default:
-		if t.queue == nil {
-			t.queue = map[string]*v1alpha1.AuditEntry{}
-		}
-		t.queue[name] = newEntry(name, decision, seen)
-		addChanges(t.queue[name], drift)
+		return
 	}
+	if t.queue == nil {
+		t.queue = map[string]*v1alpha1.AuditEntry{}
+	}
+	t.queue[name] = newEntry(name, decision, seen)
+	addChanges(t.queue[name], drift)
+	if len(t.queue) <= queueLimit {
+		return
+	}
+	for _, entry := range fair.Surplus(slices.Collect(maps.Values(t.queue)), queueLimit, queueLimit-queueLimit/10, describeQueued) {
+		delete(t.queue, entry.Name)
+		t.countDropped(entry, metrics.DroppedQueueFull)
+	}
+}
+
+func describeQueued(entry *v1alpha1.AuditEntry) fair.Item {
+	item := fair.Item{Namespace: entry.Spec.Object.HomeNamespace(), Name: entry.Name, Made: entry.Status.FirstSeen.Time}
+	if IsRare(entry.Spec.Verdict) {
+		item.Worth = 1
+	}
+	return item
 }
 
 func newEntry(name string, decision *v1alpha1.Decision, seen v1alpha1.Occurrences) *v1alpha1.AuditEntry {

@@ -1,14 +1,13 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -20,13 +19,15 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/audit"
+	"gitonly.dev/gitonly/internal/fair"
 	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/window"
 )
 
 const (
 	pageSize   = 500
 	sweepEvery = 5 * time.Second
-	// agesEvery is how often every record is listed. In between, only their number is checked.
+	// agesEvery is how often every entry is listed. In between, only their number is checked.
 	agesEvery = time.Hour
 )
 
@@ -35,6 +36,10 @@ const (
 type Retention struct {
 	Client  client.Client
 	Metrics *metrics.Metrics
+	// Windows are all cached records.
+	Windows func() []*v1alpha1.BreakGlass
+	// Home is the guard's namespace.
+	Home string
 	// Limits are the current ones.
 	Limits func() config.Audit
 	// Discarded is told of each record that this replica deletes.
@@ -46,17 +51,17 @@ type Retention struct {
 
 // stub is what a sweep needs of a record.
 type stub struct {
-	key     client.ObjectKey
-	created time.Time
-	// worth orders records under pressure: the least go first.
-	worth int
+	fair.Item
+
+	key             client.ObjectKey
+	resourceVersion string
 }
 
+// A namespace that must lose records loses the ordinary ones first.
 const (
 	ordinary = iota
-	rare
-	unsettled // never too old
-	open      // never deleted
+	// precious is a window that awaits its review, or an entry with a rare verdict.
+	precious
 )
 
 // SetupWithManager starts the one request, which then repeats. Watching the entries would keep them all in memory.
@@ -77,75 +82,61 @@ func (r *Retention) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 }
 
 func (r *Retention) applyLimits(ctx context.Context, limits config.Audit) error {
-	checkAges := limits != r.lastLimits || time.Since(r.agesChecked) > agesEvery
-	err := errors.Join(
-		r.sweep(ctx, "AuditEntry", limits.MaxEntries, limits.MaxAge.Duration, checkAges),
-		r.sweep(ctx, "BreakGlass", limits.MaxWindows, max(limits.MaxWindowAge.Duration, limits.MaxAge.Duration), checkAges),
-	)
-	if checkAges && err == nil {
+	windowAge := max(limits.MaxWindowAge.Duration, limits.MaxAge.Duration)
+	return errors.Join(r.sweep(ctx, "BreakGlass", r.windows(), limits.MaxWindows, windowAge), r.sweepEntries(ctx, limits))
+}
+
+func (r *Retention) windows() []stub {
+	var stubs []stub
+	now := time.Now()
+	for _, record := range r.Windows() {
+		if record.DeletionTimestamp != nil {
+			continue
+		}
+		s := r.stubOf(record)
+		if s.Needed = window.IsNeeded(record, now); len(record.Status.Reviews) == 0 {
+			s.Worth = precious
+		}
+		stubs = append(stubs, s)
+	}
+	return stubs
+}
+
+func (r *Retention) sweepEntries(ctx context.Context, limits config.Audit) error {
+	if limits == r.lastLimits && time.Since(r.agesChecked) < agesEvery {
+		first, err := r.pageOfEntries(ctx, client.Limit(1))
+		if err != nil || first.Continue == "" || first.RemainingItemCount != nil && *first.RemainingItemCount < int64(limits.MaxEntries) {
+			return err
+		}
+	}
+	stubs, err := r.entries(ctx)
+	if err == nil {
+		err = r.sweep(ctx, "AuditEntry", stubs, limits.MaxEntries, limits.MaxAge.Duration)
+	}
+	if err == nil {
 		r.agesChecked, r.lastLimits = time.Now(), limits
 	}
 	return err
 }
 
-func (r *Retention) sweep(ctx context.Context, kind string, maxCount int, maxAge time.Duration, checkAges bool) error {
-	if !checkAges {
-		first, err := r.page(ctx, kind, client.Limit(1))
-		if err != nil || first.Continue == "" || first.RemainingItemCount != nil && *first.RemainingItemCount < int64(maxCount) {
-			return err
-		}
-	}
-	stubs, err := r.list(ctx, kind)
-	if err != nil {
-		return err
-	}
-	// Each replica writes one entry at a time, so a few deletions at once keep ahead of a flood.
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	var kept []stub
-	for _, record := range stubs {
-		if record.worth < unsettled && time.Since(record.created) > maxAge {
-			group.Go(func() error { return r.discard(ctx, kind, record, v1alpha1.DiscardAge) })
-		} else {
-			kept = append(kept, record)
-		}
-	}
-	for _, record := range surplus(kept, maxCount) {
-		group.Go(func() error { return r.discard(ctx, kind, record, v1alpha1.DiscardCount) })
-	}
-	return group.Wait()
-}
-
-// surplus goes a twentieth below the cap, which spares a full list for each new record.
-func surplus(stubs []stub, maxCount int) []stub {
-	if len(stubs) <= maxCount {
-		return nil
-	}
-	slices.SortFunc(stubs, func(a, b stub) int {
-		return cmp.Or(cmp.Compare(a.worth, b.worth), a.created.Compare(b.created), cmp.Compare(a.key.String(), b.key.String()))
-	})
-	return slices.DeleteFunc(stubs[:len(stubs)-maxCount+maxCount/20], func(record stub) bool { return record.worth == open })
-}
-
-func (r *Retention) page(ctx context.Context, kind string, options ...client.ListOption) (*metav1.PartialObjectMetadataList, error) {
-	page := &metav1.PartialObjectMetadataList{}
-	page.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-	if err := r.Client.List(ctx, page, options...); err != nil {
-		return nil, fmt.Errorf("listing %s records: %w", kind, err)
-	}
-	return page, nil
-}
-
-func (r *Retention) list(ctx context.Context, kind string) ([]stub, error) {
+func (r *Retention) entries(ctx context.Context) ([]stub, error) {
 	var stubs []stub
 	for next := ""; ; {
-		page, err := r.page(ctx, kind, client.Limit(pageSize), client.Continue(next))
+		page, err := r.pageOfEntries(ctx, client.Limit(pageSize), client.Continue(next))
 		if err != nil {
 			return nil, err
 		}
 		for i := range page.Items {
-			record := &page.Items[i]
-			stubs = append(stubs, stub{client.ObjectKeyFromObject(record), record.CreationTimestamp.Time, worthOf(record.Labels)})
+			entry := &page.Items[i]
+			if entry.DeletionTimestamp != nil {
+				continue
+			}
+			// The verdict alone counts, so that unsettled drift from warn mode cannot push out an emergency write.
+			s := r.stubOf(entry)
+			if audit.IsRare(v1alpha1.Verdict(entry.Labels[v1alpha1.LabelVerdict])) {
+				s.Worth = precious
+			}
+			stubs = append(stubs, s)
 		}
 		if next = page.Continue; next == "" {
 			return stubs, nil
@@ -153,28 +144,57 @@ func (r *Retention) list(ctx context.Context, kind string) ([]stub, error) {
 	}
 }
 
-// worthOf ranks an entry by its verdict alone, so that unsettled drift from warn mode cannot push out an emergency write.
-func worthOf(labels map[string]string) int {
-	verdict, state := v1alpha1.Verdict(labels[v1alpha1.LabelVerdict]), v1alpha1.WindowState(labels[v1alpha1.LabelState])
-	switch {
-	case audit.IsRare(verdict):
-		return rare
-	case verdict == "" && state == v1alpha1.StateOpen:
-		return open
-	case verdict == "" && state == v1alpha1.StateUnsettled:
-		return unsettled
-	default:
-		return ordinary
+func (r *Retention) pageOfEntries(ctx context.Context, options ...client.ListOption) (*metav1.PartialObjectMetadataList, error) {
+	page := &metav1.PartialObjectMetadataList{}
+	page.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("AuditEntryList"))
+	if err := r.Client.List(ctx, page, options...); err != nil {
+		return nil, fmt.Errorf("listing AuditEntry records: %w", err)
+	}
+	return page, nil
+}
+
+func (r *Retention) stubOf(record client.Object) stub {
+	return stub{
+		Item: fair.Item{Namespace: v1alpha1.Origin(record, r.Home), Name: record.GetName(), Made: record.GetCreationTimestamp().Time},
+		key:  client.ObjectKeyFromObject(record), resourceVersion: record.GetResourceVersion(),
 	}
 }
 
+func (r *Retention) sweep(ctx context.Context, kind string, stubs []stub, maxCount int, maxAge time.Duration) error {
+	// Each replica writes one entry at a time, so a few deletions at once keep ahead of a flood.
+	// A record that cannot be deleted does not stop the rest.
+	var group errgroup.Group
+	group.SetLimit(4)
+	var young []stub
+	for _, record := range stubs {
+		if !record.Needed && time.Since(record.Made) > maxAge {
+			group.Go(func() error { return r.discard(ctx, kind, record, v1alpha1.DiscardAge) })
+		} else {
+			young = append(young, record)
+		}
+	}
+	// Going a twentieth below the cap spares a full list for each new record.
+	for _, record := range fair.Surplus(young, maxCount, maxCount-maxCount/20, func(record stub) fair.Item { return record.Item }) {
+		group.Go(func() error { return r.discard(ctx, kind, record, v1alpha1.DiscardCount) })
+	}
+	return group.Wait()
+}
+
+// discard deletes only the version that was judged, since a window can be opened again and a fix can return.
 func (r *Retention) discard(ctx context.Context, kind string, record stub, reason v1alpha1.DiscardReason) error {
 	object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: record.key.Namespace, Name: record.key.Name}}
 	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-	err := r.Client.Delete(ctx, object)
-	if err == nil {
-		r.Metrics.RecordsDiscarded.WithLabelValues(kind, string(reason)).Inc()
-		r.Discarded(v1alpha1.Discard{Kind: kind, Reason: reason, Count: 1, Through: metav1.NewTime(record.created)})
+	switch err := r.Client.Delete(ctx, object, client.Preconditions{ResourceVersion: &record.resourceVersion}); {
+	case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
+		return nil
+	case err != nil:
+		return fmt.Errorf("discarding %s %s: %w", kind, record.key, err)
 	}
-	return client.IgnoreNotFound(err)
+	discard := v1alpha1.Discard{Kind: kind, Reason: reason, Count: 1, Through: metav1.NewTime(record.Made)}
+	if reason == v1alpha1.DiscardCount {
+		discard.Namespace = record.Namespace
+	}
+	r.Metrics.RecordsDiscarded.WithLabelValues(kind, string(reason)).Inc()
+	r.Discarded(discard)
+	return nil
 }

@@ -18,6 +18,8 @@ const (
 	LongestSilence = time.Minute
 	// mostGaps bounds the record. Past it, neighbours are joined, so that no time in a gap ever passes for covered.
 	mostGaps = 500
+	// mostDiscards bounds it too. Past it, a further namespace's losses are counted without its name.
+	mostDiscards = 200
 )
 
 // report is what a ready replica sees.
@@ -76,9 +78,15 @@ func GapsAt(status *v1alpha1.CoverageStatus, now time.Time) []v1alpha1.Gap {
 	return append(slices.Clone(status.Gaps), v1alpha1.Gap{From: status.LastSeen, Cause: v1alpha1.GapGuardDown})
 }
 
-// addDiscard adds to the count of its kind and reason.
+// addDiscard adds to the count of its kind, reason and namespace.
 func addDiscard(discards []v1alpha1.Discard, more v1alpha1.Discard) []v1alpha1.Discard {
-	i := slices.IndexFunc(discards, func(known v1alpha1.Discard) bool { return known.Kind == more.Kind && known.Reason == more.Reason })
+	i := slices.IndexFunc(discards, func(known v1alpha1.Discard) bool {
+		return known.Kind == more.Kind && known.Reason == more.Reason && known.Namespace == more.Namespace
+	})
+	if i < 0 && more.Namespace != "" && len(discards) >= mostDiscards {
+		more.Namespace = ""
+		return addDiscard(discards, more)
+	}
 	if i < 0 {
 		return append(discards, more)
 	}

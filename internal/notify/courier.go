@@ -92,7 +92,7 @@ func (c *courier) step(ctx context.Context, now time.Time) (sent bool, err error
 	if err != nil || l.isHeldByAnother(c.identity, now) {
 		return false, err
 	}
-	if surplus := l.dropSurplus(due, now); surplus > 0 {
+	if surplus := l.dropSurplus(due); surplus > 0 {
 		if err := c.store(ctx, l, ""); err != nil {
 			return false, err
 		}

@@ -27,6 +27,8 @@ type message struct {
 
 	// key is the same whenever this message is derived, and differs from every other's in this cluster.
 	key string
+	// namespace is the one whose share of a full queue the message takes.
+	namespace string
 	// entry, if it is set, must be read to fill in Data.
 	entry client.ObjectKey
 }

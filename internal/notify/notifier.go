@@ -126,9 +126,15 @@ func (n *Notifier) startCourier(ctx context.Context, receiver config.Receiver) (
 // messagesSince derives messages from the caches. Some may be older than floor.
 func (n *Notifier) messagesSince(ctx context.Context, floor, now time.Time) ([]message, error) {
 	var messages []message
+	add := func(namespace string, more ...message) {
+		for _, m := range more {
+			m.namespace = namespace
+			messages = append(messages, m)
+		}
+	}
 	for _, record := range n.Windows() {
 		if !lastNews(record).Before(floor) {
-			messages = append(messages, aboutWindow(record, now)...)
+			add(v1alpha1.Origin(record, n.Namespace), aboutWindow(record, now)...)
 		}
 	}
 	var entries v1alpha1.AuditEntryList
@@ -137,7 +143,7 @@ func (n *Notifier) messagesSince(ctx context.Context, floor, now time.Time) ([]m
 	}
 	for i := range entries.Items {
 		if entry := &entries.Items[i]; !entry.Status.LastSeen.Time.Before(floor) {
-			messages = append(messages, aboutEntry(entry))
+			add(entry.Spec.Object.HomeNamespace(), aboutEntry(entry))
 		}
 	}
 	record, err := n.coverage(ctx)

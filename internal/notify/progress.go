@@ -6,10 +6,12 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"gitonly.dev/gitonly/internal/fair"
 )
 
 const (
-	// queueLimit is how many messages may wait for one receiver. Past it, the oldest are dropped.
+	// queueLimit is how many messages may wait for one receiver. Past it, some are dropped.
 	queueLimit = 1000
 	// lateness is how much older than its record's arrival a message can be. Delivered ones are remembered that long.
 	lateness = time.Hour
@@ -24,8 +26,10 @@ const (
 type progress struct {
 	// Floor is the time before which no message is due.
 	Floor time.Time `json:"floor"`
-	// Done has the keys of the later messages that were delivered or dropped, with their times in seconds.
+	// Done has the keys of the later messages that were delivered or given up, with their times in seconds.
 	Done map[string]int64 `json:"done,omitempty"`
+	// DroppedThrough is, for each namespace that has overfilled the queue, the time of its newest message that was dropped.
+	DroppedThrough map[string]time.Time `json:"droppedThrough,omitempty"`
 	// Failures counts the attempts since the last success, and NotBefore is when to try again.
 	Failures  int       `json:"failures,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
@@ -40,7 +44,7 @@ type progress struct {
 func (p *progress) due(messages []message) []message {
 	messages = slices.DeleteFunc(slices.Clone(messages), func(m message) bool {
 		_, done := p.Done[m.key]
-		return done || m.Timestamp.Before(p.Floor)
+		return done || m.Timestamp.Before(p.Floor) || !m.Timestamp.After(p.DroppedThrough[m.namespace])
 	})
 	slices.SortStableFunc(messages, func(a, b message) int { return a.Timestamp.Compare(b.Timestamp) })
 	return messages
@@ -63,15 +67,19 @@ func (p *progress) finish(finished, waiting []message, now time.Time) {
 	}
 	p.Floor = later(p.Floor, floor.Truncate(time.Second))
 	maps.DeleteFunc(p.Done, func(_ string, at int64) bool { return at < p.Floor.Unix() })
+	maps.DeleteFunc(p.DroppedThrough, func(_ string, at time.Time) bool { return at.Before(p.Floor) })
 }
 
-// dropSurplus takes the oldest messages off a queue that is too long, and returns how many.
-func (p *progress) dropSurplus(due []message, now time.Time) int {
-	surplus := max(len(due)-queueLimit, 0)
-	if surplus > 0 {
-		p.finish(due[:surplus], due[surplus:], now)
+// dropSurplus takes messages off a queue that is too long, and returns how many. The namespace that fills it loses its oldest.
+func (p *progress) dropSurplus(due []message) int {
+	describe := func(m message) fair.Item { return fair.Item{Namespace: m.namespace, Name: m.key, Made: m.Timestamp} }
+	for _, m := range fair.Surplus(due, queueLimit, queueLimit, describe) {
+		if p.DroppedThrough == nil {
+			p.DroppedThrough = map[string]time.Time{}
+		}
+		p.DroppedThrough[m.namespace] = later(p.DroppedThrough[m.namespace], m.Timestamp)
 	}
-	return surplus
+	return len(due) - len(p.due(due))
 }
 
 // attempted notes how an attempt ended, and reports whether the message is to be given up.

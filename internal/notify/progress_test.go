@@ -47,9 +47,23 @@ func TestADeadReceiversQueueKeepsOnlyTheNewest(t *testing.T) {
 		newestFirst = append(newestFirst, messageAt(-time.Duration(i)*time.Hour, i))
 	}
 	var p progress
-	dropped := p.dropSurplus(p.due(newestFirst), now)
+	dropped := p.dropSurplus(p.due(newestFirst))
 	if left := p.due(newestFirst); dropped != 7 || len(left) != queueLimit || left[0].key != newestFirst[queueLimit-1].key {
 		t.Errorf("%d were dropped, and %d are left", dropped, len(left))
+	}
+}
+
+func TestOneNamespacesFloodDropsNoMessageOfAnother(t *testing.T) {
+	lostFix := messageAt(-10*time.Hour, "a lost fix")
+	lostFix.namespace = "shop"
+	all := []message{lostFix}
+	for i := range 3 * mostRemembered {
+		all = append(all, messageAt(-time.Duration(i)*time.Second, i))
+	}
+	var p progress
+	p.dropSurplus(p.due(all))
+	if left := p.due(all); len(left) != queueLimit || left[0].key != lostFix.key || len(p.Done) > 0 {
+		t.Errorf("%d are left, first %v, and %d are remembered", len(left), left[0], len(p.Done))
 	}
 }
 

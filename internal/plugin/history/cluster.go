@@ -47,7 +47,7 @@ func FromCluster(ctx context.Context, cluster client.Reader, source ClusterSourc
 	case err != nil:
 		return nil, fmt.Errorf("reading the records: %w", err)
 	}
-	coverage, err := readCoverage(ctx, cluster, source, oldest, history.GeneratedAt)
+	coverage, err := readCoverage(ctx, cluster, source, filter.Namespace, oldest, history.GeneratedAt)
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func newCoverage(source ClusterSource, now time.Time) Coverage {
 	return Coverage{Cluster: cmp.Or(source.Context, source.Server), Server: source.Server, Until: now, Gaps: []Gap{}}
 }
 
-func readCoverage(ctx context.Context, cluster client.Reader, source ClusterSource, oldestRecord, now time.Time) (Coverage, error) {
+func readCoverage(ctx context.Context, cluster client.Reader, source ClusterSource, namespace string, oldestRecord, now time.Time) (Coverage, error) {
 	c := newCoverage(source, now)
 	c.Since = oldestRecord
 	var record v1alpha1.Coverage
@@ -73,17 +73,22 @@ func readCoverage(ctx context.Context, cluster client.Reader, source ClusterSour
 	case err != nil:
 		return c, fmt.Errorf("reading the Coverage record: %w", err)
 	default:
-		c.fill(&record)
+		c.fill(&record, namespace)
 	}
 	return c, nil
 }
 
-func (c *Coverage) fill(record *v1alpha1.Coverage) {
+// fill leaves out what other namespaces have lost, if the report is about one.
+func (c *Coverage) fill(record *v1alpha1.Coverage, namespace string) {
 	status := &record.Status
 	c.Cluster, c.ID, c.WatchedSince = cmp.Or(status.ClusterName, c.Cluster), string(record.UID), status.Since.UTC()
-	c.Since, c.Discards = earliest(c.Since, c.WatchedSince), status.Discards
+	c.Since = earliest(c.Since, c.WatchedSince)
 	c.Mode, c.NamespaceModes = status.Settings["mode"], status.NamespaceModes
 	for _, discard := range status.Discards {
+		if namespace != "" && discard.Namespace != "" && discard.Namespace != namespace {
+			continue
+		}
+		c.Discards = append(c.Discards, discard)
 		if discard.Reason != v1alpha1.DiscardDropped {
 			c.Since = latest(c.Since, discard.Through.UTC())
 		}

@@ -127,10 +127,12 @@ func TestTheRecordsBeginWhereRetentionHasLeftThemWhole(t *testing.T) {
 		"records of an older guard":    {2, nil, 2, 0},
 		"a cap":                        {6, discard(v1alpha1.DiscardCount, 20), 20, 7},
 		"discards before the period":   {9, discard(v1alpha1.DiscardAge, 8), 8, 0},
+		"a flood in this namespace":    {9, []v1alpha1.Discard{{Namespace: "shop", Count: 7, Through: metav1.NewTime(onDay(20))}}, 20, 7},
+		"a flood in another":           {9, []v1alpha1.Discard{{Namespace: "other", Count: 7, Through: metav1.NewTime(onDay(20))}}, 5, 0},
 		"a queue that overflowed once": {9, discard(v1alpha1.DiscardDropped, 20), 5, 7},
 	} {
 		got := Coverage{Since: onDay(c.oldestRecord), Until: onDay(30)}
-		got.fill(&v1alpha1.Coverage{Status: v1alpha1.CoverageStatus{Since: metav1.NewTime(onDay(5)), LastSeen: metav1.NewTime(onDay(30)), Discards: c.discards}})
+		got.fill(&v1alpha1.Coverage{Status: v1alpha1.CoverageStatus{Since: metav1.NewTime(onDay(5)), LastSeen: metav1.NewTime(onDay(30)), Discards: c.discards}}, "shop")
 		if got = got.within(Filter{Since: onDay(10)}); got.Since.Day() != c.since || got.Discarded != int64(c.inThePeriod) {
 			t.Errorf("%s: got %s", name, toJSON(got))
 		}

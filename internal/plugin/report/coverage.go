@@ -151,8 +151,12 @@ func completeness(c history.Coverage, from time.Time) (sentences []string) {
 		sentences = append(sentences, sentence+".")
 	}
 	for _, discard := range c.Discards {
+		records := counted(discard.Count, discard.Kind+" record")
+		if discard.Namespace != "" {
+			records += " of namespace " + discard.Namespace
+		}
 		sentences = append(sentences, fmt.Sprintf("%s %s, the newest from %s UTC.",
-			counted(discard.Count, discard.Kind+" record"), cmp.Or(discardReasons[discard.Reason], "discarded"), minute(discard.Through.Time)))
+			records, cmp.Or(discardReasons[discard.Reason], "discarded"), minute(discard.Through.Time)))
 	}
 	return sentences
 }

@@ -65,6 +65,10 @@ spec:
                       type: integer
                     kind:
                       type: string
+                    namespace:
+                      description: Namespace is the one that lost them. It is empty
+                        where any may have.
+                      type: string
                     reason:
                       description: DiscardReason says why records are gone.
                       type: string
@@ -100,6 +104,11 @@ spec:
                   - from
                   type: object
                 type: array
+              inUse:
+                description: |-
+                  InUse says which windows depend on the guard, and what to do about each. While it is set, the chart's
+                  admission policy refuses to remove gitonly.
+                type: string
               lastSeen:
                 description: LastSeen is when a ready replica last reported.
                 format: date-time
