@@ -65,11 +65,11 @@ type BreakGlass struct {
 
 // Audit bounds the records that are kept.
 type Audit struct {
-	MaxAge     Duration `yaml:"maxAge"`
-	MaxEntries int      `yaml:"maxEntries"`
-	MaxWindows int      `yaml:"maxWindows"`
+	MaxAge     Age `yaml:"maxAge"`
+	MaxEntries int `yaml:"maxEntries"`
+	MaxWindows int `yaml:"maxWindows"`
 	// MaxWindowAge applies to windows, unless MaxAge is longer.
-	MaxWindowAge Duration `yaml:"maxWindowAge"`
+	MaxWindowAge Age `yaml:"maxWindowAge"`
 }
 
 // ArgoCD says how Argo CD is installed.
@@ -100,7 +100,7 @@ func Default() *Config {
 		},
 		Identities: Identities{EmergencyGroup: "gitonly:emergency"},
 		BreakGlass: BreakGlass{MaxDuration: Duration{4 * time.Hour}},
-		Audit:      Audit{MaxAge: Duration{100 * 24 * time.Hour}, MaxEntries: 10_000, MaxWindows: 1_000, MaxWindowAge: Duration{397 * 24 * time.Hour}},
+		Audit:      Audit{MaxAge: Age{100 * 24 * time.Hour}, MaxEntries: 10_000, MaxWindows: 1_000, MaxWindowAge: Age{397 * 24 * time.Hour}},
 		ArgoCD:     ArgoCD{Namespaces: []string{"argocd", "openshift-gitops"}},
 		Flux:       Flux{Namespaces: []string{"flux-system"}},
 	}

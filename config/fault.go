@@ -40,7 +40,7 @@ func (f SettingError) Error() string {
 // which delete, and the longest window. It says what takes the place of the bad setting.
 func (c *Config) doWithout(fault SettingError) (consequence string) {
 	keepAllRecords := func() {
-		c.Audit.MaxAge, c.Audit.MaxEntries, c.Audit.MaxWindows = Duration{100 * 365 * 24 * time.Hour}, math.MaxInt32, math.MaxInt32
+		c.Audit.MaxAge, c.Audit.MaxEntries, c.Audit.MaxWindows = Age{100 * 365 * 24 * time.Hour}, math.MaxInt32, math.MaxInt32
 	}
 	switch section, _, _ := strings.Cut(fault.Setting, "."); {
 	case fault.Setting == "":

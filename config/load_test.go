@@ -45,6 +45,7 @@ func TestABadConfigIsRefusedWithFileLineAndCause(t *testing.T) {
 		"ignore:\n- kind: A\n  jqPathExpressions: ['.a[']":     `line 3: ignore.0.jqPathExpressions.0: jq expression ".a["`,
 		"ignore:\n- kind: A\n  jsonPointers:\n  - /a\n  - b.c": `line 5: ignore.0.jsonPointers.1: "b.c" is not a JSON pointer`,
 		"ignore:\n- group: apps":                               "line 2: ignore.0.kind: must be set",
+		"audit: {maxAge: 6M}":                                  `line 1: audit.maxAge: "6M" could mean months or minutes`,
 		"audit: {maxEntries: 0}":                               "line 1: audit.maxEntries: must be at least 1",
 		"apiVersion: gitonly.dev/v9":                           "line 1: apiVersion: must be gitonly.dev/v1alpha1",
 		"mode: warn\nmode: audit":                              `line 2: mapping key "mode" already defined`,

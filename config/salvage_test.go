@@ -29,7 +29,9 @@ func TestABadPartCostsNothingElseAndLoosensNothing(t *testing.T) {
 }
 
 func TestNoRecordIsDiscardedUnderLimitsThatCannotBeRead(t *testing.T) {
-	for _, bad := range []string{"audit: {maxAge: 2 years}", "audit: {maxEntries: many}", "audit: {maxage: 400d}", "a: b\n  c: d"} {
+	for _, bad := range []string{
+		"audit: {maxAge: 6M}", "audit: {maxAge: 6m}", "audit: {maxWindowAge: 13M, maxAge: 1d}", "audit: {maxAge: 2 years}", "audit: {maxEntries: many}", "audit: {maxage: 400d}", "a: b\n  c: d",
+	} {
 		if got, _ := config.Salvage([]byte(bad)); got.Audit.MaxAge.Duration < 50*365*24*time.Hour || min(got.Audit.MaxEntries, got.Audit.MaxWindows) < 1e9 {
 			t.Errorf("%q gives the limits %+v", bad, got.Audit)
 		}

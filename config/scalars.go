@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/timetext"
 )
 
 // Mode says what becomes of a denial.
@@ -50,20 +51,45 @@ func (a *Additions) UnmarshalYAML(node *yaml.Node) (err error) {
 type Duration struct{ time.Duration }
 
 // UnmarshalYAML implements yaml.Unmarshaler.
-func (d *Duration) UnmarshalYAML(node *yaml.Node) error {
-	if d.Duration, _ = breakglass.ParseDuration(node.Value); d.Duration < time.Second {
-		return SettingError{Line: node.Line, Setting: "duration", Cause: fmt.Errorf("%q is not a length of time such as 30m, 4h or 100d", node.Value)}
-	}
-	return nil
+func (d *Duration) UnmarshalYAML(node *yaml.Node) (err error) {
+	d.Duration, err = readDuration(node, timetext.ParseDuration)
+	return err
 }
 
 // MarshalYAML implements yaml.Marshaler.
 func (d Duration) MarshalYAML() (any, error) {
-	const day = 24 * time.Hour
-	if d.Duration%day == 0 {
-		return fmt.Sprintf("%dd", d.Duration/day), nil
+	if d.Duration%timetext.Day == 0 {
+		return fmt.Sprintf("%dd", d.Duration/timetext.Day), nil
 	}
 	return breakglass.FormatDuration(d.Duration), nil
+}
+
+// Age is how long records are kept. It refuses 6m, which may be meant as months and would delete them after minutes.
+type Age Duration
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (a *Age) UnmarshalYAML(node *yaml.Node) (err error) {
+	a.Duration, err = readDuration(node, timetext.ParseLongDuration)
+	return err
+}
+
+// MarshalYAML implements yaml.Marshaler.
+func (a Age) MarshalYAML() (any, error) {
+	if a.Duration < time.Hour {
+		return fmt.Sprintf("%ds", a.Duration/time.Second), nil
+	}
+	return Duration(a).MarshalYAML()
+}
+
+func readDuration(node *yaml.Node, parse func(string) (time.Duration, error)) (time.Duration, error) {
+	length, err := parse(node.Value)
+	if err == nil && length < time.Second {
+		err = fmt.Errorf("%q is shorter than a second", node.Value)
+	}
+	if err != nil {
+		return 0, SettingError{Line: node.Line, Setting: "duration", Cause: err}
+	}
+	return length, nil
 }
 
 func oneOf[T ~string](text string, choices ...T) (T, error) {

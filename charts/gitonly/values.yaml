@@ -49,10 +49,11 @@ breakGlass:
   maxDuration: 4h
 
 audit:
-  # How long entries, such as denials, are kept.
+  # How long entries, such as denials, are kept. Write months as days: 6M and 6m are refused as ambiguous.
   maxAge: 100d
   # How long windows are kept, unless maxAge is longer. This is 13 months.
   maxWindowAge: 397d
+  # Caps for the whole cluster, shared fairly between namespaces. A window that is open or unsettled is never discarded.
   maxEntries: 10000
   maxWindows: 1000
 

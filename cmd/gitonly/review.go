@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/timetext"
 	"gitonly.dev/gitonly/webhook"
 )
 
@@ -55,16 +56,18 @@ The exit code is 0 if the write would be allowed, 2 if it would be denied, and 1
 	flags.StringArrayVar(&given.policies, "policy", nil, "a Rego module to try; may be repeated")
 	flags.StringArrayVar(&given.objects, "objects", nil, "a file of what the guard would find in the cluster, such as the owner or a scale's parent; may be repeated")
 	flags.BoolVar(&given.permitted, "permitted", false, "take the user to have the verbs use and configure")
-	flags.StringVar(&given.at, "at", "", "judge as at this RFC 3339 time, in place of now")
+	flags.StringVar(&given.at, "at", "", "judge as at this time, in place of now; UTC unless it has an offset")
 	return command
 }
 
 func (f reviewFlags) offline() (offline *webhook.Offline, err error) {
 	offline = &webhook.Offline{Config: config.Default(), Permitted: f.permitted, Now: time.Now()}
 	if f.at != "" {
-		if offline.Now, err = time.Parse(time.RFC3339, f.at); err != nil {
-			return nil, fmt.Errorf("--at: %q is not a time such as 2026-12-24T02:00:00Z", f.at)
+		at, err := timetext.ParseTime(f.at)
+		if err != nil {
+			return nil, fmt.Errorf("--at: %w", err)
 		}
+		offline.Now = at.Time
 	}
 	if f.config != "" {
 		if offline.Config, err = config.Load(f.config); err != nil {

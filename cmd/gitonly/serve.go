@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"gitonly.dev/gitonly/internal/timetext"
 	"gitonly.dev/gitonly/internal/version"
 	"gitonly.dev/gitonly/webhook"
 )
@@ -46,6 +47,7 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&options.HealthPort, "health-port", 8081, "the port for /healthz and /readyz")
 	flags.StringVar(&options.CertDir, "cert-dir", "", "a folder with tls.crt and tls.key; without it, the guard is its own CA")
 	flags.StringVar(&options.ClientCA, "client-ca", "", "a file of CAs; with it, callers must present a certificate that one of them signed")
-	flags.DurationVar(&options.ShutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on answering after SIGTERM")
+	options.ShutdownDelay = 5 * time.Second
+	flags.Var((*timetext.Flag)(&options.ShutdownDelay), "shutdown-delay", "how long to go on answering after SIGTERM")
 	return command
 }

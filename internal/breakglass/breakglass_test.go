@@ -16,7 +16,7 @@ var now = time.Date(2026, 3, 1, 2, 0, 0, 0, time.UTC)
 func TestSomeoneHalfAwakeIsUnderstood(t *testing.T) {
 	for text, minutes := range map[string]int{
 		"30m": 30, "1h30m": 90, "2H": 120, "30 min": 30, " 1 hour, 15 Minutes\n": 75, "1.5h": 90,
-		"2026-03-01T02:45:00Z": 45, "2026-03-01T04:00:00+01:00": 60, "2026-03-01 04:00 +0100": 60, "2026-02-28t22:00-05:00": 60,
+		"2026-03-01 02:13 UTC": 13, "2026-03-01T02:45:00Z": 45, "2026-03-01T04:00:00+01:00": 60, "2026-03-01 04:00 +0100": 60, "2026-02-28t22:00-05:00": 60,
 	} {
 		if got, err := breakglass.ParseUntil(text, now); err != nil || got.Sub(now) != time.Duration(minutes)*time.Minute {
 			t.Errorf("%q: got %v, %v", text, got, err)

@@ -1,3 +1,4 @@
+{{- include "gitonly.checkDurations" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -67,7 +67,7 @@ func (endlessLog) Read(buffer []byte) (int, error) { return len(buffer), nil }
 
 func TestAnAuditorsMistakeIsNamedBeforeTheClusterIsAsked(t *testing.T) {
 	for args, want := range map[string]string{
-		"--since 01/02/2026":                    `--since: "01/02/2026" is not an age`,
+		"--since 01/02/2026":                    `--since: "01/02/2026" is not a length of time`,
 		"--since 1h --until 2h":                 "must come before --until",
 		"--verdict deny":                        `"deny" is not one of denied, would-deny`,
 		"--verdict failed-open":                 "needs --from-audit-log",

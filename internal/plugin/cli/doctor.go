@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/plugin/doctor"
+	"gitonly.dev/gitonly/internal/timetext"
 )
 
 // errFindings differs from 1, so that CI can tell a cluster with faults from a doctor that could not run.
@@ -82,9 +82,12 @@ func (o *doctorOptions) check() (options doctor.Options, err error) {
 }
 
 func lengthFlag(flag, text string) (time.Duration, error) {
-	length, ok := breakglass.ParseDuration(text)
-	if !ok || length <= 0 {
-		return 0, fmt.Errorf("%s: %q is not a length of time such as 10m, 24h or 7d", flag, text)
+	length, err := timetext.ParseDuration(text)
+	if err == nil && length == 0 {
+		err = fmt.Errorf("%q %w", text, timetext.ErrNotADuration)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", flag, err)
 	}
 	return length, nil
 }

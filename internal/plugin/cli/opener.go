@@ -14,6 +14,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/timetext"
 )
 
 // opener is what the verbs that open a window share.
@@ -69,7 +70,7 @@ func (o *opener) annotations(p place) map[string]any {
 	until, _ := parseFor(o.length, time.Now()) // It was checked before the verb began.
 	asked := map[string]any{v1alpha1.AnnotationBreakGlass: breakglass.Format(until), v1alpha1.AnnotationBreakGlassReason: o.reason, v1alpha1.AnnotationBreakGlassOptions: nil}
 	// A duration is counted on the guard's clock. Repeating a stale annotation would be no write at all.
-	if length, ok := breakglass.ParseDuration(o.length); ok && current[v1alpha1.AnnotationBreakGlass] != breakglass.FormatDuration(length) {
+	if length, err := timetext.ParseDuration(o.length); err == nil && current[v1alpha1.AnnotationBreakGlass] != breakglass.FormatDuration(length) {
 		asked[v1alpha1.AnnotationBreakGlass] = breakglass.FormatDuration(length)
 	}
 	if o.outlasts(p.window) {

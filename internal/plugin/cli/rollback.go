@@ -17,6 +17,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/timetext"
 )
 
 type rollbackOptions struct {
@@ -56,7 +57,8 @@ whatever else uses that source, and you need the right to patch the source and i
 	cmd.Flags().StringVar(&o.to, "to", "", "A commit, a chart's version, a digest, or an ID of Argo CD's history. By default, the revision before")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only show what it would do")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 10*time.Minute, "How long to wait for the engine")
+	o.timeout = 10 * time.Minute
+	cmd.Flags().Var((*timetext.Flag)(&o.timeout), "timeout", "How long to wait for the engine")
 	completeFlag(cmd, "to", oneOf())
 	return cmd
 }
