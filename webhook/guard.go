@@ -44,13 +44,14 @@ type guard struct {
 	windows   admission.Windows
 	authorize admission.Authorizer
 	hasher    *hold.Hasher
-	// noValidatingWebhook is set while that webhook's configuration does not exist.
-	noValidatingWebhook atomic.Bool
+	// peopleSkipValidation is set while the validating webhook judges nobody.
+	peopleSkipValidation atomic.Bool
 
-	metrics *metrics.Metrics
-	store   *store.Store
-	trail   *audit.Trail
-	drift   *controller.Drift
+	metrics    *metrics.Metrics
+	store      *store.Store
+	trail      *audit.Trail
+	drift      *controller.Drift
+	pauseTrace *controller.PauseTrace
 
 	// configured is the part of every snapshot that follows from one configuration.
 	configured atomic.Pointer[admission.Snapshot]
@@ -75,7 +76,10 @@ func (g *guard) cluster() ownership.Cluster { return g.configured.Load().Cluster
 func (g *guard) snapshot(now time.Time) admission.Snapshot {
 	snapshot := *g.configured.Load()
 	snapshot.Now, snapshot.Windows, snapshot.Authorize, snapshot.Hasher = now, g.windows, g.authorize, g.hasher
-	snapshot.NoValidatingWebhook = g.noValidatingWebhook.Load()
+	snapshot.PeopleSkipValidation = g.peopleSkipValidation.Load()
+	if g.drift != nil {
+		snapshot.FollowsDrift = g.drift.Follows
+	}
 	return snapshot
 }
 
@@ -132,6 +136,10 @@ func (g *guard) updateWindow(ctx context.Context, plan admission.Plan) (admissio
 	record, err := g.store.Write(ctx, plan.Window.Record, plan.Windows.Records, plan.Window.Events...)
 	if err != nil {
 		return plan, records.ExplainWindowError(err, g.catalog)
+	}
+	// The pause must be in force when the responder is told so. If the window is on the owner, this write has the trace itself.
+	if pause := record.Spec.Pause; admission.DropsSyncs(pause) && plan.Windows.Object.UID == record.Spec.Target.UID && pause.Object.UID != record.Spec.Target.UID {
+		g.metrics.Error(metrics.StageWindow, g.pauseTrace.Update(ctx, record))
 	}
 	isEarlierVersion := func(other *v1alpha1.BreakGlass) bool { return window.Same(other, record) }
 	plan.Windows.Records = append(slices.DeleteFunc(slices.Clone(plan.Windows.Records), isEarlierVersion), record)

@@ -79,7 +79,7 @@ func (o *Offline) Review(ctx context.Context, body []byte) (explanation []byte, 
 		authorize: func(context.Context, actor.User, string, string) (bool, error) { return o.Permitted, nil },
 	}
 	// The one evaluation stands for both stages.
-	offline.noValidatingWebhook.Store(true)
+	offline.peopleSkipValidation.Store(true)
 	kinds := ownership.Kinds()
 	for _, object := range slices.Backward(saved) {
 		offline.catalog.Add(kinds, object)

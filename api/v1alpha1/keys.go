@@ -10,6 +10,9 @@ const (
 	AnnotationBreakGlassTicket = Group + "/break-glass-ticket"
 	// AnnotationBreakGlassOptions says what else the window covers and allows, such as "app=shop,pause".
 	AnnotationBreakGlassOptions = Group + "/break-glass-options"
+	// AnnotationLetSyncThrough lets an engine end an object's fixes, or an Application's pause, while the guard is down.
+	// A running guard removes it.
+	AnnotationLetSyncThrough = Group + "/let-sync-through"
 	// AnnotationIgnoreFields lists JSON pointers that may be changed by hand.
 	AnnotationIgnoreFields = Group + "/ignore-fields"
 	// LabelMode on a Namespace overrides the cluster's mode there.
@@ -20,8 +23,14 @@ const (
 const (
 	// AnnotationBreakGlassBy names who opened or last extended the window.
 	AnnotationBreakGlassBy = Group + "/break-glass-by"
-	// AnnotationBreakGlassHeld names the window under which an object was changed, if another object carries that window.
+	// AnnotationBreakGlassHeld names the window under which an object was changed.
 	AnnotationBreakGlassHeld = Group + "/break-glass-held"
+	// AnnotationBreakGlassHeldUntil is the latest time at which that change's hold can end. It is absent if nobody can undo the change.
+	AnnotationBreakGlassHeldUntil = Group + "/break-glass-held-until"
+	// AnnotationPausedUntil is on an Application that a window pauses.
+	AnnotationPausedUntil = Group + "/paused-until"
+	// AnnotationDriftedAt is on an object with a change from outside any window, whose end only the engine's writes can show.
+	AnnotationDriftedAt = Group + "/drifted-at"
 	// LabelState repeats a BreakGlass's WindowState, for selectors. On an AuditEntry, it is Unsettled while its changes are followed.
 	LabelState = Group + "/state"
 	// LabelRecentLoss is "true" on a BreakGlass for a day after one of its fixes was lost, overridden or undone.

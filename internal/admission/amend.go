@@ -1,9 +1,10 @@
 package admission
 
 // The mutating stage changes a person's write in two ways: it puts back the marks that a whole file
-// would drop in passing, and it stamps or restores a window's annotations.
+// would drop in passing, and it stamps or restores a window's annotations and the object's trace.
 
 import (
+	"context"
 	"slices"
 
 	"gitonly.dev/gitonly/internal/actor"
@@ -14,6 +15,7 @@ import (
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/ownership"
 	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/trace"
 	"gitonly.dev/gitonly/internal/window"
 )
 
@@ -68,18 +70,23 @@ func editedInPassing(w write, lastApplied fields.Change) bool {
 }
 
 // amend adds to a response the object to store, if that is not the one that was sent.
-func amend(j judged, sent write, windows window.View, response review.Response) (_ review.Response, err error) {
+func (l *lookups) amend(ctx context.Context, j judged, sent write, windows window.View, response review.Response) (_ review.Response, err error) {
 	if j.New != sent.New {
 		response.Amended = j.New
 	}
-	timeRefused := j.use.asksForTime() && slices.ContainsFunc(j.decision.Objections, policy.Ground.IsAboutWindow)
-	held := heldUnderAfterEdit(j, windows)
-	if !j.canBeAmended() || timeRefused || j.use.Result == breakglass.AnnotationsOf(j.New) && held == heldUnder(j.New) {
+	if j.stage == Mutate && j.request.Subresource == "scale" && j.decision.UnderWindow {
+		response.Amended, err = l.markedScale(j)
+	}
+	if timeRefused := j.use.asksForTime() && slices.ContainsFunc(j.decision.Objections, policy.Ground.IsAboutWindow); !j.canBeAmended() || timeRefused {
+		return response, err
+	}
+	traced := l.traceAfterEdit(ctx, j, windows)
+	if j.use.Result == breakglass.AnnotationsOf(j.New) && traced == trace.Of(j.New) {
 		return response, nil
 	}
 	object := j.New.Unstructured()
 	j.use.Result.WriteTo(object)
-	setHeldUnder(object, held)
+	traced.WriteTo(object)
 	if j.use.Notice != "" {
 		response.Warnings = slices.Insert(response.Warnings, 0, j.use.Notice)
 	}

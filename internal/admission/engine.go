@@ -5,60 +5,59 @@ package admission
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/oneway"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/trace"
 	"gitonly.dev/gitonly/internal/window"
 	"gitonly.dev/gitonly/internal/window/hold"
 )
 
 func (l *lookups) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 	plan := Plan{NotJudged: alwaysPasses}
-	if w.stage != Mutate || w.request.Subresource != "" {
-		return plan, nil
-	}
-	old, sent := breakglass.AnnotationsOf(w.Old), breakglass.AnnotationsOf(w.New)
 	plan.Windows = l.windowsOver(ctx, w, func(cached window.View) bool { return l.mayUndoFix(w, cached) || l.startsAutomatedSync(w) })
 	plan.Evidence = l.evidenceIn(ctx, w, plan.Windows)
 	windows := plan.Windows.After(l.Hasher, plan.Evidence...)
 	if w.isDeletion() {
 		return l.planEngineDeletion(ctx, w, windows, plan), nil
 	}
-
-	holdable, annotations := windows.Holdable(), survivingAnnotations(windows, old, sent)
-	key, value, recompare := l.recomparison(w, windows)
-	dropper := l.syncDropper(w, windows)
-	if len(holdable) == 0 && annotations == sent && !recompare && heldUnder(w.New) == "" && dropper == nil {
+	if !windows.Live && len(windows.Watching()) == 0 && trace.Of(w.Old) == trace.Of(w.New) && !l.startsAutomatedSync(w) {
 		return plan, nil
 	}
+
 	next := w.New.Unstructured()
 	admitted := l.admitSync(ctx, w, windows, next)
 	plan.Evidence = append(plan.Evidence, admitted)
 	plan.Held = hasEffect(admitted.Results, hold.Kept) && !w.request.DryRun
-
-	if annotations != sent {
-		annotations.WriteTo(next)
+	annotations, traced := survivingAnnotations(windows, breakglass.AnnotationsOf(w.Old), breakglass.AnnotationsOf(w.New)), trace.Of(w.Old)
+	// A trace that changes in a dry run looks like drift. An engine that tidies up after kubectl anyway then stores that change.
+	if !w.request.DryRun || w.management != nil && w.management.RemovesKubectlFields {
+		if traced = l.traceAfterSync(w, windows, admitted.Results); w.keepsEndedWindow(windows) {
+			annotations = breakglass.Annotations{}
+		}
 	}
-	if !w.request.DryRun {
-		setHeldUnder(next, heldUnderAfterSync(w, windows, plan.Held))
-	}
-	if dropper != nil {
+	annotations.WriteTo(next)
+	traced.WriteTo(next)
+	if dropper := l.syncDropper(w, windows); dropper != nil {
 		dropper.DropAutomatedSync(w.Write, next)
-	}
-	if recompare {
-		fields.Annotation(key).Set(next, value, 0)
 	}
 	var err error
 	plan.Response.Amended, err = fields.ObjectFrom(next)
 	return plan, err
+}
+
+// keepsEndedWindow is true of an engine's write that leaves behind the annotations of a window that has ended. They would
+// send each later write to the guard. Annotations that come from Git stay, or the engine would never be in sync.
+func (w write) keepsEndedWindow(windows window.View) bool {
+	old := breakglass.AnnotationsOf(w.Old)
+	return windows.Live && w.management != nil && old.By != "" && old == breakglass.AnnotationsOf(w.New) && !old.Unexpired(windows.Now) &&
+		!slices.ContainsFunc(w.New.Managers(), func(manager fields.Manager) bool {
+			return w.management.Engine.Role(manager.Name).WritesGit() && manager.Names(fields.Annotation(v1alpha1.AnnotationBreakGlass))
+		})
 }
 
 // admitSync keeps the fixes in next, and says what the engine's write then does to each.
@@ -88,56 +87,6 @@ func (l *lookups) keepFixes(ctx context.Context, w write, windows window.View, n
 
 func hasEffect(results []hold.Result, effects ...hold.Effect) bool {
 	return slices.ContainsFunc(results, func(result hold.Result) bool { return slices.Contains(effects, result.Effect) })
-}
-
-// planEngineDeletion lets an engine prune or recreate an object, with one exception. Flux with force
-// deletes an object whose dry run is refused. If that dry run tried to undo a fix, the fix may be the
-// cause, as when another webhook lets a value only grow. The deletion is then refused once, and the next
-// dry run has the fix in it.
-func (l *lookups) planEngineDeletion(ctx context.Context, w write, windows window.View, plan Plan) Plan {
-	pending := windows.Pending()
-	if len(pending) == 0 || w.request.DryRun {
-		return plan
-	}
-	refused := window.UndoRefused{Object: w.Ref}
-	var paths []string
-	for _, change := range pending {
-		if refused.Concerns(change, l.Now) {
-			paths = append(paths, change.Path)
-		}
-	}
-	if len(paths) > 0 {
-		plan.Evidence = append(plan.Evidence, refused)
-		plan.Response.Denial = plain.Line(fmt.Sprintf(
-			"%s is not deleted yet: the refused dry run tried to undo a break-glass change of %s. That change now stays held, so try again.",
-			w.Ref, plain.Shorten(strings.Join(paths, ", "), 200)))
-		return plan
-	}
-	admitted := w.admitted()
-	admitted.Commit = l.commitBehind(ctx, w)
-	plan.Evidence = append(plan.Evidence, window.DeletionAdmitted{Write: admitted})
-	return plan
-}
-
-// recomparison is the annotation, if one is needed, that makes an engine forget dry runs in which a fix was held.
-func (l *lookups) recomparison(w write, windows window.View) (key, value string, needed bool) {
-	adapter, self, isOwner := l.Cluster.AsOwner(w.Ref)
-	recomparer, remembers := adapter.(engine.Recomparer)
-	if !isOwner || !remembers {
-		return "", "", false
-	}
-	for _, record := range windows.Records {
-		for i := range record.Status.Changes {
-			if change := &record.Status.Changes[i]; awaitsComparisonBy(change, self) && !needed {
-				key, value, needed = recomparer.Recompare(w.Write, change.Evidence.ReleasedAt.Time)
-			}
-		}
-	}
-	return key, value, needed
-}
-
-func awaitsComparisonBy(change *v1alpha1.Change, owner v1alpha1.OwnerRef) bool {
-	return window.AwaitsComparison(change) && *change.Owner == owner
 }
 
 // survivingAnnotations keeps an open window's annotations through the write of an engine or a controller.

@@ -24,7 +24,7 @@ import (
 // Stage is which of the two webhooks was called.
 type Stage string
 
-// The stages. Every request passes Mutate first, and those of people pass Validate too.
+// The stages. Every request passes Mutate first. Validate fails closed, and sees people, and engines that could end a hold.
 const (
 	Mutate   Stage = "mutate"
 	Validate Stage = "validate"
@@ -48,8 +48,10 @@ type Snapshot struct {
 	Pods Pods
 	// HandMadeRequest is set if no API server made the request, so that its managedFields do not show who changed what.
 	HandMadeRequest bool
-	// NoValidatingWebhook is set if that webhook's configuration has been deleted.
-	NoValidatingWebhook bool
+	// FollowsDrift tells whether an object has a change from outside any window that is not over. It may be nil.
+	FollowsDrift func(v1alpha1.ObjectRef) bool
+	// PeopleSkipValidation is set if the validating webhook judges nobody: the chart is not enforcing, or that webhook has been deleted.
+	PeopleSkipValidation bool
 	// RecordFailure is why an earlier plan for this request could not be written to its window's record.
 	RecordFailure error
 }
@@ -95,6 +97,8 @@ func (l *lookups) plan(ctx context.Context, stage Stage, request *review.Request
 		return Plan{}, err
 	case !needsPlan:
 		return Plan{NotJudged: alwaysPasses}, nil
+	case stage == Validate && (write.actor.Kind == actor.Engine || !l.Filter.Validates(request.User, request.Object)):
+		return l.planBackstop(ctx, write)
 	case write.actor.Kind == actor.Engine:
 		plan, err := l.planEngineWrite(ctx, write)
 		if plan.Response.Denial == "" {

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,7 @@ import (
 	"gitonly.dev/gitonly/internal/fields/fieldstest"
 	"gitonly.dev/gitonly/internal/ownership/ownershiptest"
 	"gitonly.dev/gitonly/internal/policy/opa"
+	"gitonly.dev/gitonly/internal/trace"
 	"gitonly.dev/gitonly/internal/window"
 	"gitonly.dev/gitonly/internal/window/hold"
 )
@@ -137,7 +139,7 @@ func summary(plan Plan) string {
 	note(len(plan.Response.Warnings) > 0, "warned")
 	if amended := plan.Response.Amended; amended != nil {
 		note(true, "stored with %s replicas", amended.Get("spec", "replicas").Raw())
-		note(heldUnder(amended) != "", "stamped")
+		note(trace.Of(amended).ShowsFix(), "stamped")
 	}
 	note(plan.Window != nil, "window updated")
 	note(plan.Audit != nil, "audited")
@@ -159,7 +161,7 @@ func TestAPersonsWriteIsDeniedAtOnceButRecordedAtTheLastStage(t *testing.T) {
 			user: developer, patch: editTo9, change: func(request *review.Request, _ *Snapshot) { request.DryRun = true }, validate: "warned",
 		},
 		"no validating webhook": {
-			user: responder, patch: editTo9, window: true, change: func(_ *review.Request, snapshot *Snapshot) { snapshot.NoValidatingWebhook = true },
+			user: responder, patch: editTo9, window: true, change: func(_ *review.Request, snapshot *Snapshot) { snapshot.PeopleSkipValidation = true },
 			mutate: "stored with 9 replicas, stamped, window updated, audited", validate: "window updated, audited",
 		},
 		"a record that cannot be written": {
@@ -172,10 +174,13 @@ func TestAPersonsWriteIsDeniedAtOnceButRecordedAtTheLastStage(t *testing.T) {
 			if c.change != nil {
 				c.change(request, &snapshot)
 			}
-			for stage, want := range map[Stage]string{Mutate: c.mutate, Validate: c.validate} {
-				if got := summary(evaluate(t, stage, request, snapshot)); got != want {
+			for _, stage := range []Stage{Mutate, Validate} {
+				want := map[Stage]string{Mutate: c.mutate, Validate: c.validate}[stage]
+				plan := evaluate(t, stage, request, snapshot)
+				if got := summary(plan); got != want {
 					t.Errorf("the plan at %s is %q, want %q", stage, got, want)
 				}
+				request.New = cmp.Or(plan.Response.Amended, request.New)
 			}
 		})
 	}
@@ -193,49 +198,9 @@ func TestTheCacheLetsAFixThroughTheFirstStageButNeverRefusesOne(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			windows := &lagging{records: []*v1alpha1.BreakGlass{namespaceWindow()}, cached: true}
-			evaluate(t, c.stage, update(t, c.user, editTo9), snapshotWith(t, windows))
+			evaluate(t, c.stage, update(t, c.user, editTo9, stamped), snapshotWith(t, windows))
 			if windows.reads != c.reads {
 				t.Errorf("the windows were read live %d times, want %d", windows.reads, c.reads)
-			}
-		})
-	}
-}
-
-func TestAnEnginesWriteReadsTheWindowsOnlyIfItsObjectShowsAFix(t *testing.T) {
-	fix := evaluate(t, Validate, update(t, responder, editTo9), snapshotWith(t, &lagging{records: []*v1alpha1.BreakGlass{namespaceWindow()}, cached: true}))
-	withFix, err := window.Apply(fix.Window.Record, window.Context{Now: now, Hasher: hold.NewHasher(nil)}, fix.Window.Events...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	const (
-		scaleTo9  = `{spec: {replicas: 9}, metadata: {managedFields: [{manager: kubectl, operation: Update, subresource: scale, fieldsV1: {"f:spec": {"f:replicas": {}}}}]}}`
-		ownWindow = `{metadata: {annotations: {gitonly.dev/break-glass: "2026-03-01T03:00:00Z"}}}`
-		expired   = `{metadata: {annotations: {gitonly.dev/break-glass: "2026-03-01T01:00:00Z"}}}`
-		held      = "stored with 9 replicas, stamped"
-	)
-	for name, c := range map[string]struct {
-		before  []string
-		windows lagging
-		dryRun  bool
-		reads   int
-		want    string
-	}{
-		"a commit":                      {before: []string{`{spec: {replicas: 2}}`}},
-		"a commit that adds a field":    {before: []string{`{spec: {replicas: null}}`}},
-		"an expired annotation":         {before: []string{editTo9, expired}},
-		"a window's own annotation":     {before: []string{editTo9, ownWindow}, reads: 1},
-		"no managedFields":              {before: []string{editTo9, `{metadata: {managedFields: null}}`}, reads: 1},
-		"a stamp that has served":       {before: []string{editTo9, stamped}, reads: 1, want: "stored with 3 replicas"},
-		"a stamp":                       {before: []string{editTo9, stamped}, windows: lagging{records: []*v1alpha1.BreakGlass{withFix}}, reads: 1, want: held},
-		"a scale":                       {before: []string{scaleTo9}, windows: lagging{records: []*v1alpha1.BreakGlass{withFix}}, reads: 1, want: held},
-		"a scale, in a dry run":         {before: []string{scaleTo9}, windows: lagging{records: []*v1alpha1.BreakGlass{withFix}}, dryRun: true, reads: 1, want: "stored with 9 replicas"},
-		"a fix that the cache knows of": {before: []string{editTo9}, windows: lagging{records: []*v1alpha1.BreakGlass{withFix}, cached: true}, reads: 1, want: held},
-	} {
-		t.Run(name, func(t *testing.T) {
-			request := update(t, flux, syncTo3, c.before...)
-			request.DryRun = c.dryRun
-			if got := summary(evaluate(t, Mutate, request, snapshotWith(t, &c.windows))); got != c.want || c.windows.reads != c.reads {
-				t.Errorf("the plan is %q after %d reads, want %q after %d", got, c.windows.reads, c.want, c.reads)
 			}
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
 	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/trace"
 	"gitonly.dev/gitonly/internal/window"
 )
 
@@ -71,6 +72,10 @@ func (l *lookups) planAmong(ctx context.Context, sent write, windows window.View
 	if failure := j.decision.Custom.Failure; failure != "" {
 		l.fault(faultPolicy, errors.New(failure))
 	}
+	if j.lacksTrace() && l.RecordFailure == nil {
+		l.RecordFailure = errNoTrace
+		return l.planAmong(ctx, sent, plan.Windows)
+	}
 	plan.Input, plan.Decision = j.input, j.decision
 
 	// A denial ends admission, so it can be given at once. All else waits for the last stage, which sees the final object.
@@ -81,7 +86,7 @@ func (l *lookups) planAmong(ctx context.Context, sent write, windows window.View
 		plan = l.admit(ctx, j, windows, plan)
 		fallthrough
 	default:
-		if plan.Response, err = amend(j, sent, windows, plan.Response); err != nil {
+		if plan.Response, err = l.amend(ctx, j, sent, windows, plan.Response); err != nil {
 			return Plan{}, err
 		}
 	}
@@ -103,7 +108,7 @@ func (l *lookups) mayUseWindow(w write, cached window.View) bool {
 	if w.actor.Kind != actor.Person {
 		return old != sent && old.Unexpired(l.Now)
 	}
-	return old != sent || old.Unexpired(l.Now) || cached.Holding(w.owner()) || cached.ExpectsWindow
+	return old != sent || old.Unexpired(l.Now) || cached.Holding(w.owner()) || cached.ExpectsWindow || trace.Of(w.Old).ShowsFix()
 }
 
 func (l *lookups) classify(ctx context.Context, w write, windows window.View) classify.Result {

@@ -1,82 +1,173 @@
 package admission
 
-// Self-heal can reach a replica before its cache has heard of a fix, and reading the windows live for every
-// write of an engine would slow every deploy. So each fix leaves a trace on the object itself:
-//
-//   - the window's own annotation, if the window is on that object
-//   - the annotation break-glass-held, if the window is on another object
-//   - an entry in managedFields, for a scale, which can carry no annotation
-//
-// An engine's write reads the windows live only if the stored object has such a trace, or the cache knows of a window.
-
 import (
+	"cmp"
+	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
 	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/trace"
 	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/window/hold"
 )
 
-// mayUndoFix tells whether the windows must be read live for an engine's write.
+// These functions say which trace an object has after a write. Whatever the writer sent in its place is dropped.
+// A trace is added on the word of the cache, but it is removed only if the windows were read live.
+
+const (
+	// driftEntryDelay is far longer than an AuditEntry takes to reach every replica.
+	driftEntryDelay = time.Minute
+	// leftBehind is how long after a pause its trace is taken to be one that controller.PauseTrace could not remove.
+	leftBehind = 24 * time.Hour
+)
+
+var errNoTrace = errors.New("its mutating webhook did not answer in time; try again")
+
+// mayUndoFix tells whether the windows must be read live for an engine's write. Self-heal can reach a replica
+// before its cache has heard of a fix, but not before the object shows it.
 func (l *lookups) mayUndoFix(w write, cached window.View) bool {
-	old := cached.Annotations
-	switch {
-	case len(cached.Pending()) > 0:
-		return true
-	case w.isDeletion() || classify.OnlyBookkeeping(w.changes) && old == breakglass.AnnotationsOf(w.New):
-		return false
-	default:
-		return old.Unexpired(l.Now) || heldUnder(w.Old) != "" || undoesScale(w) || cached.Holding(w.owner())
-	}
+	return trace.Of(w.Old) != trace.Trace{} || cached.Annotations.By != "" || cached.Annotations.Unexpired(l.Now) || len(cached.Pending()) > 0
 }
 
-// undoesScale is true of a write to a field that was last set through a subresource, or that may have been.
-func undoesScale(w write) bool {
-	managers := w.Old.Managers()
-	return len(managers) == 0 || slices.ContainsFunc(managers, func(manager fields.Manager) bool {
-		return manager.Subresource != "" && manager.Subresource != "status" &&
-			slices.ContainsFunc(w.changes, func(change fields.Change) bool { return manager.Owns(change.Path) })
+// traceAfterSync is for an engine's write, which has these results.
+func (l *lookups) traceAfterSync(w write, windows window.View, results []hold.Result) trace.Trace {
+	next := trace.Of(w.Old)
+	if next.LetSyncThrough = ""; !windows.Live {
+		next.Scaled = trace.Of(w.New).Scaled
+		if hasEffect(results, hold.Kept) && next.HeldUnder == "" {
+			next = l.withFixes(next, w, windows, results)
+		}
+		return next
+	}
+	if l.FollowsDrift == nil || !l.FollowsDrift(w.Ref) && next.DriftedAt < breakglass.Format(l.Now.Add(-driftEntryDelay)) {
+		next.DriftedAt = ""
+	}
+	if next.PausedUntil < breakglass.Format(l.Now.Add(-leftBehind)) {
+		next.PausedUntil = ""
+	}
+	next.PausedUntil = max(next.PausedUntil, PausedUntil(w.Ref, windows.Records, l.Now))
+	return l.withFixes(next, w, windows, results)
+}
+
+// withFixes makes a trace agree with the fixes that are left after a write with these results.
+func (l *lookups) withFixes(t trace.Trace, w write, windows window.View, results []hold.Result) trace.Trace {
+	irreversible := slices.ContainsFunc(results, func(result hold.Result) bool { return result.Refused })
+	left := slices.DeleteFunc(windows.Holdable(), func(change *v1alpha1.Change) bool {
+		return change.IsDeletion() || change.Transient || slices.ContainsFunc(results, func(result hold.Result) bool {
+			return result.Effect.Ends() && slices.Contains(result.Changes, change)
+		})
 	})
+	// The guard cannot read a Secret, so only the engine's next write can confirm that this one was stored.
+	if t.Scaled = false; len(left) == 0 && (!classify.IsSecret(w.Ref) || len(windows.Pending()) == 0) {
+		t.HeldUnder, t.HeldUntil = "", ""
+		return t
+	}
+	t.HeldUnder = cmp.Or(t.HeldUnder, windows.Watching()[0].Name)
+	if irreversible || slices.ContainsFunc(left, func(change *v1alpha1.Change) bool { return change.Irreversible && !change.Outcome.Settled() }) {
+		t.HeldUntil = ""
+		return t
+	}
+	// A time that has passed stays as it is, or each of the engine's dry runs would show a change.
+	now := breakglass.Format(l.Now)
+	t.HeldUntil = min(cmp.Or(t.HeldUntil, now), now)
+	for _, record := range windows.Records {
+		if record.OpenAt(l.Now) && record.Covers(w.Ref, w.owner()) {
+			t.HeldUntil = max(t.HeldUntil, l.latestEnd(w, record))
+		}
+	}
+	return t
 }
 
-func heldUnder(object *fields.Object) string {
-	return object.Annotation(v1alpha1.AnnotationBreakGlassHeld)
+// latestEnd allows for extensions of a window on another object, since those do not write this one.
+func (l *lookups) latestEnd(w write, record *v1alpha1.BreakGlass) string {
+	end := breakglass.Format(record.Spec.ExpiresAt.Time)
+	if record.Spec.Target.UID == w.Ref.UID && w.request.Subresource == "" {
+		return end
+	}
+	return max(end, breakglass.Format(record.Opening().At.Add(l.Cluster.Config.BreakGlass.MaxDuration.Duration)))
 }
 
-func setHeldUnder(object map[string]any, name string) {
-	if path := fields.Annotation(v1alpha1.AnnotationBreakGlassHeld); name == "" {
-		path.Remove(object)
+// PausedUntil is the end of the pauses during which the guard drops an owner's automated syncs. It is empty if there is none.
+func PausedUntil(owner v1alpha1.ObjectRef, records []*v1alpha1.BreakGlass, now time.Time) (until string) {
+	for _, record := range records {
+		if record.OpenAt(now) && DropsSyncs(record.Spec.Pause) && record.Spec.Pause.Object.UID == owner.UID {
+			until = max(until, breakglass.Format(record.Spec.ExpiresAt.Time))
+		}
+	}
+	return until
+}
+
+// DropsSyncs reports whether a pause, which may be nil, works through the guard and not through a field of the owner.
+func DropsSyncs(pause *v1alpha1.Pause) bool { return pause != nil && pause.Suspension() == nil }
+
+// traceAfterEdit is for a write by a person or a controller.
+func (l *lookups) traceAfterEdit(ctx context.Context, j judged, windows window.View) trace.Trace {
+	next := trace.Of(j.Old)
+	next.Scaled, next.LetSyncThrough = trace.Of(j.New).Scaled, ""
+	if windows.Live {
+		var results []hold.Result
+		if !j.decision.UnderWindow {
+			results = hold.HandWrite(hold.Net(j.Old.Unstructured(), windows.Holdable(), l.Hasher), j.New.Unstructured(), nil, l.Hasher)
+		}
+		next = l.withFixes(next, j.write, l.withOwnWindowAsAsked(j, windows), results)
+	}
+	if j.use.asksForTime() && DropsSyncs(j.use.scope.pause) && j.use.scope.pause.Object.UID == j.Ref.UID {
+		next.PausedUntil = max(next.PausedUntil, j.use.Result.Until)
+	}
+	if drift := l.drift(j); !j.request.DryRun && slices.ContainsFunc(drift, endShowsOnlyInSync) {
+		next.DriftedAt = breakglass.Format(l.Now)
+	}
+	if !j.decision.UnderWindow {
+		return next
+	}
+	endless := next.HeldUnder != "" && next.HeldUntil == "" ||
+		slices.ContainsFunc(l.changesToRecord(ctx, j), func(change v1alpha1.Change) bool { return change.Irreversible })
+	record, until := j.use.record, ""
+	if j.use.asksForTime() {
+		record, until = j.use.scope.record, j.use.Result.Until
 	} else {
-		path.Set(object, name, 0)
+		until = l.latestEnd(j.write, record)
 	}
+	if next.HeldUnder, next.HeldUntil = record.Name, max(next.HeldUntil, until); endless {
+		next.HeldUntil = ""
+	}
+	return next
 }
 
-// heldUnderAfterEdit is the annotation's value after a write by a person or a controller. They cannot set
-// it, and can remove it once nothing is held.
-func heldUnderAfterEdit(j judged, windows window.View) string {
-	record := j.use.record
-	switch {
-	case j.decision.UnderWindow && record != nil && record.Spec.Target.UID != j.Ref.UID:
-		return record.Name
-	case heldUnder(j.New) == "" && len(windows.Holdable()) == 0:
-		return ""
-	default:
-		return heldUnder(j.Old)
+// withOwnWindowAsAsked is the view once the write has closed or extended the window on its object.
+func (l *lookups) withOwnWindowAsAsked(j judged, windows window.View) window.View {
+	at := slices.Index(windows.Records, windows.Targeting())
+	if at < 0 || j.use.Action == breakglass.None {
+		return windows
 	}
+	asked := *windows.Records[at]
+	if asked.Spec.ExpiresAt.Time = j.use.Until; j.use.Action == breakglass.Close {
+		asked.Spec.ExpiresAt.Time = l.Now
+	}
+	windows.Records = slices.Clone(windows.Records)
+	windows.Records[at] = &asked
+	return windows
 }
 
-// heldUnderAfterSync is the annotation's value after an engine's write. A write in which a scale is kept
-// makes the field the engine's in managedFields, so the annotation takes over as its trace.
-func heldUnderAfterSync(w write, windows window.View, kept bool) string {
-	record := windows.Usable(w.owner(), nil)
-	switch {
-	case kept && record != nil && record.Spec.Target.UID != w.Ref.UID:
-		return record.Name
-	case windows.Live && !kept && record == nil:
-		return ""
-	default:
-		return heldUnder(w.Old)
-	}
+// endShowsOnlyInSync is true of drift that Git can adopt without taking a field from kubectl, and without the owner's status showing it.
+func endShowsOnlyInSync(change v1alpha1.Change) bool {
+	return change.Class != v1alpha1.ClassDeclared || classify.IsSecret(change.Object)
+}
+
+// markedScale is a Scale with the trace of a fix.
+func (l *lookups) markedScale(j judged) (*fields.Object, error) {
+	scale := j.request.New.Unstructured()
+	trace.MarkScale(scale, l.latestEnd(j.write, j.use.record))
+	return fields.ObjectFrom(scale)
+}
+
+// lacksTrace is true of a fix that the mutating stage did not see. The engine would undo it without calling the guard.
+func (j judged) lacksTrace() bool {
+	return j.stage == Validate && j.decision.UnderWindow && !j.isDeletion() && j.request.Subresource == "" &&
+		!trace.Of(j.New).ShowsFix() && breakglass.AnnotationsOf(j.New).Until == ""
 }

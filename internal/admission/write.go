@@ -43,7 +43,7 @@ type write struct {
 func (l *lookups) readWrite(ctx context.Context, stage Stage, request *review.Request) (w write, needsPlan bool, err error) {
 	w = write{request: request, stage: stage, actor: l.Directory.Identify(request.User, request.FieldManager, "")}
 	isEngine := w.actor.Kind == actor.Engine
-	if !request.Judged() || w.actor.Kind == actor.System || isEngine && (stage == Validate || request.Subresource != "") {
+	if !request.Judged() || w.actor.Kind == actor.System || isEngine && request.Subresource != "" {
 		return w, false, nil
 	}
 	if w, err = l.withChanges(ctx, w); err != nil || request.Subresource != "" && len(w.changes) == 0 {
@@ -61,8 +61,11 @@ func (l *lookups) readWrite(ctx context.Context, stage Stage, request *review.Re
 	w.management, w.markFault = resolve(ctx, w.Subject)
 	w.User = request.User.Name
 	w.actor = l.identify(ctx, w)
+	if w.actor.Kind == actor.Engine && request.Subresource != "" {
+		return w, false, nil
+	}
 	w.changes = l.ownChanges(w)
-	w.isLastStage = stage == Validate || l.NoValidatingWebhook || !l.Filter.Validates(request.User, request.Object)
+	w.isLastStage = stage == Validate || l.PeopleSkipValidation || !l.Filter.Validates(request.User, request.Object)
 	return w, true, nil
 }
 

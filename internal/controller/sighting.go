@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/review"
 )
 
@@ -28,10 +29,15 @@ func (s sighting) size() int { return len(s.request.Old.Raw()) + len(s.request.N
 
 // Saw takes note of an admitted request. For an object with no drift, that is one lookup in memory.
 func (d *Drift) Saw(request *review.Request, at time.Time) {
-	key := objectKey(request.Object)
-	if entries, _ := d.followed.ByIndex(byObject, key); len(entries) > 0 {
-		d.sightings.add(key, sighting{request, at})
+	if d.Follows(request.Object) {
+		d.sightings.add(objectKey(request.Object), sighting{request, at})
 	}
+}
+
+// Follows reports whether an object has drift that is not over.
+func (d *Drift) Follows(object v1alpha1.ObjectRef) bool {
+	entries, _ := d.followed.ByIndex(byObject, objectKey(object)) // It fails only for an index that was never added.
+	return len(entries) > 0
 }
 
 // sightings is a source of requests for the reconciler.

@@ -128,7 +128,20 @@ type Terms struct {
 	OtherAccounts []string
 	// NeverDeletes is set if the owner leaves the object in place once Git has dropped it, and does not show whether Git has.
 	NeverDeletes bool
+	Recreation   Recreation
 }
+
+// Recreation says when an engine deletes an object that Git still has, and creates it again.
+type Recreation int
+
+// The recreations. The zero value also stands for an owner that cannot be read.
+const (
+	// MayRecreate is done if the API server refuses an update.
+	MayRecreate Recreation = iota
+	NeverRecreates
+	// AlwaysRecreates is done in place of any update.
+	AlwaysRecreates
+)
 
 // KeptManager is the field manager that Flux documents for hand edits that it must not remove.
 const KeptManager = "flux-client-side-apply"

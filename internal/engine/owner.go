@@ -29,6 +29,9 @@ type Owner struct {
 	ComparedAt time.Time
 	// Failure is one word for why the last sync failed, or empty. The engine's message is not kept, since it can quote a Secret.
 	Failure string
+	// Stop is set if it was the guard that made the last sync fail.
+	Stop        Stop
+	Terminating bool
 	// Detail is the engine's own.
 	Detail any
 
@@ -121,10 +124,14 @@ func (o *Owner) lists(key catalog.Key) Listing {
 
 // Topics lets the catalog find a local owner by an object that it declares, or by that object's namespace.
 func (o *Owner) Topics() []catalog.Topic {
-	if !o.Local {
-		return o.unconfirmedTopics()
+	var topics []catalog.Topic
+	if o.Stop != NotStopped {
+		topics = append(topics, Stopped)
 	}
-	topics := make([]catalog.Topic, 0, len(o.inventory)+len(o.namespaces))
+	if !o.Local {
+		return append(topics, o.unconfirmedTopics()...)
+	}
+	topics = slices.Grow(topics, len(o.inventory)+len(o.namespaces))
 	for _, item := range o.inventory {
 		if item.listing.InGit() {
 			topics = append(topics, item.topic)

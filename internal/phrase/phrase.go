@@ -9,5 +9,6 @@ const (
 	EmergencyGroup  = "allowed as a member of the emergency group"
 	WindowOpenUntil = "break-glass is open until"
 	NeedsNoWindow   = "needs no window"
+	WaitsForHold    = "is not replaced while a window holds the break-glass change"
 	StillSyncing    = "has a sync that is still running"
 )

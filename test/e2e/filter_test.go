@@ -48,6 +48,7 @@ items:
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: gitonly-auditor}}
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: gitonly-view}}
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: gitonly-other}}
+  - {apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: FlowSchema, metadata: {name: gitonly}, spec: {priorityLevelConfiguration: {name: workload-high}}}
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: default, name: gitonly}}
   - apiVersion: argoproj.io/v1alpha1
     kind: Application
@@ -81,7 +82,7 @@ var pathsForOneUser = []string{
 	"/api/v1/namespaces/gitonly-system/configmaps/plain", "/api/v1/namespaces/gitonly-system",
 	"/apis/coordination.k8s.io/v1/namespaces/default/leases/lock", "/apis/rbac.authorization.k8s.io/v1/namespaces/default/roles/gitonly",
 	"/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/default/kustomizations/app",
-	clusterRoles + "/gitonly", clusterRoles + "/gitonly-auditor", clusterRoles + "/gitonly-view",
+	clusterRoles + "/gitonly", clusterRoles + "/gitonly-auditor", clusterRoles + "/gitonly-view", "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas/gitonly",
 	definitions + "applications.argoproj.io", definitions + "breakglasses.gitonly.dev",
 }
 
@@ -192,7 +193,7 @@ func installFilterProbe(t *testing.T, c *cluster.Cluster, values string) *filter
 			return filter.MayBeManaged(settings, engine.Write{Subject: engine.Subject{Ref: r.Object, Old: r.Old}, New: r.New})
 		},
 		"not-kubernetes-itself": func(r *review.Request) bool { return directory.Identify(r.User, "", "").Kind != actor.System },
-		"a-person":              func(r *review.Request) bool { return inGo.IsPerson(r.User, r.Object) },
+		"a-person-or-a-hold":    func(r *review.Request) bool { return inGo.IsPerson(r.User, r.Object) },
 		"not-the-guard-itself":  func(r *review.Request) bool { return !inGo.IsOwnObject(r.Object) },
 	}}
 	server := httptest.NewTLSServer(probe)

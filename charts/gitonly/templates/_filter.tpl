@@ -136,6 +136,6 @@ request.kind.kind == 'ConfigMap' && has(request.name) && request.name == {{ incl
 has(request.namespace) && request.namespace == {{ toJson .Release.Namespace }} ||
 oldObject != null && (
   request.kind.kind == 'CustomResourceDefinition' && oldObject.metadata.name.endsWith('.gitonly.dev') ||
-  request.kind.kind in ['ClusterRole', 'ClusterRoleBinding'] &&
+  request.kind.kind in ['ClusterRole', 'ClusterRoleBinding', 'FlowSchema'] &&
     oldObject.metadata.name in {{ list (include "gitonly.fullname" .) (printf "%s-view" (include "gitonly.fullname" .)) (printf "%s-pause" (include "gitonly.fullname" .)) "gitonly-responder" "gitonly-auditor" "gitonly-reviewer" | toJson }})
 {{- end -}}

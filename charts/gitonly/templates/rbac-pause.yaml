@@ -1,6 +1,6 @@
 {{- if ne (toString .Values.rbac.pause) "false" }}
 {{- $name := include "gitonly.fullname" . }}
-# To start a rollback and to end a pause. RBAC cannot limit a patch to a field, so the policy below does.
+# To start a rollback, to mark and end a pause, and to repeat a sync that the guard stopped. RBAC cannot limit a patch to a field, so the policy below does.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -51,20 +51,22 @@ spec:
       expression: >-
         [[dyn(oldObject), dyn(object), dyn(['metadata', 'spec', 'operation'])],
          [dyn(oldObject.metadata), dyn(object.metadata), dyn(['annotations', 'generation', 'managedFields'])],
-         [dyn(oldObject.metadata.?annotations.orValue({})), dyn(object.metadata.?annotations.orValue({})), dyn(['argocd.argoproj.io/refresh'])],
+         [dyn(oldObject.metadata.?annotations.orValue({})), dyn(object.metadata.?annotations.orValue({})),
+          dyn(['argocd.argoproj.io/refresh', 'gitonly.dev/paused-until', 'reconcile.fluxcd.io/requestedAt', 'reconcile.fluxcd.io/resetAt'])],
          [dyn(oldObject.spec), dyn(object.spec), dyn(['suspend', 'ref', 'chart'])],
          [dyn(oldObject.spec.?ref.orValue({})), dyn(object.spec.?ref.orValue({})), dyn(['commit', 'digest'])],
          [dyn(oldObject.spec.?chart.orValue({})), dyn(object.spec.?chart.orValue({})), dyn(['spec'])],
          [dyn(oldObject.spec.?chart.?spec.orValue({})), dyn(object.spec.?chart.?spec.orValue({})), dyn(['version'])]]
   validations:
-    - message: gitonly may only refresh or roll back an Application, and change a Flux owner's suspension or its source's pin.
+    - message: gitonly may only refresh an owner, pause or roll back an Application, and change a Flux owner's suspension or its source's pin.
       expression: >-
         variables.parts.all(part,
           part[0].all(key, key in part[2] || key in part[1]) &&
           part[1].all(key, key in part[2] || key in part[0] && part[0][key] == part[1][key]))
-    - message: gitonly may only sync an Application to an entry of its history.
+    - message: gitonly may only sync an Application to an entry of its history, or repeat its last sync.
       expression: >-
         !has(object.operation) || has(oldObject.operation) && object.operation == oldObject.operation ||
+        object.?operation == oldObject.?status.?operationState.?operation ||
         !has(object.operation.sync.manifests) && oldObject.status.history.exists(entry,
           ['revision', 'revisions', 'source', 'sources'].all(key, entry[?key] == object.operation.sync[?key]))
 ---

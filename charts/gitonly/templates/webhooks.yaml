@@ -37,12 +37,11 @@ webhooks:
         expression: |-
           !{{ include "gitonly.isSystem" . }} ||
           {{ include "gitonly.isOwnConfig" . }}
-      # Applications have no status subresource, and Argo CD writes their status all the time.
-      - name: not-application-status
+      - name: not-an-engines-usual-write
         expression: |-
-          !(request.kind.kind == 'Application' && {{ include "gitonly.isArgoCD" (list . "application-controller") }} &&
-            object != null && has(object.status) && has(oldObject.status) && object.status != oldObject.status &&
-            has(object.operation) == has(oldObject.operation) && object.spec == oldObject.spec)
+          !({{ include "gitonly.isSurelyEngine" . | indent 10 | trim }}) ||
+          {{- include "gitonly.showsHandWork" . | nindent 10 }} ||
+          {{ include "gitonly.isOwnConfig" . }}
   {{- include "gitonly.signOffWebhook" . | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -51,11 +50,11 @@ metadata:
   name: {{ $name }}
   {{- include "gitonly.webhookMetadata" . | nindent 2 }}
 webhooks:
-  # Judges people. It fails closed when enforcing.
+  # Fails closed. It refuses an engine's write in which a fix was not kept and, when enforcing, judges people.
   - name: validate.gitonly.dev
     admissionReviewVersions: [v1]
     sideEffects: NoneOnDryRun
-    failurePolicy: {{ ternary "Fail" "Ignore" (eq (lower .Values.mode) "enforce") }}
+    failurePolicy: Fail
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     clientConfig:
       service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: {{ .Values.service.port }}, path: /validate}
@@ -68,9 +67,16 @@ webhooks:
       - name: not-kubernetes-itself
         expression: |-
           !{{ include "gitonly.isSystem" . }}
-      - name: a-person
+      {{- /* The guard reads this name, to know whether it will see a person's write a second time. */}}
+      {{- if eq (lower .Values.mode) "enforce" }}
+      - name: a-person-or-a-hold
         expression: |-
-          {{- include "gitonly.isPerson" . | nindent 10 }}
+          {{- include "gitonly.isPerson" . | nindent 10 }} ||
+      {{- else }}
+      - name: a-hold
+        expression: |-
+      {{- end }}
+          {{- include "gitonly.endangersHold" . | nindent 10 }}
       - name: not-the-guard-itself
         expression: |-
           !({{ include "gitonly.isOwnObject" . | indent 10 | trim }})

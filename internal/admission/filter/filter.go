@@ -34,8 +34,8 @@ func New(settings *config.Config, namespace, name string) *Filter {
 	return filter
 }
 
-// Validates reports whether the validating webhook is called for a request that the mutating one has seen.
-// If it is not, the mutating webhook must record the request.
+// Validates reports whether a validating webhook that judges people would judge a request that the mutating one has seen.
+// If it would not, the mutating webhook must record the request.
 func (f *Filter) Validates(user actor.User, object v1alpha1.ObjectRef) bool {
 	return f.IsPerson(user, object) && !f.IsOwnObject(object)
 }
@@ -65,7 +65,7 @@ func (f *Filter) IsOwnObject(object v1alpha1.ObjectRef) bool {
 		return object.HomeNamespace() == f.namespace
 	case object.Kind == "CustomResourceDefinition":
 		return strings.HasSuffix(object.Name, "."+v1alpha1.Group)
-	case object.Kind == "ClusterRole" || object.Kind == "ClusterRoleBinding":
+	case slices.Contains([]string{"ClusterRole", "ClusterRoleBinding", "FlowSchema"}, object.Kind):
 		return slices.Contains([]string{f.name, f.name + "-view", f.name + "-pause", "gitonly-responder", "gitonly-auditor", "gitonly-reviewer"}, object.Name)
 	default:
 		return false

@@ -27,6 +27,8 @@ type detail struct {
 	ignore               []ignore.Spec
 	// neverDeletes is set for an ApplicationSet whose policy keeps the Applications that it no longer generates.
 	neverDeletes bool
+	// replaces is set if every object is synced with Replace=true.
+	replaces bool
 }
 
 func digestApplication(app *fields.Object) any {
@@ -38,18 +40,21 @@ func digestApplication(app *fields.Object) any {
 		destinationServer:    spec.Get("destination", "server").Text(),
 		destinationNamespace: spec.Get("destination", "namespace").Text(),
 		sources:              SourcesOf(app),
+		replaces:             slices.Contains(spec.Get("syncPolicy", "syncOptions").Texts(), replaceOption),
 	}
 	_ = spec.Get("ignoreDifferences").Into(&details.ignore) // The CRD's schema has checked the shape.
 
 	comparedAt, _ := time.Parse(time.RFC3339, status.Get("reconciledAt").Text())
 	owner := &engine.Owner{
-		Engine:     Engine{},
-		Ref:        ownerRef(kindApplication, namespace, app.Get("metadata", "name").Text()),
-		Local:      strings.HasPrefix(details.destinationServer, localServer) || spec.Get("destination", "name").Text() == localName,
-		Revision:   revisionOf(status.Get("sync")),
-		ComparedAt: comparedAt,
-		Failure:    failureOf(status),
-		Detail:     details,
+		Engine:      Engine{},
+		Ref:         ownerRef(kindApplication, namespace, app.Get("metadata", "name").Text()),
+		Local:       strings.HasPrefix(details.destinationServer, localServer) || spec.Get("destination", "name").Text() == localName,
+		Revision:    revisionOf(status.Get("sync")),
+		ComparedAt:  comparedAt,
+		Failure:     failureOf(status),
+		Stop:        stopOf(app),
+		Terminating: app.Terminating(),
+		Detail:      details,
 	}
 	// A cluster that is given by another name has a URL that only its Secret holds.
 	if owner.Local {

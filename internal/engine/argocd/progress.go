@@ -3,9 +3,7 @@ package argocd
 import (
 	"cmp"
 	"strings"
-	"time"
 
-	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/jsonview"
 )
@@ -31,16 +29,4 @@ func progressOf(app *fields.Object) (commit string, applied bool) {
 // commitIn lists the revisions of an Application with several sources, separated by commas.
 func commitIn(holder *jsonview.Value) string {
 	return cmp.Or(holder.Get("revision").Text(), strings.Join(holder.Get("revisions").Texts(), ","))
-}
-
-// Recompare implements engine.Recomparer. Server-side diff keeps a dry run's result until the object, the
-// commit or the Application changes, and a periodic refresh does not count as a change. One that is asked for does.
-func (e Engine) Recompare(write engine.Write, since time.Time) (annotation, value string, needed bool) {
-	comparedAt := func(app *fields.Object) time.Time {
-		at, _ := time.Parse(time.RFC3339, app.Get("status", "reconciledAt").Text())
-		return at
-	}
-	annotation, value = e.Refresh()
-	firstSince := !comparedAt(write.Old).After(since) && comparedAt(write.New).After(since)
-	return annotation, value, firstSince && write.New.Annotation(annotation) == ""
 }

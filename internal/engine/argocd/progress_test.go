@@ -2,9 +2,7 @@ package argocd
 
 import (
 	"testing"
-	"time"
 
-	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields/fieldstest"
 )
 
@@ -25,20 +23,6 @@ func TestWhichCommitAnApplicationIsAt(t *testing.T) {
 	} {
 		if commit, applied := progressOf(fieldstest.YAML(t, test.app)); commit != test.commit || applied != test.applied {
 			t.Errorf("%s gives %q and %v", test.app, commit, applied)
-		}
-	}
-}
-
-func TestOnlyTheFirstComparisonAfterAHoldAsksForAnother(t *testing.T) {
-	since := time.Date(2030, 1, 1, 2, 0, 0, 0, time.UTC)
-	for _, test := range []struct {
-		old, next string
-		needed    bool
-	}{{"01:58", "01:59", false}, {"01:59", "01:59", false}, {"01:59", "02:02", true}, {"02:02", "02:03", false}} {
-		write := engine.Write{New: fieldstest.YAML(t, `status: {reconciledAt: "2030-01-01T`+test.next+`:00Z"}`)}
-		write.Old = fieldstest.YAML(t, `status: {reconciledAt: "2030-01-01T`+test.old+`:00Z"}`)
-		if _, _, needed := (Engine{}).Recompare(write, since); needed != test.needed {
-			t.Errorf("from %s to %s: %v", test.old, test.next, needed)
 		}
 	}
 }

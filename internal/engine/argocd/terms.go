@@ -2,8 +2,10 @@ package argocd
 
 import (
 	"slices"
+	"strings"
 
 	"gitonly.dev/gitonly/internal/engine"
+	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/ignore"
 )
 
@@ -13,7 +15,7 @@ func (Engine) Terms(view engine.View, subject engine.Subject, owner *engine.Owne
 		return engine.Terms{}
 	}
 	details, _ := owner.Detail.(*detail)
-	terms := engine.Terms{Sources: details.sources, NeverDeletes: details.neverDeletes && !owner.Complete}
+	terms := engine.Terms{Sources: details.sources, NeverDeletes: details.neverDeletes && !owner.Complete, Recreation: recreationOf(subject.Old, details)}
 	add := func(specs []ignore.Spec, origin func() string) {
 		for _, spec := range specs {
 			if spec.Selects(subject.Ref) {
@@ -38,4 +40,18 @@ func (Engine) Terms(view engine.View, subject engine.Subject, owner *engine.Owne
 		}
 	}
 	return terms
+}
+
+const (
+	forceOption   = "Force=true"
+	replaceOption = "Replace=true"
+)
+
+// recreationOf never says never, since anyone who starts a sync can ask for force.
+func recreationOf(object *fields.Object, app *detail) engine.Recreation {
+	options := strings.Split(strings.ReplaceAll(object.Annotation(keyPrefix+"sync-options"), " ", ""), ",")
+	if slices.Contains(options, forceOption) && (app.replaces || slices.Contains(options, replaceOption)) {
+		return engine.AlwaysRecreates
+	}
+	return engine.MayRecreate
 }

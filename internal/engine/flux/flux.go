@@ -39,7 +39,7 @@ var ownerKinds = [...]struct{ group, kind, nameLabel, namespaceLabel string }{
 
 // requestAnnotations are what `flux reconcile` sets, and the name that Flux Operator's UI leaves when it suspends.
 var requestAnnotations = []string{
-	"reconcile.fluxcd.io/requestedAt", "reconcile.fluxcd.io/forceAt", "reconcile.fluxcd.io/resetAt", operatorGroup + "/suspendedBy",
+	requestedAt, "reconcile.fluxcd.io/forceAt", resetAt, operatorGroup + "/suspendedBy",
 }
 
 // Engine implements engine.Engine.

@@ -22,6 +22,7 @@ type detail struct {
 	helm           *v1alpha1.HelmSource
 	serviceAccount string
 	ignore         []ignoreRule
+	force          bool
 }
 
 func digestKustomization(object *fields.Object) any {
@@ -29,7 +30,7 @@ func digestKustomization(object *fields.Object) any {
 	owner, details := digestOwner(kindKustomization, object, true)
 	details.source = sourceKey(spec.Get("sourceRef"), owner.Ref.Namespace)
 	details.path = cmp.Or(spec.Get("path").Text(), "./")
-	details.ignore = parseIgnoreRules(spec.Get("ignore"))
+	details.ignore, details.force = parseIgnoreRules(spec.Get("ignore")), spec.Get("force").IsTrue()
 	return owner
 }
 
@@ -59,11 +60,13 @@ func digestOwner(kind string, object *fields.Object, correctsDrift bool) (*engin
 
 	details := &detail{serviceAccount: spec.Get("serviceAccountName").Text()}
 	owner := &engine.Owner{
-		Engine:   Engine{},
-		Ref:      ownerRef(kind, metadata.Get("namespace").Text(), metadata.Get("name").Text()),
-		Local:    spec.Get("kubeConfig") == nil,
-		Revision: cmp.Or(status.Get("lastAppliedRevision").Text(), status.Get("lastAttemptedRevision").Text()+status.Get("lastAttemptedConfigDigest").Text()),
-		Detail:   details,
+		Engine:      Engine{},
+		Ref:         ownerRef(kind, metadata.Get("namespace").Text(), metadata.Get("name").Text()),
+		Local:       spec.Get("kubeConfig") == nil,
+		Revision:    cmp.Or(status.Get("lastAppliedRevision").Text(), status.Get("lastAttemptedRevision").Text()+status.Get("lastAttemptedConfigDigest").Text()),
+		Stop:        stopOf(object),
+		Terminating: object.Terminating(),
+		Detail:      details,
 	}
 	// The inventory is written only once a whole apply has succeeded, and HelmReleases have one only from helm-controller 1.5.
 	owner.Complete = isReady && current && status.Get("inventory") != nil

@@ -48,6 +48,9 @@ func (Engine) Terms(view engine.View, subject engine.Subject, owner *engine.Owne
 	}
 
 	details, _ := owner.Detail.(*detail)
+	if !details.force && !says(subject.Old, kustomizeGroup+"/force", "enabled") && !says(subject.Old, operatorGroup+"/force", "enabled") {
+		terms.Recreation = engine.NeverRecreates
+	}
 	if owner.Ref.Kind != kindResourceSet {
 		terms.Sources = []v1alpha1.Source{details.describeSource(view.Catalog)}
 	}

@@ -74,7 +74,7 @@ func newCluster(t *testing.T, mode mode, kind string, policy admission.Policy) *
 	known := ownership.New(catalog.New(), settings, c)
 	c.snapshot = admission.Snapshot{
 		Cluster: known, Directory: actor.NewDirectory(settings, known.Engines), Filter: filter.New(settings, "gitonly-system", "gitonly"),
-		Policy: policy, Windows: c, Hasher: hold.NewHasher([]byte("key")), NoValidatingWebhook: true,
+		Policy: policy, Windows: c, Hasher: hold.NewHasher([]byte("key")), PeopleSkipValidation: true,
 		Authorize: func(context.Context, actor.User, string, string) (bool, error) { return true, nil },
 	}
 	return c

@@ -1,0 +1,101 @@
+{{/*
+Which of an engine's writes the API server sends to the guard. It goes by the traces that fixes leave on their
+objects, which internal/trace describes. TestAnEngineMeetsTheGuardOnlyWhereThereIsATrace tries each of these.
+*/}}
+
+{{/* The accounts that only an engine writes with. The adapters' Identities have the same names. */}}
+{{- define "gitonly.isLocalEngine" -}}
+{{- $accounts := list }}
+{{- range $namespace := .Values.argocd.namespaces }}
+  {{- range list "*argocd-application-controller" "*applicationset-controller" }}
+    {{- $accounts = append $accounts (printf "system:serviceaccount:%s:%s" $namespace .) }}
+  {{- end }}
+{{- end }}
+{{- range $namespace := .Values.flux.namespaces }}
+  {{- range list "kustomize-controller" "helm-controller" "source-controller" "notification-controller" "image-reflector-controller" "image-automation-controller" "source-watcher" }}
+    {{- $accounts = append $accounts (printf "system:serviceaccount:%s:%s" $namespace .) }}
+  {{- end }}
+{{- end }}
+{{- include "gitonly.userIsOneOf" $accounts }}
+{{- end -}}
+
+{{/* The accounts that an engine may share with its UI. */}}
+{{- define "gitonly.isSharedEngine" -}}
+{{- $accounts := append (default list .Values.identities.engines) "system:serviceaccount:kube-system:argocd-manager" }}
+{{- range .Values.flux.namespaces }}{{ $accounts = append $accounts (printf "system:serviceaccount:%s:flux-operator" .) }}{{ end }}
+{{- include "gitonly.userIsOneOf" $accounts }}
+{{- end -}}
+
+{{/* The writer is an engine, and cannot be a person at its UI. A deletion has no field manager to tell the two apart. */}}
+{{- define "gitonly.isSurelyEngine" -}}
+{{- $uis := list "argocd-server" "flux-operator-web" | toJson -}}
+!{{ include "gitonly.userIsOneOf" .Values.identities.people }} && (
+  {{ include "gitonly.isLocalEngine" . }} ||
+  {{ include "gitonly.isSharedEngine" . }} && object != null && (has(request.options.fieldManager) ?
+    !(request.options.fieldManager in {{ $uis }}) :
+    !object.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') in {{ $uis }})))
+{{- end -}}
+
+{{/* An engine may also write as any ServiceAccount that an owner names. Only its field manager shows that, and a deletion has none. */}}
+{{- define "gitonly.mayBeEngine" -}}
+{{- $managers := list "argocd-controller" "argocd-application-controller" "kustomize-controller" "helm-controller" "flux-operator" | toJson -}}
+({{ include "gitonly.isLocalEngine" . }} || {{ include "gitonly.isSharedEngine" . }} ||
+  request.userInfo.username.startsWith('system:serviceaccount:') && (object == null ||
+    has(request.options.fieldManager) && request.options.fieldManager in {{ $managers }} ||
+    object.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') in {{ $managers }} &&
+      !oldObject.metadata.?managedFields.orValue([]).exists(before, before.?manager == m.?manager && before.?time == m.?time))))
+{{- end -}}
+
+{{- define "gitonly.startsAutomatedSync" -}}
+request.kind.kind == 'Application' && object != null && oldObject != null &&
+  object.?operation.?initiatedBy.?automated.orValue(false) && !oldObject.?operation.?initiatedBy.?automated.orValue(false)
+{{- end -}}
+
+{{/* Applications have no status subresource, and Argo CD writes their status, its requests and its finalizers all the time. */}}
+{{- define "gitonly.isArgoCDsBookkeeping" -}}
+request.kind.kind == 'Application' && {{ include "gitonly.isArgoCD" (list . "application-controller") }} && object != null &&
+  request.options.?fieldManager.orValue('') != 'argocd-controller' && object.?spec == oldObject.?spec &&
+  oldObject.metadata.?annotations.orValue({}).all(key, !key.startsWith('gitonly.dev/') || key in object.metadata.?annotations.orValue({}))
+{{- end -}}
+
+{{/*
+The guard has something to keep in an engine's write, or to learn from it. Besides the guard's own traces, that is so if
+the write takes a field from kubectl, or would shrink a volume, which only a hand can have grown.
+*/}}
+{{- define "gitonly.showsHandWork" -}}
+oldObject != null && !has(request.subResource) && (
+  {{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }}
+  {{- /* Without rbac.pause, the guard cannot put a pause's trace on an Application until it sees this write. */}}
+  {{- if ne (toString .Values.rbac.pause) "false" }} && 'gitonly.dev/paused-until' in oldObject.metadata.?annotations.orValue({}){{ end }} ||
+  !({{ include "gitonly.isArgoCDsBookkeeping" . | indent 2 | trim }}) && (
+    has(oldObject.metadata.annotations) &&
+      ['gitonly.dev/break-glass', 'gitonly.dev/break-glass-held', 'gitonly.dev/paused-until', 'gitonly.dev/drifted-at', 'gitonly.dev/let-sync-through'].exists(key,
+        key in oldObject.metadata.annotations) ||
+    oldObject.metadata.?managedFields.orValue([]).exists(m, has(m.manager) && (
+      m.manager.startsWith('gitonly-held-until-') ||
+      m.manager.startsWith('kubectl') && object != null && !(m in object.metadata.?managedFields.orValue([])))) ||
+    request.kind.kind == 'PersistentVolumeClaim' && object != null &&
+      quantity(object.spec.?resources.?requests.?storage.orValue('0')).isLessThan(quantity(oldObject.spec.?resources.?requests.?storage.orValue('0')))))
+{{- end -}}
+
+{{/*
+The write could end a fix or a pause, so it must wait for the guard. Each trace says when it ends, in a form that sorts as text.
+CEL has no clock here, but the API server has just put the time into managedFields. A deletion has no such time.
+*/}}
+{{- define "gitonly.endangersHold" -}}
+{{- $emergency := list }}{{ with .Values.identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end -}}
+oldObject != null && !has(request.subResource) && [oldObject.metadata.?annotations.orValue({})].exists(notes,
+  (
+    ('gitonly.dev/paused-until' in notes ? [notes['gitonly.dev/paused-until']] : []) +
+    ({{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }} ? [] :
+      (notes[?'gitonly.dev/break-glass'].orValue('').endsWith('Z') ? [notes['gitonly.dev/break-glass']] : []) +
+      ('gitonly.dev/break-glass-held' in notes ? [notes[?'gitonly.dev/break-glass-held-until'].orValue('never')] : []) +
+      oldObject.metadata.?managedFields.orValue([]).filter(m, m.?manager.orValue('').startsWith('gitonly-held-until-')).map(m,
+        m.manager.replace('gitonly-held-until-', '')))
+  ).exists(end, object == null || !object.metadata.?managedFields.orValue([]).exists(m, m.?time.orValue('') > end)) &&
+  !('gitonly.dev/let-sync-through' in notes) && object != oldObject &&
+  !{{ include "gitonly.userIsOneOf" $emergency }} && !({{ include "gitonly.isPerson" . | indent 2 | trim }}) && (
+    {{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }} ||
+    {{ include "gitonly.mayBeEngine" . | indent 4 | trim }} &&
+    !({{ include "gitonly.isArgoCDsBookkeeping" . | indent 4 | trim }})))
+{{- end -}}

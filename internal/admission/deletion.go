@@ -1,0 +1,79 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/engine"
+	"gitonly.dev/gitonly/internal/phrase"
+	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/window/hold"
+)
+
+// An engine deletes an object to prune it, or to create it again. No webhook sees a create, so a fix cannot
+// be kept in one, and the guard can only refuse the deletion.
+
+func (l *lookups) planEngineDeletion(ctx context.Context, w write, windows window.View, plan Plan) Plan {
+	if len(windows.Pending()) == 0 || w.request.DryRun {
+		return plan
+	}
+	if plan.Response.Denial = l.whyNotDeleted(ctx, w, windows); plan.Response.Denial != "" {
+		plan.Evidence = append(plan.Evidence, window.UndoRefused{Object: w.Ref})
+		return plan
+	}
+	admitted := w.admitted()
+	admitted.Commit = l.commitBehind(ctx, w)
+	plan.Evidence = append(plan.Evidence, window.DeletionAdmitted{Write: admitted})
+	return plan
+}
+
+// whyNotDeleted is empty if an engine may delete an object.
+func (l *lookups) whyNotDeleted(ctx context.Context, w write, windows window.View) string {
+	if w.management == nil || w.request.DryRun || w.Old.Terminating() {
+		return ""
+	}
+	var live []*v1alpha1.Change
+	for _, edit := range hold.Net(w.Old.Unstructured(), windows.Holdable(), l.Hasher) {
+		live = append(live, edit.Changes...)
+	}
+	pathsOf := func(test func(*v1alpha1.Change) bool) string {
+		var paths []string
+		for _, change := range live {
+			if !change.Outcome.Settled() && !change.Transient && test(change) {
+				paths = append(paths, change.Path)
+			}
+		}
+		return plain.Shorten(strings.Join(slices.Compact(paths), ", "), 200)
+	}
+	// Flux with force deletes an object whose dry run is refused. If that dry run tried to undo a fix, the fix may be the
+	// cause, as when another webhook lets a value only grow. From now on, the dry runs have the fix in them.
+	if paths := pathsOf(func(change *v1alpha1.Change) bool { return window.UndoRefused{Object: w.Ref}.Concerns(change, l.Now) }); paths != "" {
+		return plain.Line(fmt.Sprintf(
+			"%s is not deleted yet: the refused dry run tried to undo a break-glass change of %s. That change now stays held, so try again.", w.Ref, paths))
+	}
+	recreation := w.management.Recreation
+	irreversible, held := pathsOf(func(change *v1alpha1.Change) bool { return change.Irreversible }), pathsOf(func(*v1alpha1.Change) bool { return true })
+	switch {
+	// The guard may have missed the dry run, so nothing tells this deletion from a prune.
+	case irreversible != "" && recreation != engine.NeverRecreates && !l.surelyPrunes(ctx, w):
+		return plain.Line(fmt.Sprintf("%s is not deleted: it has a break-glass change of %s that nobody can undo, and %s would create it again, empty. "+
+			"Commit that change. If the object must go, delete it by hand under a window.", w.Ref, irreversible, w.management.Owner.Engine))
+	case held != "" && recreation == engine.AlwaysRecreates && windows.Holding(w.owner()) && !l.surelyPrunes(ctx, w):
+		return plain.Line(fmt.Sprintf("%s %s of %s, which %s would lose by deleting it and creating it again. "+
+			"Commit that change, or close its window. The sync then goes on by itself.", w.Ref, phrase.WaitsForHold, held, w.management.Owner.Engine))
+	default:
+		return ""
+	}
+}
+
+// surelyPrunes reads the owner live, since an engine starts to delete moments after it has noted why.
+func (l *lookups) surelyPrunes(ctx context.Context, w write) bool {
+	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
+	defer cancel()
+	owner := l.Cluster.ReadOwner(ctx, w.management.Owner)
+	return l.Cluster.ReportsOnThisCluster(owner) && (owner.Terminating || owner.Lists(w.Ref) == engine.Dropped)
+}

@@ -1,0 +1,114 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/flowcontrol"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/engine"
+	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/ownership"
+	"gitonly.dev/gitonly/internal/ownership/catalog"
+	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/window/store"
+)
+
+// A sync that fails again is retried ever more slowly. That happens if the guard runs, but the API server cannot reach it.
+const (
+	firstRetry   = 5 * time.Second
+	slowestRetry = 5 * time.Minute
+)
+
+// Waker makes an engine go on where the guard has stopped it, or has shown it a held fix in place of Git's value.
+// It is not safe for concurrent use.
+type Waker struct {
+	client  client.Client
+	store   *store.Store
+	cluster func() ownership.Cluster
+
+	retries *flowcontrol.Backoff
+	// recompared has, for each owner, the end of a hold that it has been told of. A restart makes it tell once more.
+	recompared map[v1alpha1.OwnerRef]time.Time
+}
+
+// NewWaker takes a client with no cache, and the guard's current view.
+func NewWaker(live client.Client, windows *store.Store, cluster func() ownership.Cluster) *Waker {
+	return &Waker{client: live, store: windows, cluster: cluster, retries: flowcontrol.NewBackOff(firstRetry, slowestRetry)}
+}
+
+// WakeOwners makes no API call unless an owner needs waking.
+func (w *Waker) WakeOwners(ctx context.Context) error {
+	return errors.Join(w.retryStopped(ctx), w.recompareReleased(ctx))
+}
+
+func (w *Waker) retryStopped(ctx context.Context) (faults error) {
+	w.retries.GC()
+	for _, owner := range catalog.About[*engine.Owner](w.cluster().Catalog, engine.Stopped) {
+		retrier, retries := owner.Engine.(engine.Retrier)
+		key, now := owner.Ref.String(), time.Now()
+		if !retries || w.retries.IsInBackOffSinceUpdate(key, now) || owner.Stop == engine.ByHold && w.holdsFixOf(owner.Ref) {
+			continue
+		}
+		w.retries.Next(key, now)
+		faults = errors.Join(faults, w.edit(ctx, owner, func(stored *fields.Object, next map[string]any) { retrier.Retry(stored, next, now) }))
+	}
+	return faults
+}
+
+func (w *Waker) holdsFixOf(owner v1alpha1.OwnerRef) bool {
+	return slices.ContainsFunc(w.changes(), func(change *v1alpha1.Change) bool {
+		return change.Outcome == v1alpha1.OutcomeHeld && change.Owner != nil && *change.Owner == owner
+	})
+}
+
+func (w *Waker) recompareReleased(ctx context.Context) (faults error) {
+	released := map[v1alpha1.OwnerRef]time.Time{}
+	for _, change := range w.changes() {
+		if window.AwaitsComparison(change) && change.Evidence.ReleasedAt.After(released[*change.Owner]) {
+			released[*change.Owner] = change.Evidence.ReleasedAt.Time
+		}
+	}
+	for ref, at := range released {
+		owner := w.cluster().Owner(ref)
+		if owner == nil {
+			delete(released, ref) // The catalog may not be filled yet.
+		} else if recomparer, remembers := owner.Engine.(engine.Recomparer); remembers && at.After(w.recompared[ref]) {
+			if err := w.edit(ctx, owner, func(_ *fields.Object, next map[string]any) { recomparer.Recompare(next) }); err != nil {
+				faults = errors.Join(faults, err)
+				delete(released, ref)
+			}
+		}
+	}
+	w.recompared = released
+	return faults
+}
+
+// changes are those of the windows that are open or unsettled.
+func (w *Waker) changes() (changes []*v1alpha1.Change) {
+	for _, record := range w.store.Active() {
+		for i := range record.Status.Changes {
+			changes = append(changes, &record.Status.Changes[i])
+		}
+	}
+	return changes
+}
+
+// edit takes Forbidden for an answer: an admin has turned the chart's value rbac.pause off.
+func (w *Waker) edit(ctx context.Context, owner *engine.Owner, change func(stored *fields.Object, next map[string]any)) error {
+	key, _ := owner.Engine.OwnerKey(owner.Ref)
+	ref, _, err := w.cluster().ReadByKey(ctx, key)
+	if err == nil {
+		err = edit(ctx, w.client, ref, change)
+	}
+	if client.IgnoreNotFound(err) == nil || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return fmt.Errorf("waking %s: %w", owner.Ref, err)
+}

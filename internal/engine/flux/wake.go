@@ -1,0 +1,41 @@
+package flux
+
+import (
+	"time"
+
+	"gitonly.dev/gitonly/internal/engine"
+	"gitonly.dev/gitonly/internal/fields"
+)
+
+const (
+	requestedAt = "reconcile.fluxcd.io/requestedAt"
+	resetAt     = "reconcile.fluxcd.io/resetAt"
+)
+
+// stopOf reads every condition that is false, since a HelmRelease's Ready may tell only of the rollback that followed a failed upgrade.
+func stopOf(owner *fields.Object) engine.Stop {
+	requested := owner.Annotation(requestedAt)
+	isWaiting := requested == "" || requested == owner.Get("status", "lastHandledReconcileAt").Text()
+	if readyCondition(owner).Get("status").Text() != "False" || !isWaiting || owner.Get("spec", "suspend").IsTrue() || owner.Get("kind").Text() == kindResourceSet {
+		return engine.NotStopped
+	}
+	for condition := range owner.Get("status", "conditions").Items() {
+		if stop := engine.StopIn(condition.Get("message").Text()); stop != engine.NotStopped && condition.Get("status").Text() == "False" {
+			return stop
+		}
+	}
+	return engine.NotStopped
+}
+
+// Retry implements engine.Retrier, as `flux reconcile --reset` does. A Kustomization would wait for its next
+// interval, and a HelmRelease whose upgrade has failed would wait for another commit.
+func (Engine) Retry(owner *fields.Object, next map[string]any, now time.Time) {
+	if stopOf(owner) == engine.NotStopped {
+		return
+	}
+	request := now.UTC().Format(time.RFC3339Nano)
+	fields.Annotation(requestedAt).Set(next, request, 0)
+	if owner.Get("kind").Text() == kindHelmRelease {
+		fields.Annotation(resetAt).Set(next, request, 0)
+	}
+}

@@ -1,0 +1,86 @@
+// Package trace reads and writes what the guard leaves on an object so that the API server can tell, with no call, that
+// an engine's write to it is the guard's business. charts/gitonly/templates/_traces.tpl reads the same in CEL.
+//
+// The guard may not write most objects, so it changes a trace only within someone else's write. That is why a trace says
+// when it ends: the API server stops waiting for the guard by then, even if nobody has written the object since.
+package trace
+
+import (
+	"slices"
+	"strings"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fields"
+)
+
+// scaleManager is followed by a time. A scale can carry no annotation, but its entries in managedFields reach its parent.
+const scaleManager = "gitonly-held-until-"
+
+var managedFields = fields.Of("metadata", "managedFields")
+
+// Trace has times in RFC 3339 and UTC, so they sort as text. Its zero value is that of an object with no trace.
+type Trace struct {
+	// HeldUnder names a window that has changed the object. HeldUntil is empty if the hold does not end by the clock.
+	HeldUnder, HeldUntil string
+	// Scaled is set if a scale under a window has left its entry. The next write that can carry HeldUnder replaces it by that.
+	Scaled      bool
+	PausedUntil string
+	DriftedAt   string
+	// LetSyncThrough can only have been set while the guard was down.
+	LetSyncThrough string
+}
+
+func (t *Trace) annotations() map[string]*string {
+	return map[string]*string{
+		v1alpha1.AnnotationBreakGlassHeld: &t.HeldUnder, v1alpha1.AnnotationBreakGlassHeldUntil: &t.HeldUntil,
+		v1alpha1.AnnotationPausedUntil: &t.PausedUntil, v1alpha1.AnnotationDriftedAt: &t.DriftedAt,
+		v1alpha1.AnnotationLetSyncThrough: &t.LetSyncThrough,
+	}
+}
+
+// Of reads an object's trace.
+func Of(object *fields.Object) Trace {
+	var t Trace
+	for key, value := range t.annotations() {
+		*value = object.Annotation(key)
+	}
+	t.Scaled = slices.ContainsFunc(object.Managers(), func(manager fields.Manager) bool { return strings.HasPrefix(manager.Name, scaleManager) })
+	return t
+}
+
+// ShowsFix reports whether the object was changed under a window, and may still have that change.
+func (t Trace) ShowsFix() bool { return t.HeldUnder != "" || t.Scaled }
+
+// WriteTo sets the trace on an unstructured object. It can remove a scale's entry, but not add one.
+func (t Trace) WriteTo(object map[string]any) {
+	for key, value := range t.annotations() {
+		if *value == "" {
+			fields.Annotation(key).Remove(object)
+		} else {
+			fields.Annotation(key).Set(object, *value, 0)
+		}
+	}
+	if entries := entriesOf(object); !t.Scaled && slices.ContainsFunc(entries, isScaleEntry) {
+		managedFields.Set(object, slices.DeleteFunc(entries, isScaleEntry), 0)
+	}
+}
+
+// MarkScale adds the entry to an unstructured Scale. It shares the replicas with the person's own entry, so it goes when they change.
+func MarkScale(scale map[string]any, heldUntil string) {
+	managedFields.Set(scale, append(slices.DeleteFunc(entriesOf(scale), isScaleEntry), map[string]any{
+		"manager": scaleManager + heldUntil, "operation": "Update", "subresource": "scale", "apiVersion": "autoscaling/v1",
+		"fieldsType": "FieldsV1", "fieldsV1": map[string]any{"f:spec": map[string]any{"f:replicas": map[string]any{}}},
+	}), 0)
+}
+
+func entriesOf(object map[string]any) []any {
+	value, _ := managedFields.Get(object)
+	entries, _ := value.([]any)
+	return entries
+}
+
+func isScaleEntry(entry any) bool {
+	members, _ := entry.(map[string]any)
+	name, _ := members["manager"].(string)
+	return strings.HasPrefix(name, scaleManager)
+}
