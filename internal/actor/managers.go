@@ -3,11 +3,13 @@ package actor
 import (
 	"slices"
 	"strings"
+
+	"gitonly.dev/gitonly/internal/engine"
 )
 
-// IsHandTool reports whether a field manager is kubectl's or Helm's.
+// IsHandTool reports whether a field manager is kubectl's, the plugin's or Helm's.
 func IsHandTool(fieldManager string) bool {
-	return strings.HasPrefix(fieldManager, "kubectl") || strings.EqualFold(fieldManager, "helm")
+	return strings.HasPrefix(fieldManager, "kubectl") || fieldManager == engine.PauseManager || strings.EqualFold(fieldManager, "helm")
 }
 
 // consoles are field managers that only someone at a screen gives rise to. The API server takes a client's from the

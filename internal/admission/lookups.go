@@ -43,7 +43,7 @@ func (l *lookups) cachedWindows(w write) window.View {
 	cached := l.Windows.Cached(w.Ref, l.Now)
 	cached.Owner, cached.Annotations = w.owner(), breakglass.AnnotationsOf(w.Old)
 	// The plugin sets a pause's fields moments after it has opened the window.
-	cached.ExpectsWindow = w.request.FieldManager == engine.PauseManager
+	cached.ExpectsWindow = engine.IsPauseManager(w.request.FieldManager)
 	return cached
 }
 

@@ -42,8 +42,8 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 	case err != nil:
 		return s, err
 	// By the validating stage, a sync may have started that was not running a moment ago. It is the last one.
-	case plan.Syncing && w.stage == Mutate:
-		return s, fmt.Errorf("%s %s; wait for it to end, or stop it", app, phrase.StillSyncing)
+	case plan.Syncing != "" && w.stage == Mutate && (!rollsBack || !plan.QueuesRollback):
+		return s, fmt.Errorf("%s %s: %s", app, phrase.StillSyncing, plan.Syncing)
 	case s.pause != nil:
 	case plan.Suspend == nil:
 		s.pause = &v1alpha1.Pause{Object: ref}
@@ -52,10 +52,15 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 	default:
 		s.pause = &v1alpha1.Pause{Object: ref, Fields: []v1alpha1.PauseField{pauseField(ref, owner, plan.Suspend, "true")}}
 	}
+	intent := engine.Intent{Owner: owner, Now: l.Now}
 	if !rollsBack {
+		s.outlook = pauser.Foresee(l.Cluster.View, intent)
 		return s, nil
 	}
 	rollback, err := pauser.PlanRollback(l.Cluster.Catalog, owner, options.RollbackTo)
+	if err == nil {
+		s.outlook, err = l.foreseeRollback(ctx, pauser, intent, rollback)
+	}
 	if err == nil {
 		s, err = l.withRollback(ctx, w, windows, s, rollback)
 	}
@@ -63,6 +68,17 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 		return s, fmt.Errorf("%s is not rolled back, because %w", app, err)
 	}
 	return s, nil
+}
+
+// foreseeRollback fails if the engine would not carry the rollback out.
+func (l *lookups) foreseeRollback(ctx context.Context, pauser engine.Pauser, intent engine.Intent, plan engine.RollbackPlan) (outlook engine.Outlook, err error) {
+	if intent.RollsBack = true; plan.Pin != nil {
+		if _, intent.Pinned, err = l.Cluster.ReadByKey(ctx, plan.Pinned); err != nil {
+			return outlook, err
+		}
+	}
+	outlook = pauser.Foresee(l.Cluster.View, intent)
+	return outlook, outlook.Obstacle
 }
 
 func pauseField(ref v1alpha1.ObjectRef, object *fields.Object, path fields.Path, value string) v1alpha1.PauseField {

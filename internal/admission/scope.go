@@ -13,6 +13,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/window"
 )
 
@@ -23,7 +24,8 @@ type scope struct {
 	allowUI bool
 	pause   *v1alpha1.Pause
 	// caveat says what a rollback will not do.
-	caveat string
+	caveat  string
+	outlook engine.Outlook
 }
 
 // standsForMore reports whether an unmanaged ConfigMap has, or is given, a window that covers more than itself.

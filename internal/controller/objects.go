@@ -23,8 +23,19 @@ func read(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef) (*
 	return fields.ObjectFrom(stored.Object)
 }
 
-// edit is the guard's only write to an owner or a source. It does nothing to an object that is gone, or that change leaves as it is.
-func edit(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef, change func(stored *fields.Object, next map[string]any)) error {
+// amendment changes next, which starts as a copy of stored.
+type amendment = func(stored *fields.Object, next map[string]any)
+
+// edit and editStatus are the guard's only writes to an owner or a source. They do nothing to an object that is gone, or that change leaves as it is.
+func edit(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef, change amendment) error {
+	return amend(ctx, cluster, ref, change, func(next client.Object, patch client.Patch) error { return cluster.Patch(ctx, next, patch) })
+}
+
+func editStatus(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef, change amendment) error {
+	return amend(ctx, cluster, ref, change, func(next client.Object, patch client.Patch) error { return cluster.Status().Patch(ctx, next, patch) })
+}
+
+func amend(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef, change amendment, send func(client.Object, client.Patch) error) error {
 	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		stored, err := read(ctx, cluster, ref)
 		if err != nil || stored == nil {
@@ -34,6 +45,6 @@ func edit(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef, ch
 		if change(stored, next.Object); equality.Semantic.DeepEqual(before, next) {
 			return nil
 		}
-		return cluster.Patch(ctx, next, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+		return send(next, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	}))
 }

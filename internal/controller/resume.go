@@ -26,6 +26,10 @@ import (
 // forbiddenDelay follows a write that RBAC or a policy refuses, which only an admin can mend.
 const forbiddenDelay = time.Minute
 
+// afterResuming is how long the guard watches for a rollback that its end has not stopped. The engine may have been
+// in the middle of it, or another replica may have started it in the window's last moment.
+const afterResuming = 30 * time.Second
+
 // Resume makes an engine sync again once a pause has ended.
 // A suspended Flux never looks again by itself, and Argo CD only after minutes.
 type Resume struct {
@@ -42,11 +46,18 @@ func (r *Resume) SetupWithManager(mgr manager.Manager) error {
 // Reconcile implements reconcile.Reconciler.
 func (r *Resume) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	record := r.Store.Get(request.NamespacedName)
-	if record == nil || !awaitsResuming(record) {
-		return reconcile.Result{}, nil
+	var (
+		result reconcile.Result
+		err    error
+	)
+	switch {
+	case record == nil:
+	case awaitsResuming(record):
+		err = r.resume(ctx, record)
+	case record.Rollback() != nil && record.Status.ResumedAt != nil && time.Since(record.Status.ResumedAt.Time) < afterResuming:
+		result.RequeueAfter, err = retryDelay, r.stopLateRollback(ctx, record)
 	}
-	var result reconcile.Result
-	if err := client.IgnoreNotFound(r.resume(ctx, record)); err != nil && ctx.Err() == nil {
+	if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
 		r.Metrics.Error(metrics.StageWindow, fmt.Errorf("resuming %s: %w", record.Spec.Owner, err))
 		if result.RequeueAfter = retryDelay; apierrors.IsForbidden(err) {
 			result.RequeueAfter = forbiddenDelay
@@ -66,30 +77,90 @@ func (r *Resume) resume(ctx context.Context, cached *v1alpha1.BreakGlass) error 
 	if err != nil || !awaitsResuming(record) {
 		return err
 	}
-	// The pin goes before spec.suspend, so that the engine wakes to Git's own revision.
-	for _, field := range slices.Backward(record.Spec.Pause.Fields) {
-		err = errors.Join(err, r.putBack(ctx, field, window.PauseChanges(record, field)))
-	}
-	pauser, _, _ := engine.PauserOf(engines.All(), *record.Spec.Owner)
-	if dropper, drops := pauser.(engine.SyncDropper); drops {
-		key, value := dropper.Refresh()
-		err = edit(ctx, r.Client, record.Spec.Pause.Object, func(_ *fields.Object, next map[string]any) { fields.Annotation(key).Set(next, value, 0) })
-		if apierrors.IsForbidden(err) {
-			err = nil // Its next periodic refresh does the same.
-		}
-	}
-	if err == nil {
+	if err = EndPause(ctx, r.Client, record, others); err == nil {
 		_, err = r.Store.Write(ctx, record, others, window.Resumed{})
 	}
 	return err
 }
 
+func (r *Resume) stopLateRollback(ctx context.Context, record *v1alpha1.BreakGlass) error {
+	dropper := dropperOf(record)
+	if dropper == nil {
+		return nil
+	}
+	owner, err := read(ctx, r.Client, record.Spec.Pause.Object)
+	if err != nil || owner == nil || !dropper.StopRollback(owner, record.Rollback(), owner.Unstructured()) {
+		return err
+	}
+	return EndPause(ctx, r.Client, record, r.Store.Active())
+}
+
+// dropperOf is nil unless the record pauses an owner whose automated syncs the guard drops.
+func dropperOf(record *v1alpha1.BreakGlass) engine.SyncDropper {
+	if record.Spec.Owner == nil {
+		return nil
+	}
+	pauser, _, _ := engine.PauserOf(engines.All(), *record.Spec.Owner)
+	dropper, _ := pauser.(engine.SyncDropper)
+	return dropper
+}
+
+// EndPause takes back all that a record's pause has started, and makes the engine roll out what Git has. It may be repeated,
+// and does not write the record. Another of the records may pause the same owner, which then stays paused.
+func EndPause(ctx context.Context, cluster client.Client, record *v1alpha1.BreakGlass, records []*v1alpha1.BreakGlass) (err error) {
+	// The pin goes before spec.suspend, so that the engine wakes to Git's own revision.
+	for _, field := range slices.Backward(record.Spec.Pause.Fields) {
+		err = errors.Join(err, putBack(ctx, cluster, field, window.PauseChanges(record, field)))
+	}
+	dropper := dropperOf(record)
+	if dropper == nil {
+		return err
+	}
+	if record.Rollback() != nil {
+		if err := stopRollback(ctx, cluster, record, dropper); err != nil {
+			return err
+		}
+	}
+	others := slices.DeleteFunc(slices.Clone(records), func(other *v1alpha1.BreakGlass) bool { return window.Same(other, record) })
+	if (window.View{Now: time.Now(), Records: others}).Pausing(record.Spec.Owner) {
+		return nil
+	}
+	return unlessForbidden(edit(ctx, cluster, record.Spec.Pause.Object, dropper.Resume))
+}
+
+// unlessForbidden is for a write that a guard without rbac.pause can do without. Such a guard has started
+// no rollback, and the engine resumes at its next periodic look.
+func unlessForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+func stopRollback(ctx context.Context, cluster client.Client, record *v1alpha1.BreakGlass, dropper engine.SyncDropper) error {
+	var (
+		generator   v1alpha1.ObjectRef
+		isGenerated bool
+	)
+	owner := record.Spec.Pause.Object
+	err := edit(ctx, cluster, owner, func(stored *fields.Object, next map[string]any) {
+		dropper.StopRollback(stored, record.Rollback(), next)
+		generator, isGenerated = dropper.Generator(stored)
+	})
+	if err != nil || !isGenerated {
+		return err
+	}
+	return unlessForbidden(editStatus(ctx, cluster, generator, func(stored *fields.Object, next map[string]any) {
+		dropper.RollOutAgain(stored, owner.Name, next)
+	}))
+}
+
 // putBack leaves a field alone unless the pause set it, and Git has not taken it over since. A source that
 // no engine manages never reaches the guard, so there the field's manager is the only evidence.
-func (r *Resume) putBack(ctx context.Context, field v1alpha1.PauseField, recorded []*v1alpha1.Change) error {
+func putBack(ctx context.Context, cluster client.Client, field v1alpha1.PauseField, recorded []*v1alpha1.Change) error {
 	path := fields.Of(field.Path...)
-	return edit(ctx, r.Client, field.Object, func(stored *fields.Object, next map[string]any) {
-		ours := slices.ContainsFunc(stored.Managers(), func(manager fields.Manager) bool { return manager.Name == engine.PauseManager && manager.Owns(path) })
+	return edit(ctx, cluster, field.Object, func(stored *fields.Object, next map[string]any) {
+		ours := slices.ContainsFunc(stored.Managers(), func(manager fields.Manager) bool { return engine.IsPauseManager(manager.Name) && manager.Owns(path) })
 		if len(recorded) > 0 {
 			last := recorded[len(recorded)-1]
 			isLive := !last.Outcome.Settled() && slices.Contains([]string{field.Value, last.After}, stored.At(path).Raw())

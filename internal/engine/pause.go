@@ -8,13 +8,19 @@ import (
 	"gitonly.dev/gitonly/internal/ownership/catalog"
 )
 
-// PauseManager is the field manager of the fields that are set for a pause. It starts with "kubectl", as a person's does.
-const PauseManager = "kubectl-gitonly-pause"
+// PauseManager is the field manager of the fields that are set for a pause. It must not start with "kubectl": Flux and
+// Flux Operator remove what such managers have set, also from a source whose writes never reach the guard.
+const PauseManager = "gitonly-pause"
+
+// IsPauseManager also knows the name that is on the pauses of version 0.2.0.
+func IsPauseManager(name string) bool { return name == PauseManager || name == "kubectl-gitonly-pause" }
 
 // Pauser is an Engine that can be kept from syncing an owner, and can bring it to an earlier revision meanwhile.
 type Pauser interface {
 	// PlanPause reads an owner. The error says why it cannot be paused.
 	PlanPause(owner *fields.Object) (PausePlan, error)
+	// Foresee names what would stop or stall a pause or a rollback.
+	Foresee(View, Intent) Outlook
 	// PlanRollback finds the revision that to names or, if that is empty, the one before the deployed one.
 	PlanRollback(known *catalog.Catalog, owner *fields.Object, to string) (RollbackPlan, error)
 	// RollbackProgress reads the status of an owner, and of the object that is pinned for it, which may be nil.
@@ -23,8 +29,10 @@ type Pauser interface {
 
 // PausePlan says how an owner is paused.
 type PausePlan struct {
-	// Syncing is set while a sync runs, which a pause would not stop.
-	Syncing bool
+	// Syncing is set while a sync runs, which a pause would not stop. It says what the engine is doing, and what a user can do.
+	Syncing string
+	// QueuesRollback is set if a rollback may be asked for all the same. The engine starts it when that sync has ended.
+	QueuesRollback bool
 	// Suspend is the owner's field that stops it. If there is none, the engine is a SyncDropper.
 	Suspend fields.Path
 }
@@ -50,6 +58,16 @@ type SyncDropper interface {
 	DropAutomatedSync(write Write, next map[string]any)
 	// StartRollback does nothing while another sync runs, or once it has been done.
 	StartRollback(owner *fields.Object, rollback *v1alpha1.Rollback, next map[string]any)
+	// StopRollback takes back what is left of a rollback whose window has ended, and reports whether anything was.
+	StopRollback(owner *fields.Object, rollback *v1alpha1.Rollback, next map[string]any) bool
+	// Resume makes the engine roll out whatever it missed during a pause, with a full sync and at once.
+	Resume(owner *fields.Object, next map[string]any)
+	// CompleteSync is for a write that starts an automated sync just after a pause. It makes that sync a full one, if one was missed.
+	CompleteSync(write Write, next map[string]any)
+	// Generator is the object that made an owner, and that may be what starts its syncs.
+	Generator(owner *fields.Object) (v1alpha1.ObjectRef, bool)
+	// RollOutAgain tells a generator, through its status, that the named owner is no longer at the revision that it rolled out.
+	RollOutAgain(generator *fields.Object, name string, next map[string]any)
 	// Refresh is the annotation that makes the engine look at an owner at once.
 	Refresh() (annotation, value string)
 }

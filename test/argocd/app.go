@@ -167,21 +167,29 @@ func (a *App) AwaitPeriodicLook(t cluster.T) {
 	})
 }
 
-// catchUp announces a new commit with one refresh, as a Git webhook does. With no new commit, it waits for a periodic look.
-func (a *App) catchUp(t cluster.T, head string) {
+// Announce tells Argo CD of a new commit with a refresh, as a Git webhook does, and returns when it has compared that commit.
+func (a *App) Announce(t cluster.T) {
 	t.Helper()
-	knowsHead := func() bool {
-		app, err := a.Read(t)
-		cluster.Must(t, err)
-		return at(app, head, "sync")
-	}
-	if knowsHead() {
-		a.AwaitPeriodicLook(t)
-		return
-	}
 	// A refresh that is already running, from before the commit, swallows the request.
-	if a.Refresh(t); !knowsHead() {
+	if a.Refresh(t); !a.knowsLatestCommit(t) {
 		a.Refresh(t)
+	}
+}
+
+func (a *App) knowsLatestCommit(t cluster.T) bool {
+	t.Helper()
+	app, err := a.Read(t)
+	cluster.Must(t, err)
+	return at(app, a.Repo.Head(t), "sync")
+}
+
+// catchUp asks for nothing unless there is a new commit.
+func (a *App) catchUp(t cluster.T) {
+	t.Helper()
+	if a.knowsLatestCommit(t) {
+		a.AwaitPeriodicLook(t)
+	} else {
+		a.Announce(t)
 	}
 }
 
@@ -189,7 +197,7 @@ func (a *App) catchUp(t cluster.T, head string) {
 func (a *App) Notice(t cluster.T) {
 	t.Helper()
 	head := a.Repo.Head(t)
-	a.catchUp(t, head)
+	a.catchUp(t)
 	a.WaitFor(t, "has the latest commit", func(app *standin.Object) bool {
 		return at(app, head, "sync") && (synced(app) || at(app, head, "operationState", "syncResult") && operation(app, "phase") == "Succeeded")
 	})
@@ -199,7 +207,7 @@ func (a *App) Notice(t cluster.T) {
 func (a *App) NoticeRefusal(t cluster.T) {
 	t.Helper()
 	head := a.Repo.Head(t)
-	a.catchUp(t, head)
+	a.catchUp(t)
 	a.waitDespiteFailures(t, "has failed", func(app *standin.Object) bool {
 		return idle(app) && (operation(app, "phase") == "Failed" && at(app, head, "operationState", "syncResult") ||
 			at(app, head, "sync") && strings.Contains(standin.Field(app, "status", "conditions"), "ComparisonError"))

@@ -28,7 +28,8 @@ type Rehearsal struct {
 	// MoreSharing counts the owners that are left out of the rollback's SharedWith.
 	MoreSharing int `json:"moreSharing,omitempty"`
 	// Caveat says what the rollback will not do.
-	Caveat string `json:"caveat,omitempty"`
+	Caveat  string  `json:"caveat,omitempty"`
+	Outlook Outlook `json:"outlook,omitzero"`
 }
 
 // Warning is what ParseRehearsal reads.

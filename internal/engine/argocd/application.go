@@ -29,13 +29,19 @@ type detail struct {
 	neverDeletes bool
 	// replaces is set if every object is synced with Replace=true.
 	replaces bool
+	// rollsOutInSteps is set for an ApplicationSet that starts its Applications' syncs itself.
+	rollsOutInSteps bool
+}
+
+func installationOf(app *fields.Object) string {
+	return cmp.Or(app.Get("status", "controllerNamespace").Text(), app.Get("metadata", "namespace").Text())
 }
 
 func digestApplication(app *fields.Object) any {
 	spec, status := app.Get("spec"), app.Get("status")
 	namespace := app.Get("metadata", "namespace").Text()
 	details := &detail{
-		installation:         cmp.Or(status.Get("controllerNamespace").Text(), namespace),
+		installation:         installationOf(app),
 		project:              spec.Get("project").Text(),
 		destinationServer:    spec.Get("destination", "server").Text(),
 		destinationNamespace: spec.Get("destination", "namespace").Text(),

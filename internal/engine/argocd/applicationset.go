@@ -20,7 +20,7 @@ func digestApplicationSet(set *fields.Object) any {
 	policy := spec.Get("syncPolicy", "applicationsSync").Text()
 	details := &detail{
 		installation: namespace, ignore: ignoredDifferences(spec), sources: generatorSources(spec.Get("generators")),
-		neverDeletes: policy == "create-only" || policy == "create-update",
+		neverDeletes: policy == "create-only" || policy == "create-update", rollsOutInSteps: rollsOutInSteps(set),
 	}
 	owner := &engine.Owner{Engine: Engine{}, Ref: ownerRef(kindApplicationSet, namespace, set.Get("metadata", "name").Text()), Detail: details}
 

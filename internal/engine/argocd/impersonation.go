@@ -2,7 +2,6 @@ package argocd
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,8 +15,9 @@ import (
 
 // project is the digest of an AppProject.
 type project struct {
-	labels   labels.Set
-	accounts []destinationAccount
+	labels      labels.Set
+	accounts    []destinationAccount
+	syncWindows []syncWindow
 }
 
 type destinationAccount struct {
@@ -37,20 +37,30 @@ func digestProject(object *fields.Object) any {
 	// The CRD's schema has checked the shapes.
 	_ = object.Get("metadata", "labels").Into(&digest.labels)
 	_ = object.Get("spec", "destinationServiceAccounts").Into(&digest.accounts)
+	_ = object.Get("spec", "syncWindows").Into(&digest.syncWindows)
+	for i := range digest.syncWindows {
+		digest.syncWindows[i].project = object.Get("metadata", "namespace").Text() + "/" + object.Get("metadata", "name").Text()
+	}
 	return digest
 }
 
-// projectAccounts are those of an Application's project, and then those of its global projects, as Argo CD merges them.
-func projectAccounts(view engine.View, settings *Settings, app *detail) []destinationAccount {
+// projectsOf are the named project, and then the global projects that it inherits from, as Argo CD merges them.
+func projectsOf(view engine.View, settings *Settings, installation, name string) []project {
 	named := func(name string) project {
-		return catalog.Get[project](view.Catalog, keyOf(kindProject, app.installation, name))
+		return catalog.Get[project](view.Catalog, keyOf(kindProject, installation, name))
 	}
-	own := named(app.project)
-	accounts := slices.Clip(own.accounts)
+	projects := []project{named(name)}
 	for _, global := range settings.globalProjects {
-		if selector, err := metav1.LabelSelectorAsSelector(&global.Selector); err == nil && selector.Matches(own.labels) {
-			accounts = append(accounts, named(global.Name).accounts...)
+		if selector, err := metav1.LabelSelectorAsSelector(&global.Selector); err == nil && selector.Matches(projects[0].labels) {
+			projects = append(projects, named(global.Name))
 		}
+	}
+	return projects
+}
+
+func projectAccounts(view engine.View, settings *Settings, app *detail) (accounts []destinationAccount) {
+	for _, project := range projectsOf(view, settings, app.installation, app.project) {
+		accounts = append(accounts, project.accounts...)
 	}
 	return accounts
 }

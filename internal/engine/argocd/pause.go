@@ -5,26 +5,36 @@ import (
 
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/plain"
 )
 
+var operationState = fields.Of("status", "operationState")
+
 // PlanPause implements engine.Pauser.
-func (Engine) PlanPause(owner *fields.Object) (engine.PausePlan, error) {
+func (Engine) PlanPause(owner *fields.Object) (plan engine.PausePlan, err error) {
 	if owner.Get("kind").Text() != kindApplication {
-		return engine.PausePlan{}, errors.New("an ApplicationSet does not sync; name one of its Applications")
+		return plan, errors.New("an ApplicationSet does not sync; name one of its Applications")
 	}
-	return engine.PausePlan{Syncing: owner.Get("operation") != nil}, nil
+	if owner.Get("operation") != nil {
+		name := owner.Get("metadata", "namespace").Text() + "/" + owner.Get("metadata", "name").Text()
+		plan.Syncing = activityOf(owner.At(operationState)) + ". Wait for it to end, or stop it:\n  argocd app terminate-op " + plain.ShellWord(name)
+	}
+	return plan, nil
 }
 
-// StartsAutomatedSync implements engine.SyncDropper. Auto-sync and self-heal both start with this write.
+// StartsAutomatedSync implements engine.SyncDropper. Auto-sync and self-heal both start with this write. So does a
+// promoter's sync, which may overwrite an operation that is running.
 func (Engine) StartsAutomatedSync(write engine.Write) bool {
-	return write.Old.Get("operation") == nil && write.New.Get("operation", "initiatedBy", "automated").IsTrue()
+	automated := fields.Of("operation", "initiatedBy", "automated")
+	return write.New.At(automated).IsTrue() && !write.Old.At(automated).IsTrue()
 }
 
 // DropAutomatedSync implements engine.SyncDropper. The write also clears the last operation's state, which
 // is put back so that a rollback's result stays readable.
 func (Engine) DropAutomatedSync(write engine.Write, next map[string]any) {
-	fields.Of("operation").Remove(next)
-	fields.Of("status", "operationState").Set(next, write.Old.Get("status", "operationState").Decode(), 0)
+	for _, path := range []fields.Path{fields.Of("operation"), operationState} {
+		path.Set(next, write.Old.At(path).Decode(), 0)
+	}
 }
 
 // Refresh implements engine.SyncDropper.

@@ -184,7 +184,7 @@ func (Engine) RollbackProgress(app, _ *fields.Object, rollback *v1alpha1.Rollbac
 	case isLatest && (phase == "Failed" || phase == "Error"):
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackFailed, Message: whyFailed(state)}
 	case isLatest || isFor(app.Get("operation"), rollback):
-		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: "Argo CD is syncing"}
+		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: activityOf(state)}
 	case before == v1alpha1.RollbackPending && entryFor(app, rollback) == nil:
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackFailed, Message: "the revision has left the Application's history"}
 	case before == v1alpha1.RollbackPending:

@@ -23,6 +23,7 @@ type detail struct {
 	serviceAccount string
 	ignore         []ignoreRule
 	force          bool
+	dependencies
 }
 
 func digestKustomization(object *fields.Object) any {
@@ -68,6 +69,7 @@ func digestOwner(kind string, object *fields.Object, correctsDrift bool) (*engin
 		Terminating: object.Terminating(),
 		Detail:      details,
 	}
+	details.dependencies = dependenciesOf(object, owner.Ref)
 	// The inventory is written only once a whole apply has succeeded, and HelmReleases have one only from helm-controller 1.5.
 	owner.Complete = isReady && current && status.Get("inventory") != nil
 	owner.Commit, owner.Applied = cmp.Or(status.Get("lastAttemptedRevision").Text(), status.Get("lastAppliedRevision").Text()), isReady

@@ -165,7 +165,7 @@ func (Engine) RollbackProgress(owner, pinned *fields.Object, rollback *v1alpha1.
 	case pinned != nil && isPinnedTo(pinned, rollback.ID) && hasFailed(pinned):
 		return failure(pinned)
 	case pinned != nil && isPinnedTo(pinned, rollback.ID):
-		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: "Flux is fetching the revision"}
+		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: activityOf(owner)}
 	default:
 		return v1alpha1.RollbackStatus{Phase: before}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -22,19 +23,26 @@ import (
 // pauser is what pause and rollback share.
 type pauser struct{ opener }
 
+type pauseOptions struct {
+	pauser
+	yes bool
+}
+
 func newPauseCommand(p *plugin) *cobra.Command {
-	o := &pauser{opener{responder: responder{plugin: p}}}
+	o := &pauseOptions{pauser: pauser{opener{responder: responder{plugin: p}}}}
 	cmd := o.command(&cobra.Command{
 		Use:   "pause --app NAME --reason TEXT",
 		Short: "Stop Argo CD or Flux from syncing an app, for a limited time",
 		Long: `Stop Argo CD or Flux from syncing an app, so that deletions and any other change hold, and no commit rolls out.
 
 A pause is a window on the app: see "status", "extend" and "close". When it ends, the engine syncs again by itself.
+It first names what will have to wait. On a terminal it asks, if that includes other apps.
 Under Flux it sets spec.suspend, for which you need the right to patch the Kustomization or HelmRelease.`,
 		Example: `  kubectl gitonly pause --app shop -n shop --for 30m --reason 'INC-42: the report job floods the database'
   kubectl delete cronjob/report -n shop`,
 	}, o.run)
 	o.addFlags(cmd)
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask, even if other apps will stall")
 	return cmd
 }
 
@@ -44,13 +52,19 @@ func (o *pauser) addFlags(cmd *cobra.Command) {
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 }
 
-func (o *pauser) run(ctx context.Context) error {
+func (o *pauseOptions) run(ctx context.Context) error {
 	p, err := o.findPlace(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := o.check(ctx, &p); err != nil {
+	plan, err := o.check(ctx, &p)
+	if err != nil {
 		return err
+	}
+	o.describeOutlook(plan)
+	if len(plan.Outlook.Stalled) > 0 && !o.yes && printers.IsTerminal(o.In) && !o.agrees("Pause?") {
+		o.say("Nothing was changed.")
+		return exitCode(1)
 	}
 	window, err := o.openPause(ctx, p)
 	if err != nil {
@@ -60,7 +74,7 @@ func (o *pauser) run(ctx context.Context) error {
 		return o.abandon(ctx, p, window, err)
 	}
 	o.say("%s is paused until %s. Nothing is synced, and what you change or delete by hand stays so.", window.Spec.Owner, timeLeft(window, time.Now()))
-	o.say("Then it syncs again by itself. Before that:")
+	o.say("Then the pause ends by itself. Before that:")
 	o.say("  bring the fix to Git:  %s", o.about(window, "patch"))
 	o.say("  get more time:         %s", o.about(window, "extend", "--for", "30m"))
 	o.say("  or resume now:         %s", o.about(window, "close"))

@@ -34,6 +34,23 @@ func newPauseResult(records *windows.Records, window *windows.Window) *pauseResu
 	return result
 }
 
+// describeOutlook names what will wait for a pause or a rollback, and what that will wait for.
+func (r *responder) describeOutlook(plan *rehearsal) {
+	outlook := plan.Outlook
+	if len(outlook.Stalled) > 0 {
+		r.say("These depend on %s, so they WILL STALL, and get no new commit while it is paused:", plan.Owner)
+		for _, other := range outlook.Stalled {
+			r.say("  %s", other)
+		}
+		if outlook.MoreStalled > 0 {
+			r.say("  and %d more", outlook.MoreStalled)
+		}
+	}
+	for _, notice := range outlook.Notices {
+		r.say("%s", notice)
+	}
+}
+
 // describePause is the part of status that is about a pause.
 func (r *responder) describePause(records *windows.Records, window *windows.Window) {
 	pause, reason := newPauseResult(records, window), latestGrant(window).Reason

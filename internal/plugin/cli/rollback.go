@@ -139,6 +139,7 @@ func (o *rollbackOptions) preview(p place, plan *rehearsal) {
 	if plan.Caveat != "" {
 		o.say("%s", plan.Caveat)
 	}
+	o.describeOutlook(plan)
 	until, _ := parseFor(o.length, time.Now()) // It was checked before the verb began.
 	if o.outlasts(p.window) {
 		until = p.window.EndsAt()

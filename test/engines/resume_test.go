@@ -1,0 +1,163 @@
+package engines
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"gitonly.dev/gitonly/test/argocd"
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+// asChild is for an Application that has no parent.
+func (a *argoApp) asChild(t *testing.T) *child {
+	t.Helper()
+	return newChild(t, a.shop(), nil, "application/"+a.Name, standin.ArgoCDNamespace)
+}
+
+// asChild is for an owner that has no parent. Its responder may also edit Flux's objects.
+func (a *fluxApp) asChild(t *testing.T) *child {
+	t.Helper()
+	c := newChild(t, a.shop(), nil, strings.ToLower(a.kind)+"/"+a.name, standin.FluxNamespace)
+	c.oncall.Grant(t, standin.FluxNamespace, cluster.Editor)
+	return c
+}
+
+// release is two ConfigMaps, which are healthy with no node. To Argo CD, one of them is a hook.
+func release(t *testing.T, version string) standin.Manifests {
+	t.Helper()
+	return standin.Parse(t, fmt.Sprintf(`
+{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {version: %[1]q}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: migration, annotations: {argocd.argoproj.io/hook: PreSync}}, data: {version: %[1]q}}`, version))
+}
+
+const versionPath = "{.data.version}"
+
+func (c *child) commit(t *testing.T, manifests standin.Manifests) {
+	t.Helper()
+	c.repo.Write(t, c.file, manifests.YAML(t))
+	c.repo.Commit(t)
+}
+
+func TestACommitMadeDuringAPauseRollsOutWithItsHooks(t *testing.T) {
+	t.Parallel()
+	for _, selfHeal := range []bool{false, true} {
+		t.Run(fmt.Sprint("self-heal-", selfHeal), func(t *testing.T) {
+			t.Parallel()
+			app := sharedArgoCD(t).deploy(t, uniqueName("shop"), release(t, "1"), argocd.ClientSide,
+				"metadata: {annotations: {argocd.argoproj.io/manifest-generate-paths: .}}", fmt.Sprintf("spec: {syncPolicy: {automated: {selfHeal: %t}}}", selfHeal))
+			c := app.asChild(t)
+			c.run(t, c.command("pause"))
+			c.commit(t, release(t, "2"))
+			app.Announce(t)
+			app.AwaitPeriodicLook(t)
+			c.wantLive(t, "configmap/app", versionPath, "1")
+
+			c.run(t, "kubectl gitonly close")
+			c.waitForLive(t, "configmap/app", versionPath, "2")
+			c.wantLive(t, "configmap/migration", versionPath, "2")
+
+			t.Log("So does the commit that a rollback has left.")
+			app.WaitUntilSynced(t)
+			c.run(t, c.command("rollback", "--yes"))
+			c.wantLive(t, "configmap/app", versionPath, "1")
+			c.kubectl(t, "delete", "configmap/migration")
+			c.run(t, "kubectl gitonly close")
+			c.waitForLive(t, "configmap/app", versionPath, "2")
+			c.wantLive(t, "configmap/migration", versionPath, "2")
+		})
+	}
+}
+
+func TestASyncWindowIsNamedAndAWaitingRollbackEndsWithItsWindow(t *testing.T) {
+	t.Parallel()
+	a, name := sharedArgoCD(t), uniqueName("shop")
+	setSyncWindows := func(windows string) {
+		a.Admin.Apply(t, fmt.Sprintf(`
+apiVersion: argoproj.io/v1alpha1
+kind: AppProject
+metadata: {namespace: argocd, name: %s}
+spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], clusterResourceWhitelist: [{group: "*", kind: "*"}], syncWindows: [%s]}`, name, windows))
+	}
+	const freeze = `{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["shop-*"]}`
+	setSyncWindows("")
+	app := a.deploy(t, name, release(t, "1"), argocd.ClientSide, autoPrune, "spec: {project: "+name+"}")
+	c := app.asChild(t)
+	c.commit(t, release(t, "2").With(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: precious, annotations: {argocd.argoproj.io/sync-options: Prune=confirm}}}"))
+	c.Notice(t)
+	app.WaitUntilSynced(t)
+
+	setSyncWindows(freeze)
+	app.AwaitPeriodicLook(t)
+	c.fails(t, c.command("rollback", "--yes"), `the deny window "* * * * *" of AppProject argocd/`+name+" blocks syncs until", "manualSync")
+	c.wantNoTrace(t)
+
+	setSyncWindows("")
+	app.AwaitPeriodicLook(t)
+	c.fails(t, c.command("rollback", "--yes", "--timeout=10s"), "ConfigMap/precious, it waits until someone confirms", "no longer waiting")
+	waitForStatus := func(says string) {
+		cluster.Eventually(t, func() error {
+			if status := c.kubectl(t, "gitonly", "status"); !strings.Contains(status.Stdout+status.Stderr, says) {
+				return fmt.Errorf("%q is missing from:\n%s", says, status)
+			}
+			return nil
+		})
+	}
+	waitForStatus("waiting for the pruning confirmation of ConfigMap/precious")
+	setSyncWindows(freeze)
+	waitForStatus("waiting for a sync window")
+
+	c.run(t, "kubectl gitonly close", "no longer pauses")
+	if left := c.ownerField(t, "{.operation}"); left != "" {
+		t.Errorf("the window has left an operation: %s", left)
+	}
+	setSyncWindows("")
+	c.commit(t, release(t, "3").With(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: precious}}"))
+	c.Notice(t)
+	c.wantLive(t, "configmap/app", versionPath, "3")
+	if deployed := strings.Fields(c.ownerField(t, "{.status.history[*].revision}")); len(deployed) != 3 {
+		t.Errorf("Argo CD has deployed %v, and not only the three commits", deployed)
+	}
+}
+
+func TestGitRulesAgainAfterARollbackUnderRollingSync(t *testing.T) {
+	t.Parallel()
+	a, name := sharedArgoCD(t), uniqueName("shop")
+	app := a.app(t, name, a.commitManifests(t, name, release(t, "1")))
+	a.Admin.Apply(t, fmt.Sprintf(`
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {namespace: argocd, name: %[1]s-set}
+spec:
+  generators: [{list: {elements: [{name: %[1]s}]}}]
+  strategy: {type: RollingSync, rollingSync: {steps: [{matchExpressions: [{key: stage, operator: In, values: [prod]}]}]}}
+  template: {metadata: {name: "{{name}}", labels: {stage: prod}}, spec: %[2]s}
+`, name, standin.Field(argocd.Application(t, name, app.Repo, argocd.ClientSide, autoPrune)[0], "spec")))
+	t.Cleanup(func() {
+		a.Admin.Kubectl(t, "delete", "-n", "argocd", "applicationset/"+name+"-set", "--cascade=orphan", "--wait=false")
+	})
+	app.WaitUntilSynced(t)
+	c := app.asChild(t)
+	c.commit(t, release(t, "2"))
+	c.Notice(t)
+	app.WaitUntilSynced(t)
+
+	c.run(t, c.command("rollback", "--yes"), "ApplicationSet argocd/"+name+"-set syncs it with RollingSync")
+	app.AwaitPeriodicLook(t)
+	c.wantLive(t, "configmap/app", versionPath, "1")
+	c.run(t, "kubectl gitonly close")
+	c.waitForLive(t, "configmap/app", versionPath, "2")
+
+	t.Log("A commit that the set tries to roll out during a pause follows it.")
+	app.WaitUntilSynced(t)
+	c.run(t, c.command("pause"))
+	c.commit(t, release(t, "3"))
+	app.Announce(t)
+	app.AwaitPeriodicLook(t)
+	c.wantLive(t, "configmap/app", versionPath, "2")
+	c.run(t, "kubectl gitonly close")
+	c.waitForLive(t, "configmap/app", versionPath, "3")
+	c.wantLive(t, "configmap/migration", versionPath, "3")
+}
