@@ -11,11 +11,13 @@ import (
 	"slices"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/phrase"
+	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/window"
 )
 
@@ -132,4 +134,19 @@ func (l *lookups) syncDropper(w write, windows window.View) engine.SyncDropper {
 		return dropper
 	}
 	return nil
+}
+
+// refusalOfPromotion is for an automated sync that a controller other than the engine starts. A promoter would take
+// a dropped request for one that has run, so it is told. This holds in every mode, since a responder asked for the pause.
+func (l *lookups) refusalOfPromotion(ctx context.Context, w write) string {
+	if w.actor.Kind == actor.Engine || w.actor.Emergency || !l.startsAutomatedSync(w) {
+		return ""
+	}
+	_, app, _ := l.Cluster.AsOwner(w.Ref)
+	record := l.refreshed(ctx, l.cachedWindows(w)).PauseOf(&app)
+	if record == nil {
+		return ""
+	}
+	return plain.Line(fmt.Sprintf("%s is paused until %s by the break-glass window %s/%s, so no automated sync starts. Start it again after that.",
+		app, breakglass.Format(record.EndsAt()), record.Namespace, record.Name))
 }

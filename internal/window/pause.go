@@ -13,10 +13,17 @@ import (
 )
 
 // Pausing reports whether an open window pauses an owner, which may be nil.
-func (v View) Pausing(owner *v1alpha1.OwnerRef) bool {
-	return owner != nil && slices.ContainsFunc(v.Records, func(record *v1alpha1.BreakGlass) bool {
-		return record.OpenAt(v.Now) && IsPaused(record) && record.Spec.Owner != nil && *record.Spec.Owner == *owner
-	})
+func (v View) Pausing(owner *v1alpha1.OwnerRef) bool { return v.PauseOf(owner) != nil }
+
+// PauseOf is the open window that pauses an owner for longest, or nil.
+func (v View) PauseOf(owner *v1alpha1.OwnerRef) (longest *v1alpha1.BreakGlass) {
+	for _, record := range v.Records {
+		pauses := owner != nil && record.OpenAt(v.Now) && IsPaused(record) && record.Spec.Owner != nil && *record.Spec.Owner == *owner
+		if pauses && (longest == nil || record.EndsAt().After(longest.EndsAt())) {
+			longest = record
+		}
+	}
+	return longest
 }
 
 // IsPaused reports whether an open window stops its app. Where that takes a field of the owner, the record must show the field set.

@@ -161,3 +161,25 @@ spec:
 	c.waitForLive(t, "configmap/app", versionPath, "3")
 	c.wantLive(t, "configmap/migration", versionPath, "3")
 }
+
+func TestAPromotersSyncIsRefusedDuringAPause(t *testing.T) {
+	t.Parallel()
+	app := sharedArgoCD(t).deploy(t, uniqueName("shop"), release(t, "1"), argocd.ClientSide,
+		"metadata: {annotations: {kargo.akuity.io/authorized-stage: 'shop:prod'}}")
+	c := app.asChild(t)
+	kargo := c.PodAccount(t, c.name, "kargo-controller").Grant(t, cluster.Everywhere, "cluster-admin")
+	promote := func() cluster.Result {
+		return kargo.Kubectl(t, "patch", "-n", c.ownerNamespace, c.ownerRef, "--field-manager=kargo", "--type=merge", "--patch",
+			"operation: {initiatedBy: {automated: true, username: kargo-controller}, sync: {revision: "+c.repo.Head(t)+"}}")
+	}
+	c.run(t, c.command("pause"), `Kargo's stage "shop:prod" starts its syncs`)
+	c.commit(t, release(t, "2"))
+	wantDenied(t, promote(), "Application argocd/"+c.name+" is paused until")
+	app.AwaitPeriodicLook(t)
+	c.wantLive(t, "configmap/app", versionPath, "1")
+
+	c.run(t, "kubectl gitonly close")
+	c.waitForLive(t, "configmap/app", versionPath, "2")
+	app.WaitUntilSynced(t)
+	promote().Must(t)
+}
