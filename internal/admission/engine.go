@@ -42,9 +42,7 @@ func (l *lookups) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 	}
 	annotations.WriteTo(next)
 	traced.WriteTo(next)
-	if dropper := l.syncDropper(w, windows); dropper != nil {
-		dropper.DropAutomatedSync(w.Write, next)
-	}
+	l.amendAutomatedSync(w, windows, next)
 	var err error
 	plan.Response.Amended, err = fields.ObjectFrom(next)
 	return plan, err

@@ -97,6 +97,10 @@ func (l *lookups) plan(ctx context.Context, stage Stage, request *review.Request
 		return Plan{}, err
 	case !needsPlan:
 		return Plan{NotJudged: alwaysPasses}, nil
+	}
+	switch refusal := l.refusalOfPromotion(ctx, write); {
+	case refusal != "":
+		return Plan{Response: review.Response{Denial: refusal}}, nil
 	case stage == Validate && (write.actor.Kind == actor.Engine || !l.Filter.Validates(request.User, request.Object)):
 		return l.planBackstop(ctx, write)
 	case write.actor.Kind == actor.Engine:

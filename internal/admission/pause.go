@@ -18,6 +18,7 @@ import (
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/phrase"
 	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/trace"
 	"gitonly.dev/gitonly/internal/window"
 )
 
@@ -117,23 +118,34 @@ func setsOnly(change fields.Change, field v1alpha1.PauseField, w write) bool {
 		(value == field.Value || value == field.Before || cmp.Or(field.Before, "false") == value)
 }
 
-// startsAutomatedSync is true of the write that a pause drops. A pause leaves no trace on the owner, so that write reads the windows live.
-func (l *lookups) startsAutomatedSync(w write) bool {
+// startsAutomatedSync is true of the write that a pause drops.
+func (l *lookups) startsAutomatedSync(w write) bool { return l.starterOfAutomatedSync(w) != nil }
+
+// starterOfAutomatedSync is the engine, if a write starts an automated sync of one of its owners.
+func (l *lookups) starterOfAutomatedSync(w write) engine.SyncDropper {
 	adapter, _, isOwner := l.Cluster.AsOwner(w.Ref)
-	dropper, drops := adapter.(engine.SyncDropper)
-	return isOwner && drops && dropper.StartsAutomatedSync(w.Write)
+	if dropper, drops := adapter.(engine.SyncDropper); isOwner && drops && dropper.StartsAutomatedSync(w.Write) {
+		return dropper
+	}
+	return nil
 }
 
 // syncDropper is the engine, if a write starts an automated sync of an owner that a window pauses.
 func (l *lookups) syncDropper(w write, windows window.View) engine.SyncDropper {
-	if !l.startsAutomatedSync(w) {
+	if _, self, isOwner := l.Cluster.AsOwner(w.Ref); !isOwner || !windows.Pausing(&self) {
 		return nil
 	}
-	adapter, self, _ := l.Cluster.AsOwner(w.Ref)
-	if dropper, _ := adapter.(engine.SyncDropper); windows.Pausing(&self) {
-		return dropper
+	return l.starterOfAutomatedSync(w)
+}
+
+// amendAutomatedSync drops an automated sync during a pause. The pause's trace stays until the guard has
+// resumed the owner, and a sync that starts before that must not skip what the pause has held back.
+func (l *lookups) amendAutomatedSync(w write, windows window.View, next map[string]any) {
+	if dropper := l.syncDropper(w, windows); dropper != nil {
+		dropper.DropAutomatedSync(w.Write, next)
+	} else if dropper := l.starterOfAutomatedSync(w); dropper != nil && trace.Of(w.Old).PausedUntil != "" {
+		dropper.CompleteSync(w.Write, next)
 	}
-	return nil
 }
 
 // refusalOfPromotion is for an automated sync that a controller other than the engine starts. A promoter would take

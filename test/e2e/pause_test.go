@@ -98,6 +98,8 @@ func TestTheGuardsRightToPatchOwnersServesOnlyPausesAndRollbacks(t *testing.T) {
 		{app, `{"operation": {"sync": {"manifests": ["{}"], ` + entry + `}}}`, false},
 		{app, `{"spec": {"project": "other"}}`, false},
 		{app, `{"status": {"history": []}}`, false},
+		{app, `{"status": {"operationState": null}}`, true},
+		{app, `{"status": {"operationState": {"phase": "Running", "operation": {"sync": {"manifests": ["{}"]}}}}}`, false},
 		{app, `{"metadata": {"annotations": {"argocd.argoproj.io/skip-reconcile": "true"}}}`, false},
 		{app, `{"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}`, false},
 		{kustomization, `{"spec": {"path": "./other"}}`, false},

@@ -91,11 +91,12 @@ spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], cluste
 
 	setSyncWindows(freeze)
 	app.AwaitPeriodicLook(t)
-	c.fails(t, c.command("rollback", "--yes"), `the deny window "* * * * *" of AppProject argocd/`+name+" blocks syncs until", "manualSync")
+	c.fails(t, c.command("rollback", "--yes"), `the deny window "* * * * *" of AppProject argocd/`+name+" blocks syncs", "manualSync")
 	c.wantNoTrace(t)
 
 	setSyncWindows("")
 	app.AwaitPeriodicLook(t)
+	t.Cleanup(func() { t.Log(c.Admin.Kubectl(t, "get", "-n", c.ownerNamespace, c.ownerRef, "-ojsonpath={.status.operationState}{.status.resources}").Stdout) }) // DEBUG
 	c.fails(t, c.command("rollback", "--yes", "--timeout=10s"), "ConfigMap/precious, it waits until someone confirms", "no longer waiting")
 	waitForStatus := func(says string) {
 		cluster.Eventually(t, func() error {

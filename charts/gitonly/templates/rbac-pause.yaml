@@ -8,7 +8,7 @@ metadata:
   labels:
     {{- include "gitonly.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [argoproj.io], resources: [applications], verbs: [patch]}
+  - {apiGroups: [argoproj.io], resources: [applications, applicationsets/status], verbs: [patch]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [patch]}
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [patch]}
   - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories], verbs: [patch]}
@@ -41,7 +41,7 @@ spec:
         apiGroups: [argoproj.io, kustomize.toolkit.fluxcd.io, helm.toolkit.fluxcd.io, source.toolkit.fluxcd.io]
         apiVersions: ["*"]
         scope: "*"
-        resources: [applications, kustomizations, helmreleases, gitrepositories, ocirepositories]
+        resources: [applications, applicationsets/status, kustomizations, helmreleases, gitrepositories, ocirepositories]
   matchConditions:
     - name: the-guard
       expression: request.userInfo.username == {{ printf "system:serviceaccount:%s:%s" .Release.Namespace $name | toJson }}
@@ -49,7 +49,8 @@ spec:
     # Each part is a map before the write, the same map after it, and the keys in them that may differ.
     - name: parts
       expression: >-
-        [[dyn(oldObject), dyn(object), dyn(['metadata', 'spec', 'operation'])],
+        [[dyn(oldObject), dyn(object), dyn(['metadata', 'spec', 'operation', 'status'])],
+         [dyn(oldObject.?status.orValue({})), dyn(object.?status.orValue({})), dyn(['operationState', 'applicationStatus'])],
          [dyn(oldObject.metadata), dyn(object.metadata), dyn(['annotations', 'generation', 'managedFields'])],
          [dyn(oldObject.metadata.?annotations.orValue({})), dyn(object.metadata.?annotations.orValue({})),
           dyn(['argocd.argoproj.io/refresh', 'gitonly.dev/paused-until', 'reconcile.fluxcd.io/requestedAt', 'reconcile.fluxcd.io/resetAt'])],
@@ -63,6 +64,10 @@ spec:
         variables.parts.all(part,
           part[0].all(key, key in part[2] || key in part[1]) &&
           part[1].all(key, key in part[2] || key in part[0] && part[0][key] == part[1][key]))
+    - message: gitonly may only remove the state of an operation, and make an Application wait for its turn in a RollingSync.
+      expression: >-
+        (!object.?status.?operationState.hasValue() || object.?status.?operationState == oldObject.?status.?operationState) &&
+        object.?status.?applicationStatus.orValue([]).all(entry, entry.status == 'Waiting' || entry in oldObject.status.applicationStatus)
     - message: gitonly may only sync an Application to an entry of its history, or repeat its last sync.
       expression: >-
         !has(object.operation) || has(oldObject.operation) && object.operation == oldObject.operation ||

@@ -29,7 +29,7 @@ func (e Engine) Foresee(view engine.View, intent engine.Intent) (outlook engine.
 		if skips, _ := strconv.ParseBool(app.Annotation(keyPrefix + "skip-reconcile")); skips {
 			outlook.Obstacle = errors.New("it has the annotation " + keyPrefix + "skip-reconcile, so Argo CD starts no sync of it")
 		} else if freeze := freezeOf(windows, true, intent.Now); freeze != "" {
-			outlook.Obstacle = errors.New(freeze + ".\nWith manualSync: true, a sync window lets a rollback through. A pause and a fix by hand work without that")
+			outlook.Obstacle = errors.New(freeze + "\nWith manualSync: true, a sync window lets a rollback through. A pause and a fix by hand work without that")
 		}
 		if held := needingConfirmation(app); held != "" {
 			notice("If the rollback prunes %s, it waits until someone confirms that in Argo CD.", held)

@@ -41,6 +41,7 @@ func TestWhichSyncWindowsStopARollback(t *testing.T) {
 		"one that selects nothing":      {"{kind: deny, " + now + "}", "", ""},
 		"one that comes later":          {"{kind: deny, applications: ['*'], " + tonight + "}", "", ""},
 		"one in another time zone":      {"{kind: deny, applications: ['*'], timeZone: Asia/Tokyo, schedule: '30 20 * * 3', duration: 1h}", "until 2026-01-07T12:30:00Z", "until"},
+		"one whose periods overlap":     {"{kind: deny, applications: ['*'], schedule: '* 9-16 * * *', duration: 1h}", "until 2026-01-07T17:59:00Z", "until"},
 		"one that allows a manual sync": {"{kind: deny, manualSync: true, applications: ['*'], " + now + "}", "", denied},
 		"outside the allowed hours":     {"{kind: allow, applications: ['*'], " + tonight + "}", "opens at 2026-01-07T22:00:00Z", "opens at"},
 		"inside them":                   {"{kind: allow, applications: ['*'], " + tonight + "}, {kind: allow, applications: ['*'], " + now + "}", "", ""},

@@ -17,7 +17,7 @@ func (Engine) PlanPause(owner *fields.Object) (plan engine.PausePlan, err error)
 	}
 	if owner.Get("operation") != nil {
 		name := owner.Get("metadata", "namespace").Text() + "/" + owner.Get("metadata", "name").Text()
-		plan.Syncing = activityOf(owner.At(operationState)) + ". Wait for it to end, or stop it:\n  argocd app terminate-op " + plain.ShellWord(name)
+		plan.Syncing = activityOf(owner.At(operationState)) + ". Wait for it to end, or stop it\nTo stop it:  argocd app terminate-op " + plain.ShellWord(name)
 	}
 	return plan, nil
 }

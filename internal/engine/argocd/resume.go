@@ -48,8 +48,7 @@ func (e Engine) Resume(app *fields.Object, next map[string]any) {
 	if isBehind && syncsByItself(app) && app.Get("operation") == nil {
 		operationState.Remove(next)
 	}
-	key, value := e.Refresh()
-	fields.Annotation(key).Set(next, value, 0)
+	e.Recompare(next)
 }
 
 // CompleteSync implements engine.SyncDropper.

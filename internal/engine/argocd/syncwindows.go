@@ -47,7 +47,11 @@ func (w syncWindow) appliesTo(app *fields.Object) bool {
 	return slices.Contains(matches, true) && (!w.AndOperator || !slices.Contains(matches, false))
 }
 
-// period is the one that is in progress, or else the next. Like Argo CD, it goes by the zone's present offset.
+// mostRepeats bounds the search for the end of a window whose periods run into each other.
+const mostRepeats = 20_000
+
+// period is the one that is in progress, or else the next. Its end is zero if none was found.
+// Like Argo CD, it goes by the time zone's present offset.
 func (w syncWindow) period(now time.Time) (start, end time.Time, err error) {
 	schedule, err := schedules.Parse(w.Schedule)
 	if err != nil {
@@ -62,8 +66,15 @@ func (w syncWindow) period(now time.Time) (start, end time.Time, err error) {
 		zone = time.UTC
 	}
 	_, offset := now.In(zone).Zone()
-	start = schedule.Next(now.In(time.FixedZone("", offset)).Add(-length)).UTC()
-	return start, start.Add(length), nil
+	start = schedule.Next(now.In(time.FixedZone("", offset)).Add(-length))
+	for i, latest := 0, start; i < mostRepeats && latest.Before(now.AddDate(1, 0, 0)); i++ {
+		next := schedule.Next(latest)
+		if end := latest.Add(length); next.After(end) || next.IsZero() {
+			return start.UTC(), end.UTC(), nil
+		}
+		latest = next
+	}
+	return start.UTC(), time.Time{}, nil
 }
 
 // freezeOf says which of an Application's windows keeps a manual or an automated sync from running now. It is empty if none does.
@@ -78,7 +89,7 @@ func freezeOf(windows []syncWindow, manual bool, now time.Time) string {
 			return window.String() + " has a schedule or a duration that is not valid, so it blocks every sync"
 		case window.Kind == "deny" && isActive:
 			if isDenying = true; !isExempt {
-				denied = fmt.Sprintf("%s blocks syncs until %s", window, end.Format(time.RFC3339))
+				denied = window.String() + " blocks syncs" + until(end)
 			}
 		case window.Kind == "allow" && isActive:
 			isAllowing = true
@@ -90,4 +101,11 @@ func freezeOf(windows []syncWindow, manual bool, now time.Time) string {
 		return denied
 	}
 	return notAllowed
+}
+
+func until(end time.Time) string {
+	if end.IsZero() {
+		return ""
+	}
+	return " until " + end.Format(time.RFC3339)
 }

@@ -52,7 +52,7 @@ func (Engine) Foresee(view engine.View, intent engine.Intent) (outlook engine.Ou
 
 func foreseeRollback(known *catalog.Catalog, intent engine.Intent, self v1alpha1.OwnerRef, own *detail) (outlook engine.Outlook) {
 	if pinned := intent.Pinned; pinned != nil && strings.HasPrefix(pinned.Get("spec", "verify", "mode").Text(), "Tag") {
-		outlook.Obstacle = fmt.Errorf("GitRepository %s/%s verifies the signatures of tags. Pinned to a commit, it would fail, and stall every app that uses it.\n"+
+		outlook.Obstacle = fmt.Errorf("GitRepository %s/%s verifies the signatures of tags. Pinned to a commit, it would fail, and stall every app that uses it\n"+
 			"Have Git ask for the earlier tag, or pause the app and fix it by hand", own.source.Namespace, own.source.Name)
 		return outlook
 	}
