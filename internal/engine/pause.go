@@ -68,8 +68,6 @@ type SyncDropper interface {
 	Generator(owner *fields.Object) (v1alpha1.ObjectRef, bool)
 	// RollOutAgain tells a generator, through its status, that the named owner is no longer at the revision that it rolled out.
 	RollOutAgain(generator *fields.Object, name string, next map[string]any)
-	// Refresh is the annotation that makes the engine look at an owner at once.
-	Refresh() (annotation, value string)
 }
 
 // PauserOf returns the engine of an owner, and the owner's key. It reports false if that engine cannot pause.

@@ -13,6 +13,11 @@ import (
 // asChild is for an Application that has no parent.
 func (a *argoApp) asChild(t *testing.T) *child {
 	t.Helper()
+	t.Cleanup(func() {
+		if app, err := a.Read(suite); t.Failed() && err == nil {
+			t.Log(standin.Field(app, "status", "operationState"))
+		}
+	})
 	return newChild(t, a.shop(), nil, "application/"+a.Name, standin.ArgoCDNamespace)
 }
 
@@ -96,7 +101,6 @@ spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], cluste
 
 	setSyncWindows("")
 	app.AwaitPeriodicLook(t)
-	t.Cleanup(func() { t.Log(c.Admin.Kubectl(t, "get", "-n", c.ownerNamespace, c.ownerRef, "-ojsonpath={.status.operationState}{.status.resources}").Stdout) }) // DEBUG
 	c.fails(t, c.command("rollback", "--yes", "--timeout=10s"), "ConfigMap/precious, it waits until someone confirms", "no longer waiting")
 	waitForStatus := func(says string) {
 		cluster.Eventually(t, func() error {

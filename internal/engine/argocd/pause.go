@@ -36,6 +36,3 @@ func (Engine) DropAutomatedSync(write engine.Write, next map[string]any) {
 		path.Set(next, write.Old.At(path).Decode(), 0)
 	}
 }
-
-// Refresh implements engine.SyncDropper.
-func (Engine) Refresh() (annotation, value string) { return keyPrefix + "refresh", "normal" }
