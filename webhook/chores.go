@@ -23,6 +23,7 @@ func (s *server) addControllers() error {
 	g.pauseTrace = &controller.PauseTrace{Client: s.live, Store: g.store, Metrics: s.metrics}
 	return errors.Join(
 		(&controller.Expiry{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
+		(&controller.Parts{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Evidence{Store: g.store, Hasher: g.hasher, Metrics: s.metrics, Cluster: g.cluster, Ready: s.cachesSynced}).SetupWithManager(s.manager),
 		(&controller.Created{Client: s.live, Discovery: resources, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Rollback{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),

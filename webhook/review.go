@@ -28,6 +28,7 @@ import (
 	"gitonly.dev/gitonly/internal/policy"
 	"gitonly.dev/gitonly/internal/window"
 	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // Offline judges saved reviews with no cluster.
@@ -139,11 +140,16 @@ func (s savedObjects) Read(_ context.Context, resource schema.GroupVersionResour
 }
 
 func (s savedObjects) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
-	view := window.View{Object: object, Now: now}
+	view, savedParts := window.View{Object: object, Now: now}, parts.Set{}
+	for _, saved := range s {
+		if part := (&v1alpha1.BreakGlassPart{}); saved.Get("kind").Text() == "BreakGlassPart" && saved.Into(part) == nil {
+			savedParts.Add(part)
+		}
+	}
 	for _, saved := range s {
 		record := &v1alpha1.BreakGlass{}
 		if saved.Get("kind").Text() == "BreakGlass" && saved.Into(record) == nil && len(record.Spec.Grants) > 0 {
-			view.Records = append(view.Records, record)
+			view.Records = append(view.Records, parts.Whole(record, savedParts))
 		}
 	}
 	return view

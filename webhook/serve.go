@@ -169,6 +169,7 @@ func (s *server) connect(connection *rest.Config) (err error) {
 	// An informer starts only when its kind is first read, so with a CertDir the CA's Secret is not watched.
 	cached := certs.Names{Namespace: s.Namespace, Name: s.Name}.CacheOptions()
 	cached[&v1alpha1.BreakGlass{}] = cache.ByObject{Transform: s.archive.Compact}
+	cached[&v1alpha1.BreakGlassPart{}] = cache.ByObject{Transform: s.archive.Compact}
 	cached[&v1alpha1.AuditEntry{}] = notify.CachedEntries()
 	s.manager, err = manager.New(connection, manager.Options{
 		Scheme:                  scheme,
@@ -199,7 +200,10 @@ func (s *server) openRecords(ctx, background context.Context, connection *rest.C
 	if s.guard.hasher, err = s.sharedHasher(ctx); err != nil {
 		return err
 	}
-	options := store.Options{Live: s.live, Events: events, Hasher: s.guard.hasher, Archive: &s.archive, Home: s.Namespace}
+	options := store.Options{
+		Live: s.live, Events: events, Hasher: s.guard.hasher, Archive: &s.archive, Home: s.Namespace,
+		RollingOut: s.isRollingOut, OnError: func(err error) { s.metrics.Error(metrics.StageWindow, err) },
+	}
 	if s.guard.store, err = store.New(ctx, s.manager.GetCache(), options); err != nil {
 		return err
 	}

@@ -84,6 +84,8 @@ type BreakGlassStatus struct {
 	WarnedFor *metav1.Time `json:"warnedFor,omitempty"`
 	// Changes are in the order in which they were admitted.
 	Changes []Change `json:"changes,omitempty"`
+	// Parts hold the changes that are not in Changes. Only a window over many objects has any.
+	Parts []PartSummary `json:"parts,omitempty"`
 	// Reviews are the sign-offs. Adding one is the only change that a person can make to a record.
 	// +kubebuilder:validation:MaxItems=20
 	Reviews []Review `json:"reviews,omitempty"`
@@ -194,7 +196,7 @@ func (b *BreakGlass) StateAt(now time.Time) WindowState {
 
 // Outstanding counts the changes that are not settled.
 func (b *BreakGlass) Outstanding() int {
-	count := 0
+	count := b.outstandingInParts()
 	for i := range b.Status.Changes {
 		if !b.Status.Changes[i].Outcome.Settled() {
 			count++
@@ -205,9 +207,23 @@ func (b *BreakGlass) Outstanding() int {
 
 // OutstandingFixes is Outstanding without the fields of a pause, which are not meant for Git.
 func (b *BreakGlass) OutstandingFixes() int {
-	count := 0
+	count := b.outstandingInParts()
 	for i := range b.Status.Changes {
 		if change := &b.Status.Changes[i]; !change.Outcome.Settled() && !change.PartOfPause {
+			count++
+		}
+	}
+	return count
+}
+
+// OutstandingIrreversible counts the changes that stay held after the window, because nobody can undo them.
+func (b *BreakGlass) OutstandingIrreversible() int {
+	count := 0
+	for _, summary := range b.Status.Parts {
+		count += summary.Irreversible
+	}
+	for i := range b.Status.Changes {
+		if change := &b.Status.Changes[i]; !change.Outcome.Settled() && change.Irreversible {
 			count++
 		}
 	}

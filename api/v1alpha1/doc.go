@@ -18,7 +18,8 @@ var GroupVersion = schema.GroupVersion{Group: Group, Version: "v1alpha1"}
 
 // AddToScheme registers the record types.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &BreakGlass{}, &BreakGlassList{}, &AuditEntry{}, &AuditEntryList{}, &Coverage{}, &CoverageList{})
+	scheme.AddKnownTypes(GroupVersion, &BreakGlass{}, &BreakGlassList{}, &BreakGlassPart{}, &BreakGlassPartList{},
+		&AuditEntry{}, &AuditEntryList{}, &Coverage{}, &CoverageList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

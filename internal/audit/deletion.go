@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/plain"
 )
@@ -23,7 +25,12 @@ func Deletion(user string, object v1alpha1.ObjectRef, record []byte) *v1alpha1.D
 		opening := window.Opening()
 		decision.Owner, decision.Window = window.Spec.Owner, object.Namespace+"/"+object.Name
 		decision.Reason = fmt.Sprintf("deleted the window that %s opened on %s at %s, with %d change(s): %s",
-			opening.By, window.Spec.Target, opening.At.UTC().Format(time.RFC3339), len(window.Status.Changes), plain.WithoutSecrets(opening.Reason))
+			opening.By, window.Spec.Target, opening.At.UTC().Format(time.RFC3339), len(window.Status.Changes)+window.ChangesInParts(), plain.WithoutSecrets(opening.Reason))
+	case "BreakGlassPart":
+		var part v1alpha1.BreakGlassPart
+		_ = json.Unmarshal(record, &part)
+		decision.Window = v1alpha1.WindowOfPart(types.NamespacedName{Namespace: object.Namespace, Name: object.Name}).String()
+		decision.Reason = fmt.Sprintf("deleted %d change(s) of window %s", len(part.Changes), decision.Window)
 	case "AuditEntry":
 		var entry v1alpha1.AuditEntry
 		_ = json.Unmarshal(record, &entry)

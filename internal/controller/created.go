@@ -63,7 +63,7 @@ func (c *Created) Reconcile(ctx context.Context, request reconcile.Request) (rec
 func (c *Created) search(ctx context.Context, record *v1alpha1.BreakGlass, now time.Time) error {
 	// While the window is open, a later search finds what this one misses.
 	finder := &handmade.Finder{Cluster: c.Client, Discovery: c.Discovery, ForGuard: true, MayLag: record.OpenAt(now)}
-	created, err := finder.Created(ctx, record)
+	created, err := finder.Created(ctx, c.Store.Whole(record))
 	if err != nil || record.OpenAt(now) && !slices.ContainsFunc(created, func(object v1alpha1.CreatedObject) bool { return !record.ListsAsCreated(object.Object) }) {
 		return err
 	}

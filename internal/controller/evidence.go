@@ -11,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -50,26 +52,49 @@ type Evidence struct {
 func (e *Evidence) SetupWithManager(mgr manager.Manager) error {
 	e.startedAt = time.Now()
 	return builder.TypedControllerManagedBy[v1alpha1.ObjectRef](mgr).Named("evidence").WithOptions(optionsFor[v1alpha1.ObjectRef](4)).
-		Watches(&v1alpha1.BreakGlass{}, handler.TypedEnqueueRequestsFromMapFunc(e.objectsToGet)).
+		Watches(&v1alpha1.BreakGlass{}, handler.TypedFuncs[client.Object, v1alpha1.ObjectRef]{
+			CreateFunc: func(_ context.Context, created event.CreateEvent, due objectQueue) {
+				e.headWritten(due, nil, created.Object)
+			},
+			UpdateFunc: func(_ context.Context, update event.UpdateEvent, due objectQueue) {
+				e.headWritten(due, update.ObjectOld, update.ObjectNew)
+			},
+		}).
+		Watches(&v1alpha1.BreakGlassPart{}, handler.TypedFuncs[client.Object, v1alpha1.ObjectRef]{
+			CreateFunc: func(_ context.Context, created event.CreateEvent, due objectQueue) {
+				// If the head came first, a look in between found nothing to watch, and may just be ending the polling.
+				e.addWatched(due, e.Store.WithPart(client.ObjectKeyFromObject(created.Object)), true)
+			},
+			UpdateFunc: func(_ context.Context, update event.UpdateEvent, due objectQueue) {
+				e.addWatched(due, e.Store.WithPart(client.ObjectKeyFromObject(update.ObjectNew)), false)
+			},
+		}).
 		Complete(e)
 }
 
-// objectsToGet leaves out those that are polled and quiet, so that one write under a wide window costs one get.
-func (e *Evidence) objectsToGet(_ context.Context, object client.Object) []v1alpha1.ObjectRef {
-	record, isRecord := object.(*v1alpha1.BreakGlass)
-	if !isRecord {
-		return nil
+type objectQueue = workqueue.TypedRateLimitingInterface[v1alpha1.ObjectRef]
+
+func (e *Evidence) headWritten(due objectQueue, before, after client.Object) {
+	head, _ := after.(*v1alpha1.BreakGlass)
+	e.addWatched(due, head, false)
+	for _, part := range partsWithNews(before, after) {
+		e.addWatched(due, e.Store.WithPart(part), false)
 	}
-	var due []v1alpha1.ObjectRef
+}
+
+// addWatched leaves out the objects that are polled and quiet, unless all is set. So one write under a wide window costs one get.
+func (e *Evidence) addWatched(due objectQueue, record *v1alpha1.BreakGlass, all bool) {
+	if record == nil {
+		return
+	}
 	now := time.Now()
 	for _, ref := range window.Watched(record, now) {
 		ref.UID = ""
 		view := window.View{Object: ref, Now: now, Records: []*v1alpha1.BreakGlass{record}}
-		if _, polled := e.polled.Load(ref); !polled || view.AwaitsWrite() {
-			due = append(due, ref)
+		if _, polled := e.polled.Load(ref); all || !polled || view.AwaitsWrite() {
+			due.Add(ref)
 		}
 	}
-	return due
 }
 
 // Reconcile implements reconcile.TypedReconciler.

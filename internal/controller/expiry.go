@@ -33,15 +33,20 @@ func (e *Expiry) SetupWithManager(mgr manager.Manager) error {
 		}
 		return requests
 	}
+	return builder.ControllerManagedBy(mgr).Named("expiry").WithOptions(optionsFor[reconcile.Request](2)).
+		For(&v1alpha1.BreakGlass{}).
+		Watches(&v1alpha1.BreakGlass{}, handler.EnqueueRequestsFromMapFunc(activeRecords), builder.WithPredicates(opensOrEnds())).
+		Complete(e)
+}
+
+// opensOrEnds passes the events of a BreakGlass that change which windows are open.
+func opensOrEnds() predicate.Predicate {
 	isOpen := func(record client.Object) bool {
 		return record.GetLabels()[v1alpha1.LabelState] == string(v1alpha1.StateOpen)
 	}
-	opensOrEnds := predicate.NewPredicateFuncs(isOpen)
-	opensOrEnds.UpdateFunc = func(update event.UpdateEvent) bool { return isOpen(update.ObjectOld) != isOpen(update.ObjectNew) }
-	return builder.ControllerManagedBy(mgr).Named("expiry").WithOptions(optionsFor[reconcile.Request](2)).
-		For(&v1alpha1.BreakGlass{}).
-		Watches(&v1alpha1.BreakGlass{}, handler.EnqueueRequestsFromMapFunc(activeRecords), builder.WithPredicates(opensOrEnds)).
-		Complete(e)
+	passes := predicate.NewPredicateFuncs(isOpen)
+	passes.UpdateFunc = func(update event.UpdateEvent) bool { return isOpen(update.ObjectOld) != isOpen(update.ObjectNew) }
+	return passes
 }
 
 // Reconcile implements reconcile.Reconciler.

@@ -92,7 +92,8 @@ func (w *Waker) recompareReleased(ctx context.Context) (faults error) {
 
 // changes are those of the windows that are open or unsettled.
 func (w *Waker) changes() (changes []*v1alpha1.Change) {
-	for _, record := range w.store.Active() {
+	for _, head := range w.store.Active() {
+		record := w.store.Whole(head)
 		for i := range record.Status.Changes {
 			changes = append(changes, &record.Status.Changes[i])
 		}

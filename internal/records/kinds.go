@@ -25,6 +25,7 @@ type Kind struct {
 var Kinds = []Kind{
 	{"AuditEntry", "auditentries", meta.RESTScopeNamespace, "Decisions reach only the guard's log, and a queue in its memory."},
 	{"BreakGlass", v1alpha1.ResourceBreakGlasses, meta.RESTScopeNamespace, "No window can be opened, and no fix is held."},
+	{"BreakGlassPart", v1alpha1.ResourceBreakGlassParts, meta.RESTScopeNamespace, "A window over many objects gets slow, and its earlier fixes are not held."},
 	{"Coverage", "coverages", meta.RESTScopeRoot, "Gaps and changes of settings are not recorded, and reports cannot say that the guard was in force."},
 }
 

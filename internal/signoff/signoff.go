@@ -39,7 +39,8 @@ func Stamp(record *v1alpha1.BreakGlass, sent []v1alpha1.Review, user string, now
 	switch {
 	case slices.ContainsFunc(record.Spec.Grants, func(grant v1alpha1.Grant) bool { return isUser(grant.By) }):
 		return review, fmt.Errorf("%s opened or extended this window, so someone else must review it", user)
-	case slices.ContainsFunc(record.Status.Changes, func(change v1alpha1.Change) bool { return isUser(change.By) }):
+	case slices.ContainsFunc(record.Status.Changes, func(change v1alpha1.Change) bool { return isUser(change.By) }),
+		slices.ContainsFunc(record.Status.Parts, func(part v1alpha1.PartSummary) bool { return slices.ContainsFunc(part.By, isUser) }):
 		return review, fmt.Errorf("%s wrote under this window, so someone else must review it", user)
 	case record.OpenAt(now):
 		return review, fmt.Errorf("the window is open until %s, and more can change under it; sign it off once it has ended", breakglass.Format(record.EndsAt()))

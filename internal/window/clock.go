@@ -33,7 +33,7 @@ func (t *transition) followClock() {
 
 	record.Status.State = record.StateAt(t.now)
 	metav1.SetMetaDataLabel(&record.ObjectMeta, v1alpha1.LabelState, string(record.Status.State))
-	if t.now.Before(lossesShownUntil(record)) {
+	if HasRecentLoss(record, t.now) {
 		record.Labels[v1alpha1.LabelRecentLoss] = "true"
 	} else {
 		delete(record.Labels, v1alpha1.LabelRecentLoss)

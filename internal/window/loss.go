@@ -45,6 +45,11 @@ func (v View) MadeAgain(change *v1alpha1.Change) bool {
 	return v.Archived != nil && slices.ContainsFunc(v.Archived(), repeats)
 }
 
+// HasRecentLoss reports whether `status` still tells of a loss of the record's.
+func HasRecentLoss(record *v1alpha1.BreakGlass, now time.Time) bool {
+	return now.Before(lossesShownUntil(record))
+}
+
 // lossesShownUntil is a day after the record's last loss. A window that ended by accident counts as one.
 func lossesShownUntil(record *v1alpha1.BreakGlass) time.Time {
 	var last time.Time
@@ -54,6 +59,11 @@ func lossesShownUntil(record *v1alpha1.BreakGlass) time.Time {
 	for i := range record.Status.Changes {
 		if change := &record.Status.Changes[i]; IsLoss(change) && change.SettledAt.After(last) {
 			last = change.SettledAt.Time
+		}
+	}
+	for _, summary := range record.Status.Parts {
+		if summary.LastLossAt != nil && summary.LastLossAt.After(last) {
+			last = summary.LastLossAt.Time
 		}
 	}
 	return last.Add(LossShownFor)

@@ -18,12 +18,7 @@ type Notice struct {
 
 // Notices are what people must be told of the step from one version of a record to the next.
 func Notices(before, after *v1alpha1.BreakGlass) []Notice {
-	notices := pauseNotices(before, after)
-	for i := range before.Status.Changes {
-		if change := &after.Status.Changes[i]; !before.Status.Changes[i].Outcome.Settled() && IsLoss(change) {
-			notices = append(notices, lossNotice(after, change)...)
-		}
-	}
+	notices := append(pauseNotices(before, after), LossNotices(after, before.Status.Changes, after.Status.Changes)...)
 
 	target, outstanding := after.Spec.Target, after.OutstandingFixes()
 	add := func(eventType, reason, format string, args ...any) {
@@ -44,6 +39,17 @@ func Notices(before, after *v1alpha1.BreakGlass) []Notice {
 			after.Name, outstanding)
 	} else if after.Status.ClosedAt == nil {
 		add(corev1.EventTypeNormal, "BreakGlassExpired", "Window %s has expired.", after.Name)
+	}
+	return notices
+}
+
+// LossNotices are those of the step from one version of some of a record's changes to the next.
+func LossNotices(record *v1alpha1.BreakGlass, before, after []v1alpha1.Change) []Notice {
+	var notices []Notice
+	for i := range before {
+		if change := &after[i]; !before[i].Outcome.Settled() && IsLoss(change) {
+			notices = append(notices, lossNotice(record, change)...)
+		}
 	}
 	return notices
 }

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -12,6 +13,8 @@ const (
 	lookInFlight  = time.Second
 	lookWhileOpen = 5 * time.Second
 	lookAfterward = 15 * time.Second
+	// lookAmongMany is for a window that has parts. Five seconds would make 200 gets a second for a thousand objects.
+	lookAmongMany = 25 * time.Second
 )
 
 // AwaitsWrite reports whether a write to the view's object was admitted so recently that its fate is about to show.
@@ -23,15 +26,21 @@ func (v View) NextLook(readable bool) time.Duration {
 		return min(max(v.Now.Sub(v.lastAdmission())/2, lookSoonest), lookInFlight)
 	}
 	var delay time.Duration
+	lookWithin := func(usual time.Duration, record *v1alpha1.BreakGlass) {
+		if len(record.Status.Parts) > 0 && !SameName(record.Spec.Target, v.Object) {
+			usual = lookAmongMany
+		}
+		delay = min(cmp.Or(delay, usual), usual)
+	}
 	for _, record := range v.Watching() {
 		if record.OpenAt(v.Now) {
-			return lookWhileOpen
+			lookWithin(lookWhileOpen, record)
 		}
 	}
 	for record, change := range v.all() {
 		// Only a request can confirm the end of a change that the guard may not read.
 		if IsPending(record, change, v.Now) && (readable || !change.Outcome.Settled() || change.Outcome == v1alpha1.OutcomeInGit) {
-			delay = lookAfterward
+			lookWithin(lookAfterward, record)
 		}
 	}
 	return delay

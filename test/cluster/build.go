@@ -34,6 +34,9 @@ func PluginBinary(t T) string {
 // FirstRelease is the commit of 0.1.0.
 const FirstRelease = "bd9972d"
 
+// SecondRelease is the commit of 0.2.0.
+const SecondRelease = "3b0d8bb"
+
 // Release returns the chart and the guard of an earlier commit, which it builds once. It skips t, in
 // CI too, where there is no such commit to build: in a shallow clone, or in an unpacked archive.
 func Release(t T, commit string) GuardOptions {

@@ -13,7 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// StopCacheOfWindows restarts the replica behind a proxy that never delivers a watch of BreakGlass records.
+// StopCacheOfWindows restarts the replica behind a proxy that never delivers a watch of BreakGlass records or their parts.
 // Its cache of them then lags without limit, while its other requests work.
 func (r *Replica) StopCacheOfWindows(t T) {
 	t.Helper()
@@ -27,7 +27,7 @@ func (r *Replica) StopCacheOfWindows(t T) {
 
 	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch query := request.URL.Query(); {
-		case !strings.HasSuffix(request.URL.Path, "/breakglasses") || !query.Has("watch"):
+		case !strings.Contains(request.URL.Path, "/breakglass") || !query.Has("watch"):
 			forward.ServeHTTP(w, request)
 		case query.Has("sendInitialEvents"):
 			w.WriteHeader(http.StatusUnprocessableEntity) // The informer then fills its cache with a list.

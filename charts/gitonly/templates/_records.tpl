@@ -13,7 +13,7 @@ clientConfig:
 {{- end -}}
 
 {{- define "gitonly.records" -}}
-apiGroups: [gitonly.dev], apiVersions: ["*"], resources: [breakglasses, auditentries, coverages], scope: "*"
+apiGroups: [gitonly.dev], apiVersions: ["*"], resources: [breakglasses, breakglassparts, auditentries, coverages], scope: "*"
 {{- end -}}
 
 {{/* Stamps a sign-off, refuses any other edit, and records a person's deletion. None may pass unseen, so it fails closed. */}}

@@ -50,6 +50,7 @@ spec:
           variables.newReviews[size(variables.oldReviews)].?by.orValue('') == request.userInfo.username &&
           !variables.old.spec.grants.exists(grant, grant.by == request.userInfo.username) &&
           !variables.oldStatus.?changes.orValue([]).exists(change, change.by == request.userInfo.username) &&
+          !variables.oldStatus.?parts.orValue([]).exists(part, request.userInfo.username in part.?by.orValue([])) &&
           authorizer.group('gitonly.dev').resource('breakglasses').namespace(request.namespace).check('review').allowed())
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -89,7 +89,7 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
   - apiGroups: [gitonly.dev]
-    resources: [breakglasses, auditentries]
+    resources: [breakglasses, breakglassparts, auditentries]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [events]

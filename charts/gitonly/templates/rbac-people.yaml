@@ -9,6 +9,9 @@ rules:
   - apiGroups: [gitonly.dev]
     resources: [breakglasses]
     verbs: [use, get, list, watch]
+  - apiGroups: [gitonly.dev]
+    resources: [breakglassparts]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -18,7 +21,7 @@ metadata:
     {{- include "gitonly.labels" . | nindent 4 }}
 rules:
   - apiGroups: [gitonly.dev]
-    resources: [breakglasses, auditentries, coverages]
+    resources: [breakglasses, breakglassparts, auditentries, coverages]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -33,5 +36,5 @@ rules:
     resources: [breakglasses]
     verbs: [review, patch]
   - apiGroups: [gitonly.dev]
-    resources: [breakglasses, auditentries, coverages]
+    resources: [breakglasses, breakglassparts, auditentries, coverages]
     verbs: [get, list, watch]

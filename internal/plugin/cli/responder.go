@@ -21,6 +21,7 @@ import (
 	"gitonly.dev/gitonly/internal/handmade"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // fieldManager starts with "kubectl", so that the guard and Flux see these writes as a person's.
@@ -36,6 +37,8 @@ type responder struct {
 	ns       string
 	cluster  client.Client
 	warnings guardWarnings
+	// warnedOf are the windows whose missing parts the user has been told of.
+	warnedOf []types.UID
 	// handmade lists each namespace once. It is nil until it is needed.
 	handmade *handmade.Finder
 }
@@ -74,13 +77,26 @@ func (r *responder) connect() (err error) {
 func (r *responder) records(ctx context.Context, namespace string) (*windows.Records, error) {
 	records, err := windows.Read(ctx, r.cluster, namespace)
 	switch {
+	case err == nil:
+		r.warnOfMissingParts(records)
+		return records, nil
 	case !apierrors.IsForbidden(err):
-		return records, err
+		return nil, err
 	case namespace == "":
 		return nil, errors.New("you may not see the windows of the whole cluster. Name your namespace with -n")
 	default:
 		return nil, fmt.Errorf("you are not a responder in namespace %s. If that is the wrong namespace, use -n. Otherwise an admin can run:\n  %s",
 			namespace, plain.ResponderBinding(cmp.Or(r.whoAmI(ctx), "YOU"), namespace))
+	}
+}
+
+// warnOfMissingParts warns once for each window, however often the records are read.
+func (r *responder) warnOfMissingParts(records *windows.Records) {
+	for _, window := range records.Windows {
+		if missing := parts.Missing(window); missing != "" && !slices.Contains(r.warnedOf, window.UID) {
+			r.warnedOf = append(r.warnedOf, window.UID)
+			fmt.Fprintln(r.ErrOut, "Warning:", plain.Line(missing)+".")
+		}
 	}
 }
 
@@ -91,7 +107,7 @@ func (r *responder) reread(ctx context.Context, window *windows.Window) error {
 		return err
 	}
 	*window = latest
-	return nil
+	return parts.Complete(ctx, r.cluster, window)
 }
 
 // annotate sets annotations on exactly this object, not on one that has taken its name. Nil removes one.

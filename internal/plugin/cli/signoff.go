@@ -19,6 +19,7 @@ import (
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/windows"
 	"gitonly.dev/gitonly/internal/signoff"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 type signOffOptions struct {
@@ -90,6 +91,11 @@ func (o *signOffOptions) run(ctx context.Context) error {
 	if len(reviews) == 0 || reviews[len(reviews)-1].At == nil {
 		return errors.New("the sign-off was not stamped, so it does not count: this cluster's gitonly is too old for sign-offs, or is not installed")
 	}
+
+	if err := parts.Complete(ctx, o.cluster, window); err != nil {
+		return fmt.Errorf("the window is signed off, but cannot be shown: %w", err)
+	}
+	o.warnOfMissingParts(&windows.Records{Windows: []*windows.Window{window}})
 
 	review := reviews[len(reviews)-1]
 	o.say("%s has signed off the window that %s opened on %s.", review.By, window.Opening().By, subjectOf(window))

@@ -12,6 +12,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // ReadRecords lists windows, the settled ones too, since they tell the guard what Git declares. A user who may not
@@ -19,10 +20,10 @@ import (
 func ReadRecords(ctx context.Context, reader client.Reader, fallback string) (*windows.Records, error) {
 	records := &windows.Records{Now: time.Now()}
 	var list v1alpha1.BreakGlassList
-	err := reader.List(ctx, &list)
+	err := parts.List(ctx, reader, &list)
 	if apierrors.IsForbidden(err) && fallback != "" {
 		records.Partial = true
-		err = reader.List(ctx, &list, client.InNamespace(fallback))
+		err = parts.List(ctx, reader, &list, client.InNamespace(fallback))
 	}
 	for i := range list.Items {
 		records.Windows = append(records.Windows, &list.Items[i])

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // pageSize is kubectl's own.
@@ -89,15 +91,17 @@ func readRecords(ctx context.Context, cluster client.Reader, namespace string, f
 	if err != nil {
 		return nil, oldest, err
 	}
+	var unread error
 	err = eachPage(ctx, cluster, namespace, func(page *v1alpha1.BreakGlassList) {
 		for i := range page.Items {
+			unread = cmp.Or(unread, parts.Complete(ctx, cluster, &page.Items[i]))
 			window := windowOf(&page.Items[i], now)
 			oldest = earliest(oldest, window.OpenedAt)
 			history.addWindow(window)
 		}
 	})
 	history.sort()
-	return history, oldest, err
+	return history, oldest, cmp.Or(err, unread)
 }
 
 func eachPage[L any, P interface {
@@ -135,21 +139,22 @@ func entryOf(record *v1alpha1.AuditEntry) Entry {
 func windowOf(record *v1alpha1.BreakGlass, now time.Time) Window {
 	opening := record.Opening()
 	window := Window{
-		Record:   client.ObjectKeyFromObject(record).String(),
-		State:    record.StateAt(now),
-		Scope:    record.Spec.Scope,
-		Target:   record.Spec.Target,
-		Owner:    record.Spec.Owner,
-		OpenedBy: opening.By,
-		OpenedAt: opening.At.UTC(),
-		Reason:   plain.WithoutSecrets(opening.Reason),
-		Ticket:   record.Ticket(),
-		EndsAt:   record.EndsAt().UTC(),
-		Closed:   record.Status.ClosedAt != nil,
-		ClosedBy: record.Status.ClosedBy,
-		Pause:    record.Spec.Pause,
-		Created:  record.Status.Created,
-		Changes:  make([]Change, len(record.Status.Changes)),
+		Record:     client.ObjectKeyFromObject(record).String(),
+		State:      record.StateAt(now),
+		Scope:      record.Spec.Scope,
+		Target:     record.Spec.Target,
+		Owner:      record.Spec.Owner,
+		OpenedBy:   opening.By,
+		OpenedAt:   opening.At.UTC(),
+		Reason:     plain.WithoutSecrets(opening.Reason),
+		Ticket:     record.Ticket(),
+		EndsAt:     record.EndsAt().UTC(),
+		Closed:     record.Status.ClosedAt != nil,
+		ClosedBy:   record.Status.ClosedBy,
+		Pause:      record.Spec.Pause,
+		Created:    record.Status.Created,
+		Incomplete: parts.Missing(record),
+		Changes:    make([]Change, len(record.Status.Changes)),
 	}
 	for i, grant := range record.Spec.Grants {
 		if i > 0 {

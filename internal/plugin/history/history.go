@@ -106,6 +106,8 @@ type Window struct {
 	ClosingImpersonator string `json:"closingImpersonator,omitempty"`
 
 	Changes []Change `json:"changes"`
+	// Incomplete says which changes could not be read, if any.
+	Incomplete string `json:"incomplete,omitempty"`
 	// Pause is set if the window paused its app, and Created has what people created by hand meanwhile. An audit log shows neither.
 	Pause   *v1alpha1.Pause          `json:"pause,omitempty"`
 	Created []v1alpha1.CreatedObject `json:"created,omitempty"`

@@ -21,6 +21,11 @@ func Omissions(h *history.History) []string {
 				"A window opened on an app is kept in the app's namespace.", cluster.OnlyNamespace, cmp.Or(cluster.Context, cluster.Server)))
 		}
 	}
+	for i := range h.Windows {
+		if incomplete := h.Windows[i].Incomplete; incomplete != "" {
+			omissions = append(omissions, incomplete+".")
+		}
+	}
 	for _, export := range h.Source.Exports {
 		asked := narrowing(h.Filter)
 		if narrower := slices.DeleteFunc(narrowing(export.Filter), func(part string) bool { return slices.Contains(asked, part) }); len(narrower) > 0 {

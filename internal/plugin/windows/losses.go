@@ -10,6 +10,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // Loss is a fix that ended without reaching Git, and that nobody has made again.
@@ -32,7 +33,7 @@ func (r *Records) ReadRecent(ctx context.Context, cluster client.Client, namespa
 		namespace = ""
 	}
 	var list v1alpha1.BreakGlassList
-	if err := cluster.List(ctx, &list, client.HasLabels{v1alpha1.LabelRecentLoss}, client.InNamespace(namespace)); err != nil {
+	if err := parts.List(ctx, cluster, &list, client.HasLabels{v1alpha1.LabelRecentLoss}, client.InNamespace(namespace)); err != nil {
 		return nil, fmt.Errorf("cannot read the break-glass records: %w", err)
 	}
 	recent := &Recent{}

@@ -19,6 +19,7 @@ import (
 	"gitonly.dev/gitonly/internal/handmade"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // Window is a break-glass record.
@@ -45,13 +46,13 @@ func Read(ctx context.Context, cluster client.Client, namespace string) (*Record
 	selector := client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*unsettled)}
 	records := &Records{}
 	var list v1alpha1.BreakGlassList
-	if err = cluster.List(ctx, &list, selector); apierrors.IsForbidden(err) && namespace != "" {
+	if err = parts.List(ctx, cluster, &list, selector); apierrors.IsForbidden(err) && namespace != "" {
 		records.Partial = true
-		err = cluster.List(ctx, &list, selector, client.InNamespace(namespace))
+		err = parts.List(ctx, cluster, &list, selector, client.InNamespace(namespace))
 		for _, other := range engineNamespaces {
 			// Most responders may not read these.
 			var more v1alpha1.BreakGlassList
-			if err == nil && other != namespace && cluster.List(ctx, &more, selector, client.InNamespace(other)) == nil {
+			if err == nil && other != namespace && parts.List(ctx, cluster, &more, selector, client.InNamespace(other)) == nil {
 				list.Items = append(list.Items, more.Items...)
 			}
 		}
@@ -92,6 +93,9 @@ func (r *Records) ReadSettled(ctx context.Context, cluster client.Client, namesp
 	settled := &Records{Partial: r.Partial, Now: r.Now}
 	for i := range list.Items {
 		if record := &list.Items[i]; record.StateAt(r.Now) == v1alpha1.StateSettled && r.isRecent(record.EndsAt()) {
+			if err := parts.Complete(ctx, cluster, record); err != nil {
+				return nil, err
+			}
 			settled.Windows = append(settled.Windows, record)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unique"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,18 +56,31 @@ const (
 	recordsInPage = 20
 )
 
-// Compact is the cache's transform. It moves a settled record's finished changes to the archive.
+// Compact is the cache's transform. It moves the finished changes of a settled record, or of a part in which
+// nothing is outstanding, to the archive.
 func (a *Archive) Compact(object any) (any, error) {
-	record, isRecord := object.(*v1alpha1.BreakGlass)
-	if !isRecord {
-		return object, nil
+	now := time.Now()
+	switch record := object.(type) {
+	case *v1alpha1.BreakGlass:
+		record.ManagedFields = nil
+		if record.Status.State == v1alpha1.StateSettled {
+			record.Status.Changes = a.keep(record, record.Labels[v1alpha1.LabelRecentLoss] != "", now)
+		}
+	case *v1alpha1.BreakGlassPart:
+		record.ManagedFields = nil
+		// A part does not say whether its window is open, and an open one needs more of its changes.
+		open := &v1alpha1.BreakGlass{ObjectMeta: record.ObjectMeta, Status: v1alpha1.BreakGlassStatus{Changes: record.Changes}}
+		open.Spec.ExpiresAt = metav1.NewTime(now.Add(time.Hour))
+		if open.Outstanding() == 0 {
+			record.Changes = a.keep(open, window.HasRecentLoss(open, now), now)
+		}
 	}
-	record.ManagedFields = nil
-	if record.Status.State != v1alpha1.StateSettled {
-		return record, nil
-	}
+	return object, nil
+}
+
+// keep returns the changes that the cache still needs, and archives the others.
+func (a *Archive) keep(record *v1alpha1.BreakGlass, lossesShown bool, now time.Time) []v1alpha1.Change {
 	var kept []v1alpha1.Change
-	now, lossesShown := time.Now(), record.Labels[v1alpha1.LabelRecentLoss] != ""
 	for _, change := range record.Status.Changes {
 		switch {
 		case window.IsPending(record, &change, now) || window.AwaitsCommit(&change, now):
@@ -78,8 +92,7 @@ func (a *Archive) Compact(object any) (any, error) {
 			a.add(record.UID, &change)
 		}
 	}
-	record.Status.Changes = kept
-	return record, nil
+	return kept
 }
 
 func (a *Archive) add(record types.UID, change *v1alpha1.Change) {
@@ -125,14 +138,14 @@ func (a *Archive) forget(deleted any) {
 	if missed, ok := deleted.(toolscache.DeletedFinalStateUnknown); ok {
 		deleted = missed.Obj
 	}
-	record, isRecord := deleted.(*v1alpha1.BreakGlass)
+	record, isRecord := deleted.(metav1.Object)
 	if !isRecord {
 		return
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	for uid, changes := range a.objects {
-		a.objects[uid] = slices.DeleteFunc(changes, func(change archived) bool { return change.end.Value().record == record.UID })
+		a.objects[uid] = slices.DeleteFunc(changes, func(change archived) bool { return change.end.Value().record == record.GetUID() })
 	}
 	maps.DeleteFunc(a.objects, func(_ types.UID, changes []archived) bool { return len(changes) == 0 })
 }
@@ -140,7 +153,8 @@ func (a *Archive) forget(deleted any) {
 // NewInformer is for the cache's option of that name. An informer decodes its whole first list before it
 // transforms any of it, so the one for records is given a list that was compacted page by page.
 func (a *Archive) NewInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-	if _, isRecord := kind.(*v1alpha1.BreakGlass); isRecord {
+	switch kind.(type) {
+	case *v1alpha1.BreakGlass, *v1alpha1.BreakGlassPart:
 		whole := toolscache.ToListerWatcherWithContext(source)
 		source = &toolscache.ListWatch{
 			WatchFuncWithContext: whole.WatchWithContext,
@@ -153,19 +167,24 @@ func (a *Archive) NewInformer(source toolscache.ListerWatcher, kind runtime.Obje
 }
 
 func (a *Archive) listCompacted(ctx context.Context, source toolscache.ListerWithContext) (runtime.Object, error) {
-	all := &v1alpha1.BreakGlassList{}
+	all := &metav1.List{}
 	for options := (metav1.ListOptions{Limit: recordsInPage}); ; {
 		listed, err := source.ListWithContext(ctx, options)
-		page, isPage := listed.(*v1alpha1.BreakGlassList)
-		if err != nil || !isPage {
-			return listed, err
+		if err != nil {
+			return nil, err
 		}
-		for i := range page.Items {
-			_, _ = a.Compact(&page.Items[i]) // It changes the record in place, and never fails.
+		page, err := meta.ListAccessor(listed)
+		if err != nil {
+			return nil, err
 		}
-		all.Items, all.ResourceVersion = append(all.Items, page.Items...), page.ResourceVersion
-		if options.Continue = page.Continue; options.Continue == "" {
-			return all, nil
+		err = meta.EachListItem(listed, func(record runtime.Object) error {
+			_, err := a.Compact(record) // It changes the record in place.
+			all.Items = append(all.Items, runtime.RawExtension{Object: record})
+			return err
+		})
+		all.ResourceVersion, options.Continue = page.GetResourceVersion(), page.GetContinue()
+		if err != nil || options.Continue == "" {
+			return all, err
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (*Store) Describe(descriptions chan<- *prometheus.Desc) {
 func (s *Store) Collect(samples chan<- prometheus.Metric) {
 	now := time.Now()
 	open := map[v1alpha1.OwnerRef]float64{}
-	for _, record := range s.Active() {
+	for _, record := range s.wholeOfEach(s.Active()) {
 		switch record.StateAt(now) {
 		case v1alpha1.StateOpen:
 			for owner := range ownersOf(record) {
@@ -53,7 +53,7 @@ func (s *Store) Collect(samples chan<- prometheus.Metric) {
 	for owner, count := range open {
 		samples <- prometheus.MustNewConstMetric(openWindows, prometheus.GaugeValue, count, owner.Kind, owner.Namespace, owner.Name)
 	}
-	for _, record := range s.lookUp(byLoss, "true") {
+	for _, record := range s.wholeOfEach(s.lookUp(byLoss, "true")) {
 		if count := s.lostIn(record, now); count > 0 {
 			samples <- prometheus.MustNewConstMetric(lostFixes, prometheus.GaugeValue, count, record.Namespace, record.Name)
 		}

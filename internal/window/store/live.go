@@ -19,6 +19,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // freshness is the resourceVersion that a list asks for.
@@ -58,7 +59,8 @@ func (s *Store) read(ctx context.Context, cached window.View, fresh freshness) (
 	for i := range open {
 		listed[client.ObjectKeyFromObject(&open[i])] = open[i].ResourceVersion
 	}
-	known := window.View{Object: cached.Object, Now: cached.Now, Records: union(s.lookUp(byState, string(v1alpha1.StateOpen)), cached.Records)}
+	ahead := s.endedAheadOfParts(cached)
+	known := window.View{Object: cached.Object, Now: cached.Now, Records: union(s.Cached(cached.Object, cached.Now).Records, cached.Records, ahead)}
 	watching := known.Watching()
 
 	var toGet []client.ObjectKey
@@ -67,20 +69,42 @@ func (s *Store) read(ctx context.Context, cached window.View, fresh freshness) (
 		version, isListed := listed[key]
 		delete(listed, key)
 		isOpen := isListed || record.Status.State == v1alpha1.StateOpen
-		if slices.Contains(watching, record) || isOpen && (version != record.ResourceVersion || record.Covers(view.Object, view.Owner)) {
+		if slices.Contains(watching, record) || slices.ContainsFunc(ahead, sameAs(record)) || isOpen && (version != record.ResourceVersion || record.Covers(view.Object, view.Owner)) {
 			toGet = append(toGet, key)
 		} else {
 			view.Records = append(view.Records, record)
 		}
 	}
 	for _, key := range slices.AppendSeq(toGet, maps.Keys(listed)) {
-		if record, err := s.gets.do(ctx, key, struct{}{}); err == nil {
+		if record, err := s.readAbout(ctx, key, view.Object); err == nil {
 			view.Records = append(view.Records, record)
 		} else if !apierrors.IsNotFound(err) {
 			return cached, err
 		}
 	}
 	return view, nil
+}
+
+func sameAs(record *v1alpha1.BreakGlass) func(*v1alpha1.BreakGlass) bool {
+	return func(other *v1alpha1.BreakGlass) bool { return window.Same(record, other) }
+}
+
+// endedAheadOfParts are the unsettled windows over a view's object of which the cache lacks a part. That part may hold
+// a change that nobody can undo.
+func (s *Store) endedAheadOfParts(view window.View) []*v1alpha1.BreakGlass {
+	return slices.DeleteFunc(s.lookUp(byStateWithParts, string(v1alpha1.StateUnsettled)), func(head *v1alpha1.BreakGlass) bool {
+		return !head.Covers(view.Object, view.Owner) || len(s.uncachedParts(head)) == 0
+	})
+}
+
+// readAbout gets a record, with those changes in its parts that were made to an object.
+func (s *Store) readAbout(ctx context.Context, key client.ObjectKey, object v1alpha1.ObjectRef) (*v1alpha1.BreakGlass, error) {
+	head, err := s.gets.do(ctx, key, struct{}{})
+	if err != nil || len(head.Status.Parts) == 0 {
+		return head, err
+	}
+	concerned, err := s.readParts(ctx, head, about(object))
+	return parts.Join(head, concerned, about(object).wants).Record, err
 }
 
 // listOnce lists only metadata, so the size of other teams' windows does not matter.

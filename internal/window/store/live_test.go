@@ -16,7 +16,7 @@ import (
 
 // storeWithNewWindow has a window that only etcd knows of.
 func storeWithNewWindow(record *v1alpha1.BreakGlass) *Store {
-	s := &Store{cached: toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil)}
+	s := newStore(Options{}, toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil), toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, nil))
 	s.lists.serve = func(_ context.Context, fresh freshness, calls []*call[struct{}, []metav1.PartialObjectMetadata]) {
 		if fresh == consistent {
 			answerAll(calls, []metav1.PartialObjectMetadata{{ObjectMeta: record.ObjectMeta}}, nil)

@@ -1,4 +1,4 @@
-// Package store reads and writes the BreakGlass records. A record is the only state of its window, so
+// Package store reads and writes the BreakGlass records and their parts. They are the only state of a window, so
 // any replica can answer any request, and a restart loses nothing. What a record becomes is up to window.Apply.
 package store
 
@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,15 +17,7 @@ import (
 	"gitonly.dev/gitonly/internal/audit"
 	"gitonly.dev/gitonly/internal/window"
 	"gitonly.dev/gitonly/internal/window/hold"
-)
-
-// The cache's indexes.
-const (
-	byState  = "state"
-	byObject = "object"
-	// byOwner has the records whose owner must be made to compare afresh.
-	byOwner = "owner"
-	byLoss  = "loss"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // Options are what a Store works with.
@@ -39,12 +30,16 @@ type Options struct {
 	Archive *Archive
 	// Home is the guard's namespace, for records that have no other.
 	Home string
+	// RollingOut reports whether a replica of another release may be running.
+	RollingOut func(context.Context) (bool, error)
+	// OnError is told of failures that no caller waits for.
+	OnError func(error)
 }
 
 // Store is safe for concurrent use.
 type Store struct {
-	options Options
-	cached  toolscache.Indexer
+	options             Options
+	cached, cachedParts toolscache.Indexer
 
 	lists   batcher[freshness, struct{}, []metav1.PartialObjectMetadata]
 	gets    batcher[client.ObjectKey, struct{}, *v1alpha1.BreakGlass]
@@ -54,61 +49,38 @@ type Store struct {
 
 // New adds the records to a cache that has not started yet.
 func New(ctx context.Context, informers cache.Informers, options Options) (*Store, error) {
-	informer, err := informers.GetInformer(ctx, &v1alpha1.BreakGlass{})
+	heads, err := watch(ctx, informers, &v1alpha1.BreakGlass{}, options.Archive, headIndexes())
 	if err != nil {
 		return nil, fmt.Errorf("watching BreakGlass records: %w", err)
 	}
-	indexed, ok := informer.(toolscache.SharedIndexInformer)
-	if !ok {
-		return nil, fmt.Errorf("the informer for BreakGlass records is a %T, which has no indexer", informer)
+	ofParts, err := watch(ctx, informers, &v1alpha1.BreakGlassPart{}, options.Archive, changeIndexes())
+	if err != nil {
+		return nil, fmt.Errorf("watching BreakGlassPart records: %w", err)
 	}
-	err = indexed.AddIndexers(toolscache.Indexers{
-		byState:  indexBy(func(record *v1alpha1.BreakGlass) []string { return []string{string(record.Status.State)} }),
-		byLoss:   indexBy(func(record *v1alpha1.BreakGlass) []string { return []string{record.Labels[v1alpha1.LabelRecentLoss]} }),
-		byObject: indexBy(changedObjects),
-		byOwner:  indexBy(awaitedOwners),
-	})
+	return newStore(options, heads, ofParts), nil
+}
+
+func newStore(options Options, cached, cachedParts toolscache.Indexer) *Store {
+	s := &Store{options: options, cached: cached, cachedParts: cachedParts}
+	s.lists.serve, s.gets.serve, s.updates.serve, s.lessons.serve = s.listOnce, s.getOnce, s.updateOnce, s.learnOnce
+	s.updates.longestRest = turnForOthers
+	return s
+}
+
+func watch(ctx context.Context, informers cache.Informers, kind client.Object, archive *Archive, indexes toolscache.Indexers) (toolscache.Indexer, error) {
+	informer, err := informers.GetInformer(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{options: options, cached: indexed.GetIndexer()}
-	s.lists.serve, s.gets.serve, s.updates.serve, s.lessons.serve = s.listOnce, s.getOnce, s.updateOnce, s.learnOnce
-	s.updates.longestRest = turnForOthers
-	_, err = indexed.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: options.Archive.forget})
-	return s, err
-}
-
-func indexBy(keys func(*v1alpha1.BreakGlass) []string) toolscache.IndexFunc {
-	return func(object any) ([]string, error) {
-		if record, ok := object.(*v1alpha1.BreakGlass); ok {
-			return slices.Compact(slices.Sorted(slices.Values(keys(record)))), nil
-		}
-		return nil, nil
+	indexed, ok := informer.(toolscache.SharedIndexInformer)
+	if !ok {
+		return nil, fmt.Errorf("the informer is a %T, which has no indexer", informer)
 	}
-}
-
-func changedObjects(record *v1alpha1.BreakGlass) []string {
-	var keys []string
-	for i := range record.Status.Changes {
-		object := record.Status.Changes[i].Object
-		keys = append(keys, keyOf(object.Kind, object.Namespace, object.Name))
+	if err := indexed.AddIndexers(indexes); err != nil {
+		return nil, err
 	}
-	return keys
-}
-
-func awaitedOwners(record *v1alpha1.BreakGlass) []string {
-	var keys []string
-	for i := range record.Status.Changes {
-		if change := &record.Status.Changes[i]; window.AwaitsComparison(change) {
-			keys = append(keys, keyOf(change.Owner.Kind, change.Owner.Namespace, change.Owner.Name))
-		}
-	}
-	return keys
-}
-
-// keyOf leaves out the group, which an owner's reference does not have. A view ignores a namesake's changes.
-func keyOf(kind, namespace, name string) string {
-	return strings.Join([]string{kind, namespace, name}, "/")
+	_, err = indexed.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: archive.forget})
+	return indexed.GetIndexer(), err
 }
 
 func (s *Store) lookUp(index, key string) []*v1alpha1.BreakGlass {
@@ -122,25 +94,32 @@ func (s *Store) lookUp(index, key string) []*v1alpha1.BreakGlass {
 	return records
 }
 
-// Get is a record as the cache has it, or nil. It must not be changed.
+// Get is a record as the cache has it, without its parts, or nil. It must not be changed.
 func (s *Store) Get(key client.ObjectKey) *v1alpha1.BreakGlass {
 	object, _, _ := s.cached.GetByKey(key.String()) // A cache in memory does not fail.
 	record, _ := object.(*v1alpha1.BreakGlass)
 	return record
 }
 
-// Active are the cached records that are open or unsettled.
+// Active are the cached records that are open or unsettled, without their parts.
 func (s *Store) Active() []*v1alpha1.BreakGlass {
 	return union(s.lookUp(byState, string(v1alpha1.StateOpen)), s.lookUp(byState, string(v1alpha1.StateUnsettled)))
 }
 
-// Cached is the view from this replica's cache, which may be a moment behind.
+// Cached is the view from this replica's cache, which may be a moment behind. Of a window's parts, it has only the
+// changes to the object.
 func (s *Store) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
-	key := keyOf(object.Kind, object.Namespace, object.Name)
-	return window.View{
-		Object: object, Now: now, Archived: func() []*v1alpha1.Change { return s.options.Archive.changesTo(object) },
-		Records: union(s.lookUp(byState, string(v1alpha1.StateOpen)), s.lookUp(byObject, key), s.lookUp(byOwner, key)),
+	records := union(s.lookUp(byState, string(v1alpha1.StateOpen)), s.lookUp(byObject, keyOf(object)))
+	concerned := s.partsAbout(object)
+	for part := range concerned {
+		if head := s.Get(v1alpha1.WindowOfPart(part)); head != nil {
+			records = union(records, []*v1alpha1.BreakGlass{head})
+		}
 	}
+	for i, head := range records {
+		records[i] = parts.Join(head, concerned, about(object).wants).Record
+	}
+	return window.View{Object: object, Now: now, Records: records, Archived: func() []*v1alpha1.Change { return s.options.Archive.changesTo(object) }}
 }
 
 // union keeps the first version of each record. One can change between two lookups.

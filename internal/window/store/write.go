@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +17,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/audit"
 	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/window/parts"
 )
 
 // contention is between replicas. Within one, the writes to a record go one at a time.
@@ -31,12 +30,14 @@ const turnForOthers = 200 * time.Millisecond
 const lessonInterval = 500 * time.Millisecond
 
 // Write applies events to one record, which it creates if it has no grant yet. others are the windows around it.
+// Of the record's parts, the events reach only the changes to the object that is written.
 func (s *Store) Write(ctx context.Context, record *v1alpha1.BreakGlass, others []*v1alpha1.BreakGlass, events ...window.Event) (*v1alpha1.BreakGlass, error) {
 	if len(events) == 0 {
 		return record, nil
 	}
+	asked := update{others, events, about(window.ObjectsWritten(events)...)}
 	if len(record.Spec.Grants) > 0 {
-		return s.update(ctx, record, others, events)
+		return s.update(ctx, record, asked)
 	}
 	created, err := s.apply(record, others, events)
 	if err != nil {
@@ -44,10 +45,10 @@ func (s *Store) Write(ctx context.Context, record *v1alpha1.BreakGlass, others [
 	}
 	err = audit.CreateSomewhere(ctx, s.options.Live, created, s.options.Home)
 	if apierrors.IsAlreadyExists(err) {
-		return s.update(ctx, created, others, events)
+		return s.update(ctx, created, asked)
 	}
 	if err == nil {
-		s.announce(record, created)
+		s.announce(window.Notices(record, created))
 	}
 	return created, err
 }
@@ -105,7 +106,7 @@ func (s *Store) applyIfNews(ctx context.Context, view window.View, pick func(win
 	}
 	for _, record := range pick(view) {
 		if s.wouldChange([]*v1alpha1.BreakGlass{record}, view, events) {
-			_, failure := s.update(ctx, record, view.Records, events)
+			_, failure := s.update(ctx, record, update{view.Records, events, about(view.Object)})
 			err = errors.Join(err, client.IgnoreNotFound(failure))
 		}
 	}
@@ -127,41 +128,65 @@ func (s *Store) apply(record *v1alpha1.BreakGlass, others []*v1alpha1.BreakGlass
 type update struct {
 	others []*v1alpha1.BreakGlass
 	events []window.Event
+	// selected are the changes in the record's parts that the events are about.
+	selected selection
 }
 
 // update applies events to the latest version of a record, which it returns. That must not be changed.
-func (s *Store) update(ctx context.Context, seen *v1alpha1.BreakGlass, others []*v1alpha1.BreakGlass, events []window.Event) (*v1alpha1.BreakGlass, error) {
-	return s.updates.do(ctx, client.ObjectKeyFromObject(seen), update{others, events})
+func (s *Store) update(ctx context.Context, seen *v1alpha1.BreakGlass, asked update) (*v1alpha1.BreakGlass, error) {
+	return s.updates.do(ctx, client.ObjectKeyFromObject(seen), asked)
 }
 
 // updateOnce stores the events of several callers in one write. Events that are refused fail only their own caller.
 func (s *Store) updateOnce(ctx context.Context, key client.ObjectKey, calls []*call[update, *v1alpha1.BreakGlass]) {
-	var before, after *v1alpha1.BreakGlass
+	var selected selection
+	for _, call := range calls {
+		selected.objects = append(selected.objects, call.request.selected.objects...)
+		selected.parts = append(selected.parts, call.request.selected.parts...)
+	}
+	var after *v1alpha1.BreakGlass
 	err := retry.RetryOnConflict(contention, func() error {
-		before = &v1alpha1.BreakGlass{}
-		if err := s.options.Live.Get(ctx, key, before); err != nil {
+		head := &v1alpha1.BreakGlass{}
+		if err := s.options.Live.Get(ctx, key, head); err != nil {
 			return err
 		}
-		after = before
+		concerned, err := s.readParts(ctx, head, selected)
+		if err != nil {
+			return err
+		}
+		joined := parts.Join(head, concerned, selected.wants)
+		after = joined.Record
 		for _, call := range calls {
 			var next *v1alpha1.BreakGlass
 			if next, call.err = s.apply(after, call.request.others, call.request.events); call.err == nil {
 				after = next
 			}
 		}
-		if isUnchanged(before, after) {
-			return nil
-		}
-		// The API server would track every change's fields, which doubles the record for nothing.
-		after.ManagedFields = []metav1.ManagedFieldsEntry{{}}
-		return s.options.Live.Update(ctx, after)
+		nextHead, updates := joined.Split(after)
+		return s.store(ctx, head, nextHead, updates)
 	})
-	if err == nil {
-		s.announce(before, after)
-	}
 	for _, call := range calls {
 		call.result, call.err = after, cmp.Or(call.err, err)
 	}
+}
+
+// store writes the parts before their head, so that a head never calls a change settled before its part does.
+// After a conflict all the events are applied again, which leaves a part that has them as it is.
+func (s *Store) store(ctx context.Context, before, after *v1alpha1.BreakGlass, updates []parts.Update) error {
+	for _, part := range updates {
+		if err := s.options.Live.Update(ctx, untracked(part.After.DeepCopy())); err != nil {
+			return err
+		}
+		s.announce(window.LossNotices(after, part.Before.Changes, part.After.Changes))
+	}
+	if isUnchanged(before, after) {
+		return nil
+	}
+	err := s.storeHead(ctx, before, after)
+	if err == nil {
+		s.announce(window.Notices(before, after))
+	}
+	return err
 }
 
 func isUnchanged(before, after *v1alpha1.BreakGlass) bool {
@@ -181,25 +206,8 @@ func isUnchanged(before, after *v1alpha1.BreakGlass) bool {
 }
 
 // announce runs only on the replica whose write was stored, so each Event is sent once.
-func (s *Store) announce(before, after *v1alpha1.BreakGlass) {
-	for _, notice := range window.Notices(before, after) {
+func (s *Store) announce(notices []window.Notice) {
+	for _, notice := range notices {
 		s.options.Events.Send(notice.Object, notice.Type, notice.Reason, notice.Message)
 	}
-}
-
-// Rescue ends a terminating namespace's windows, and moves their records to the guard's namespace.
-func (s *Store) Rescue(ctx context.Context, namespace string) error {
-	var records v1alpha1.BreakGlassList
-	err := s.options.Live.List(ctx, &records, client.InNamespace(namespace))
-	for i := range records.Items {
-		ended, failure := s.apply(&records.Items[i], nil, []window.Event{window.NamespaceDeleted{Name: namespace}})
-		if failure == nil {
-			failure = audit.Move(ctx, s.options.Live, ended, &ended.ObjectMeta, s.options.Home)
-		}
-		err = errors.Join(err, failure)
-	}
-	if err != nil {
-		return fmt.Errorf("saving the windows of namespace %s: %w", namespace, err)
-	}
-	return nil
 }

@@ -648,6 +648,43 @@ spec:
                 type: array
               createdComplete:
                 type: boolean
+              parts:
+                description: Parts hold the changes that are not in Changes. Only
+                  a window over many objects has any.
+                items:
+                  description: PartSummary stands in a BreakGlass for the changes
+                    that a BreakGlassPart holds.
+                  properties:
+                    by:
+                      description: By are all who made the changes.
+                      items:
+                        type: string
+                      type: array
+                    changes:
+                      description: Changes counts the changes, and Outstanding those
+                        that are neither in Git nor undone.
+                      type: integer
+                    id:
+                      description: ID ends the part's name, which is that of the BreakGlass,
+                        a hyphen, and this.
+                      pattern: ^[a-z0-9]+$
+                      type: string
+                    irreversible:
+                      description: Irreversible counts the outstanding changes that
+                        nobody can undo.
+                      type: integer
+                    lastLossAt:
+                      description: LastLossAt is when one of the changes last ended
+                        without reaching Git.
+                      format: date-time
+                      type: string
+                    outstanding:
+                      type: integer
+                  required:
+                  - changes
+                  - id
+                  type: object
+                type: array
               resumedAt:
                 description: ResumedAt is when the guard ended the window's pause.
                 format: date-time
