@@ -99,7 +99,7 @@ spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], cluste
 	c.fails(t, c.command("rollback", "--yes"), `the deny window "* * * * *" of AppProject argocd/`+name+" blocks syncs", "manualSync")
 	c.wantNoTrace(t)
 
-	setSyncWindows("")
+	setSyncWindows(strings.Replace(freeze, "{", "{manualSync: true, ", 1))
 	app.AwaitPeriodicLook(t)
 	c.fails(t, c.command("rollback", "--yes", "--timeout=10s"), "ConfigMap/precious, it waits until someone confirms", "no longer waiting")
 	waitForStatus := func(says string) {
@@ -110,6 +110,7 @@ spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], cluste
 			return nil
 		})
 	}
+	app.AwaitPeriodicLook(t)
 	waitForStatus("waiting for the pruning confirmation of ConfigMap/precious")
 	setSyncWindows(freeze)
 	waitForStatus("waiting for a sync window")
