@@ -76,6 +76,10 @@ type BreakGlassStatus struct {
 	// ResumedAt is when the guard ended the window's pause.
 	ResumedAt *metav1.Time    `json:"resumedAt,omitempty"`
 	Rollback  *RollbackStatus `json:"rollback,omitempty"`
+	// EarlierRollbacks are the last few that a later rollback in this window has replaced.
+	EarlierRollbacks []RollbackReport `json:"earlierRollbacks,omitempty"`
+	// Merges are the commits that brought the window's fixes into Git. A later rollback may go back to one.
+	Merges []Merge `json:"merges,omitempty"`
 	// Created are the objects, of the kinds that the guard may list, that people created in the window's namespaces
 	// while it was open. CreatedComplete is set once the guard has looked after the window's end.
 	Created         []CreatedObject `json:"created,omitempty"`

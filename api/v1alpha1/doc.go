@@ -20,6 +20,7 @@ var GroupVersion = schema.GroupVersion{Group: Group, Version: "v1alpha1"}
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &BreakGlass{}, &BreakGlassList{}, &BreakGlassPart{}, &BreakGlassPartList{},
 		&AuditEntry{}, &AuditEntryList{}, &Coverage{}, &CoverageList{})
+	scheme.AddKnownTypes(GroupVersion, &RollbackLimit{}, &RollbackLimitList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

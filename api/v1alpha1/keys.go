@@ -13,6 +13,8 @@ const (
 	// AnnotationLetSyncThrough lets an engine end an object's fixes, or an Application's pause, while the guard is down.
 	// A running guard removes it.
 	AnnotationLetSyncThrough = Group + "/let-sync-through"
+	// AnnotationBreakGlassPlan has the RollbackPlan that was shown to the responder, as JSON. The plugin sets it.
+	AnnotationBreakGlassPlan = Group + "/break-glass-plan"
 	// AnnotationIgnoreFields lists JSON pointers that may be changed by hand.
 	AnnotationIgnoreFields = Group + "/ignore-fields"
 	// LabelMode on a Namespace overrides the cluster's mode there.

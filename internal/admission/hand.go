@@ -124,6 +124,7 @@ func (l *lookups) classify(ctx context.Context, w write, windows window.View) cl
 		FieldManager: w.creditedManager(), ByPerson: w.actor.Kind == actor.Person, ViaUI: w.actor.UI,
 		Records: windows.Changes(), Hasher: l.Hasher,
 	})
+	l.allowKeepMarks(ctx, w, windows, classes.Changes)
 	l.fault(faultIgnoreRule, errors.Join(classes.Faults...))
 	return classes
 }

@@ -60,12 +60,12 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 		s.outlook = pauser.Foresee(l.Cluster.View, intent)
 		return s, nil
 	}
-	rollback, err := pauser.PlanRollback(l.Cluster.Catalog, owner, options.RollbackTo)
+	rollback, err := pauser.PlanRollback(l.Cluster.Catalog, owner, options.RollbackTo, windows.PastOf(app))
 	if err == nil {
 		s.outlook, err = l.foreseeRollback(ctx, pauser, intent, rollback)
 	}
 	if err == nil {
-		s, err = l.withRollback(ctx, w, windows, s, rollback)
+		s, err = l.withRollback(ctx, w, windows, s, rollback, options)
 	}
 	if err != nil {
 		return s, fmt.Errorf("%s is not rolled back, because %w", app, err)

@@ -26,6 +26,9 @@ type scope struct {
 	// caveat says what a rollback will not do.
 	caveat  string
 	outlook engine.Outlook
+	// deployed is the revision that a rollback starts from, and recipe tells the plugin how to render it and the earlier one.
+	deployed string
+	recipe   *engine.Recipe
 }
 
 // standsForMore reports whether an unmanaged ConfigMap has, or is given, a window that covers more than itself.

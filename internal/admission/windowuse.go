@@ -41,7 +41,9 @@ func (l *lookups) readWindowUse(ctx context.Context, w write, windows window.Vie
 	use = windowUse{Ask: l.interpret(w, windows), record: windows.Usable(w.owner(), annotations), paused: windows.Pausing(w.owner())}
 	verbNamespace := w.Ref.HomeNamespace()
 	if pause := w.pauseThatSets(windows); pause != nil && use.Action == breakglass.None {
-		use.record, verbNamespace = pause, pause.Namespace
+		if use.record, verbNamespace = pause, pause.Namespace; w.pinsTooSoon(pause) {
+			use.Problem = fmt.Errorf("the rollback is %s; pin the source only once it is %s", pause.Status.Rollback.Phase, v1alpha1.RollbackRunning)
+		}
 	}
 	forUI := windows.AllowingUI().Usable(w.owner(), annotations)
 	if w.actor.UI && forUI != nil {

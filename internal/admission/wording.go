@@ -37,6 +37,7 @@ func (l *lookups) rehearsal(j judged) []string {
 		rehearsal.Refusal = l.denial(j)
 	} else {
 		rehearsal.Owner, rehearsal.Pause, rehearsal.Caveat = j.use.scope.record.Spec.Owner, j.use.scope.pause, j.use.scope.caveat
+		rehearsal.Deployed, rehearsal.Recipe = j.use.scope.deployed, j.use.scope.recipe
 		rehearsal.Outlook = message.OutlookOf(j.use.scope.outlook)
 	}
 	return []string{rehearsal.Warning()}

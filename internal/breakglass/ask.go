@@ -14,7 +14,7 @@ import (
 )
 
 // Annotations are a window's annotations. Absent ones are empty.
-type Annotations struct{ Until, Reason, By, Ticket, Options string }
+type Annotations struct{ Until, Reason, By, Ticket, Options, Plan string }
 
 // AnnotationsOf reads them from an object.
 func AnnotationsOf(object *fields.Object) Annotations {
@@ -24,6 +24,7 @@ func AnnotationsOf(object *fields.Object) Annotations {
 		By:      object.Annotation(v1alpha1.AnnotationBreakGlassBy),
 		Ticket:  object.Annotation(v1alpha1.AnnotationBreakGlassTicket),
 		Options: object.Annotation(v1alpha1.AnnotationBreakGlassOptions),
+		Plan:    object.Annotation(v1alpha1.AnnotationBreakGlassPlan),
 	}
 }
 
@@ -31,7 +32,7 @@ func AnnotationsOf(object *fields.Object) Annotations {
 func (a Annotations) WriteTo(object map[string]any) {
 	for key, value := range map[string]string{
 		v1alpha1.AnnotationBreakGlass: a.Until, v1alpha1.AnnotationBreakGlassReason: a.Reason, v1alpha1.AnnotationBreakGlassBy: a.By,
-		v1alpha1.AnnotationBreakGlassTicket: a.Ticket, v1alpha1.AnnotationBreakGlassOptions: a.Options,
+		v1alpha1.AnnotationBreakGlassTicket: a.Ticket, v1alpha1.AnnotationBreakGlassOptions: a.Options, v1alpha1.AnnotationBreakGlassPlan: a.Plan,
 	} {
 		if value == "" {
 			fields.Annotation(key).Remove(object)
@@ -154,6 +155,10 @@ func (w Write) grant(action Action) Ask {
 	ask.Until, ask.Problem = ParseUntil(w.New.Until, w.Now)
 	// The reason is concealed here, so that a pasted credential reaches neither the object nor any record.
 	ask.Result = Annotations{Until: Format(ask.Until), Reason: plain.WithoutSecrets(w.New.Reason), By: w.User, Ticket: CleanTicket(w.New.Ticket), Options: w.New.Options}
+	// A plan counts only in the write that brings it.
+	if w.New.Plan != w.Old.Plan {
+		ask.Result.Plan = w.New.Plan
+	}
 	if action == Open && w.inheritsTicket() {
 		ask.Result.Ticket = ""
 		ask.Notice = "the last window's ticket was left out; if it is this window's too, set " + v1alpha1.AnnotationBreakGlassTicket + " again"

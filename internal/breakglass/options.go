@@ -22,6 +22,8 @@ type Options struct {
 	// Rollback brings a paused app to the revision RollbackTo or, if that is empty, to the one before.
 	Rollback   bool
 	RollbackTo string
+	// DeleteData lets a rollback delete objects that hold data, and Rehearse has the engine only say what it would do.
+	DeleteData, Rehearse bool
 }
 
 // App names an owner. An empty Kind or Namespace matches any.
@@ -79,11 +81,16 @@ func ParseOptions(text string) (options Options, err error) {
 			options.AllowUI = true
 		case "pause":
 			options.Pause = true
+		case "delete-data":
+			options.DeleteData = true
+		case "rehearse":
+			options.Rehearse = true
 		default:
 			valid = false
 		}
 		if !valid {
-			return options, fmt.Errorf("%q is not one of app=NAME, whole-namespace, allow-ui, pause, rollback and rollback=REVISION", plain.Shorten(strings.TrimSpace(word), 60))
+			return options, fmt.Errorf("%q is not one of app=NAME, whole-namespace, allow-ui, pause, rollback, rollback=REVISION, delete-data and rehearse",
+				plain.Shorten(strings.TrimSpace(word), 60))
 		}
 	}
 	switch {
@@ -91,6 +98,8 @@ func ParseOptions(text string) (options Options, err error) {
 		return options, errors.New("give app or whole-namespace, not both")
 	case options.Rollback && !options.Pause:
 		return options, errors.New("rollback needs pause")
+	case (options.DeleteData || options.Rehearse) && !options.Rollback:
+		return options, errors.New("delete-data and rehearse need rollback")
 	default:
 		return options, nil
 	}
@@ -104,7 +113,7 @@ func (o Options) String() string {
 		word string
 	}{
 		{o.App.Name != "", "app=" + o.App.String()}, {o.WholeNamespace, "whole-namespace"}, {o.AllowUI, "allow-ui"}, {o.Pause, "pause"},
-		{o.Rollback, strings.TrimSuffix("rollback="+o.RollbackTo, "=")},
+		{o.Rollback, strings.TrimSuffix("rollback="+o.RollbackTo, "=")}, {o.DeleteData, "delete-data"}, {o.Rehearse, "rehearse"},
 	} {
 		if option.set {
 			words = append(words, option.word)
@@ -115,6 +124,11 @@ func (o Options) String() string {
 
 // Widens reports whether the window is to cover more than the ConfigMap that carries it.
 func (o Options) Widens() bool { return o.WholeNamespace || o.App.Name != "" }
+
+// SameRollback reports whether both ask for a rollback, and for the same one.
+func (o Options) SameRollback(other Options) bool {
+	return o.Rollback && other.Rollback && o.RollbackTo == other.RollbackTo && o.DeleteData == other.DeleteData && o.Rehearse == other.Rehearse
+}
 
 // withoutPowers keeps only what says which objects are covered.
 func withoutPowers(text string) string {

@@ -11,6 +11,7 @@ import (
 func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "", "pause,": "pause", " Allow-UI , whole-namespace ": "whole-namespace,allow-ui",
+		"rehearse,delete-data,rollback,pause":        "pause,rollback,delete-data,rehearse",
 		"rollback, pause, app = shop":                "app=shop,pause,rollback",
 		"app=Kustomization:flux-system/shop":         "app=kustomization:flux-system/shop",
 		"pause,rollback=sha256:4f2a,app=argocd/shop": "app=argocd/shop,pause,rollback=sha256:4f2a",
@@ -21,7 +22,7 @@ func TestOptionsAreReadAsPeopleTypeThem(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"paws": `"paws" is not one of`, "pause=false": "is not one of", "app": "is not one of", "app=a/b/c": "is not one of", "pause,rollback=": "is not one of",
-		"rollback": "needs pause", "app=shop,whole-namespace": "not both", strings.Repeat(",", 1001): "longer than",
+		"rollback": "needs pause", "pause,delete-data": "need rollback", "app=shop,whole-namespace": "not both", strings.Repeat(",", 1001): "longer than",
 	} {
 		if _, err := breakglass.ParseOptions(text); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%.20q gives %v", text, err)

@@ -39,7 +39,7 @@ func isRequestToGuard(object v1alpha1.ObjectRef, path fields.Path) bool {
 func IsWindowAnnotation(path fields.Path) bool {
 	return len(path) == 3 && path.Under("metadata", "annotations") && slices.Contains([]string{
 		v1alpha1.AnnotationBreakGlass, v1alpha1.AnnotationBreakGlassReason, v1alpha1.AnnotationBreakGlassBy, v1alpha1.AnnotationBreakGlassHeld,
-		v1alpha1.AnnotationBreakGlassTicket, v1alpha1.AnnotationBreakGlassOptions, v1alpha1.AnnotationBreakGlassHeldUntil,
+		v1alpha1.AnnotationBreakGlassTicket, v1alpha1.AnnotationBreakGlassOptions, v1alpha1.AnnotationBreakGlassPlan, v1alpha1.AnnotationBreakGlassHeldUntil,
 		v1alpha1.AnnotationPausedUntil, v1alpha1.AnnotationDriftedAt, v1alpha1.AnnotationLetSyncThrough,
 	}, path[2].Field)
 }

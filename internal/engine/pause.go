@@ -17,14 +17,12 @@ func IsPauseManager(name string) bool { return name == PauseManager || name == "
 
 // Pauser is an Engine that can be kept from syncing an owner, and can bring it to an earlier revision meanwhile.
 type Pauser interface {
+	Rollbacker
+
 	// PlanPause reads an owner. The error says why it cannot be paused.
 	PlanPause(owner *fields.Object) (PausePlan, error)
 	// Foresee names what would stop or stall a pause or a rollback.
 	Foresee(View, Intent) Outlook
-	// PlanRollback finds the revision that to names or, if that is empty, the one before the deployed one.
-	PlanRollback(known *catalog.Catalog, owner *fields.Object, to string) (RollbackPlan, error)
-	// RollbackProgress reads the status of an owner, and of the object that is pinned for it, which may be nil.
-	RollbackProgress(owner, pinned *fields.Object, rollback *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus
 }
 
 // PausePlan says how an owner is paused.
@@ -37,27 +35,12 @@ type PausePlan struct {
 	Suspend fields.Path
 }
 
-// RollbackPlan says how an owner is rolled back.
-type RollbackPlan struct {
-	v1alpha1.Rollback
-
-	// Pin is the field, of the object Pinned, that is set to the rollback's ID. If there is none, the engine is a SyncDropper.
-	Pin    fields.Path
-	Pinned catalog.Key
-	// IsDeployed is set if the owner is at that revision already.
-	IsDeployed bool
-	// Caveat says what the rollback will not do, or is empty.
-	Caveat string
-}
-
 // SyncDropper is an Engine that starts a sync when a request is written to the owner, as it does itself for an automated one.
 // next is the owner as it is to be stored.
 type SyncDropper interface {
 	StartsAutomatedSync(Write) bool
 	// DropAutomatedSync is for a write that starts one.
 	DropAutomatedSync(write Write, next map[string]any)
-	// StartRollback does nothing while another sync runs, or once it has been done.
-	StartRollback(owner *fields.Object, rollback *v1alpha1.Rollback, next map[string]any)
 	// StopRollback takes back what is left of a rollback whose window has ended, and reports whether anything was.
 	StopRollback(owner *fields.Object, rollback *v1alpha1.Rollback, next map[string]any) bool
 	// Resume makes the engine roll out whatever it missed during a pause, with a full sync and at once.

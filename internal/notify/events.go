@@ -79,7 +79,7 @@ func aboutWindow(record *v1alpha1.BreakGlass, now time.Time) []message {
 		ended.Cause = string(record.Status.CloseCause)
 		messages = append(messages, newMessage("window.ended", record.EndsAt(), ended, name, record.EndsAt().Unix()))
 	}
-	return append(messages, aboutLosses(record)...)
+	return slices.Concat(messages, aboutRollbacks(record), aboutLosses(record))
 }
 
 // aboutLosses has one message for the fixes to one object that ended together. A refused write is no

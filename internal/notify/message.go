@@ -45,6 +45,8 @@ type data struct {
 	Fields []v1alpha1.Field    `json:"fields,omitempty"`
 	Cause  string              `json:"cause,omitempty"`
 	Commit string              `json:"commit,omitempty"`
+	// Plan is a rollback's.
+	Plan *v1alpha1.RollbackPlan `json:"plan,omitempty"`
 	// Unconfirmed is set if there is no evidence for the loss of a fix.
 	Unconfirmed bool      `json:"unconfirmed,omitempty"`
 	From        time.Time `json:"from,omitzero"`

@@ -27,6 +27,7 @@ var Kinds = []Kind{
 	{"BreakGlass", v1alpha1.ResourceBreakGlasses, meta.RESTScopeNamespace, "No window can be opened, and no fix is held."},
 	{"BreakGlassPart", v1alpha1.ResourceBreakGlassParts, meta.RESTScopeNamespace, "A window over many objects gets slow, and its earlier fixes are not held."},
 	{"Coverage", "coverages", meta.RESTScopeRoot, "Gaps and changes of settings are not recorded, and reports cannot say that the guard was in force."},
+	{"RollbackLimit", "rollbacklimits", meta.RESTScopeRoot, "A rollback that needs a limit is refused."},
 }
 
 // CRD is the name of the kind's definition.

@@ -62,6 +62,7 @@ func Apply(record *v1alpha1.BreakGlass, in Context, events ...Event) (*v1alpha1.
 		}
 	}
 	t.followClock()
+	t.record.Status.Merges = Merges(t.record)
 	return t.record, nil
 }
 

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -86,7 +87,7 @@ type RollbackSeen struct {
 
 func (e RollbackSeen) applyTo(t *transition) error {
 	if status := t.record.Status.Rollback; isSameRollback(t.record.Rollback(), e.Of) && t.record.OpenAt(t.now) && status != nil && status.Phase == e.After {
-		*status = e.Status
+		status.Phase, status.Message, status.Plan = e.Status.Phase, e.Status.Message, cmp.Or(e.Status.Plan, status.Plan)
 	}
 	return nil
 }
@@ -98,6 +99,7 @@ func isSameRollback(a, b *v1alpha1.Rollback) bool {
 // pause starts a window's pause, or adds a rollback to it.
 func (t *transition) pause(pause *v1alpha1.Pause) {
 	if pause.Rollback != nil && !isSameRollback(pause.Rollback, t.record.Rollback()) {
+		t.keepRollback()
 		t.record.Status.Rollback = &v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackPending}
 	}
 	t.record.Spec.Pause, t.record.Status.ResumedAt = pause.DeepCopy(), nil
@@ -117,7 +119,7 @@ func pauseNotices(before, after *v1alpha1.BreakGlass) []Notice {
 			after.Spec.Owner, breakglass.Format(after.EndsAt()), after.Name)
 	}
 	if was, now := before.Status.Rollback, after.Status.Rollback; was != nil && now != nil && was.Phase != now.Phase &&
-		(now.Phase == v1alpha1.RollbackFailed || now.Phase == v1alpha1.RollbackUndone) {
+		slices.Contains([]v1alpha1.RollbackPhase{v1alpha1.RollbackRefused, v1alpha1.RollbackFailed, v1alpha1.RollbackUndone}, now.Phase) {
 		add(corev1.EventTypeWarning, "BreakGlassRollback"+string(now.Phase), "The rollback of %s is not in effect: %s. See kubectl gitonly status.", after.Spec.Owner, now.Message)
 	}
 	return notices

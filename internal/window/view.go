@@ -24,6 +24,8 @@ type View struct {
 	Live bool
 	// Archived, if set, returns the finished changes to the object that have been left out of Records.
 	Archived func() []*v1alpha1.Change
+	// All, if set, returns every record, whichever object it concerns.
+	All func() []*v1alpha1.BreakGlass
 }
 
 // Targeting is the open window whose annotation is on the object, or nil.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -92,6 +93,8 @@ func TestTheGuardsRightToPatchOwnersServesOnlyPausesAndRollbacks(t *testing.T) {
 	}{
 		{app, `{"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}`, true},
 		{app, `{"operation": {"sync": {"prune": true, ` + entry + `}}}`, true},
+		{app, `{"operation": {"sync": {` + strings.Replace(entry, "abc", strings.Repeat("ab", 20), 1) + `}}}`, true},
+		{app, `{"operation": {"sync": {` + strings.Replace(entry, "abc", "unreviewed-branch", 1) + `}}}`, false},
 		{kustomization, `{"spec": {"suspend": false}}`, true},
 		{source, `{"spec": {"ref": {"commit": "abc"}}}`, true},
 		{app, `{"operation": {"sync": {"revision": "abc", "source": {"repoURL": "https://git.example.com/other"}}}}`, false},
@@ -121,5 +124,7 @@ func TestARollbackThatTheGuardMayNotStartSaysSo(t *testing.T) {
 	i.world.gitops.ApplicationController.Shell(t, "kubectl patch --type=merge -n argocd application/"+i.Name+
 		` -p '{"status": {"operationState": null, "history": [{"id": 1, "revision": "good", `+source+`}, {"id": 2, "revision": "bad", `+source+`}]}}'`).Must(t)
 	i.soonFails("kubectl gitonly rollback --yes --reason INC-42 --app "+i.Name, "rbac.pause")
-	i.run("kubectl gitonly close", "no longer pauses")
+	if record := i.onlyWindow(); record.Status.State == v1alpha1.StateOpen || record.Status.Rollback.Phase != v1alpha1.RollbackRefused {
+		t.Errorf("the window is %s, and its rollback %s", record.Status.State, record.Status.Rollback.Phase)
+	}
 }

@@ -152,7 +152,9 @@ func TestPartsAreProtectedRestoredAndDeletedWithTheirWindow(t *testing.T) {
 			t.Errorf("%s says %q", verb, said)
 		}
 	}
-	cluster.Eventually(t, func() error { return admin.Shell(t, "kubectl get events -A | grep BreakGlassIncomplete | grep "+name).Err() })
+	cluster.Eventually(t, func() error {
+		return admin.Shell(t, "kubectl get events -A | grep BreakGlassIncomplete | grep "+name).Err()
+	})
 	admin.KubectlWithInput(t, ofPart, "create", "-f", "-").Must(t)
 
 	t.Log("The parts go with their window. A backup brings both back with new UIDs, the part first.")

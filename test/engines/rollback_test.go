@@ -1,13 +1,19 @@
 package engines
 
 import (
+	"bufio"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-containerregistry/pkg/registry"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/cluster"
@@ -116,8 +122,11 @@ func TestAnInterruptedRollbackLeavesNothingPastItsWindow(t *testing.T) {
 		progress, err := plugin.StderrPipe()
 		cluster.Must(t, err)
 		cluster.Must(t, plugin.Start())
-		_, err = progress.Read(make([]byte, 1)) // It has begun to wait.
-		cluster.Must(t, err)
+		for lines := bufio.NewScanner(progress); !strings.HasPrefix(lines.Text(), "Rolling back"); {
+			if !lines.Scan() {
+				t.Fatal("the plugin never began to wait for the engine")
+			}
+		}
 		cluster.Must(t, plugin.Process.Kill())
 		_ = plugin.Wait()
 
@@ -179,46 +188,64 @@ func TestARollbackUnderFluxNamesWhatSharesItsSourceAndNeedsRightsThere(t *testin
 	c.wantGoodRelease(t)
 }
 
-// serveCharts publishes the shop as a chart in a Helm repository: version 1.0.0 is good, and 2.0.0 is bad.
-func (f *flux) serveCharts(t *testing.T) (url string) {
+// serveCharts publishes the shop as a chart, and returns a HelmRepository's spec. Version 1.0.0 is good, and 2.0.0 is bad.
+func (f *flux) serveCharts(t *testing.T, asOCI bool) (spec string) {
 	t.Helper()
 	published := t.TempDir()
+	handler := http.FileServer(http.Dir(published))
+	if asOCI {
+		handler = registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	}
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	inRegistry := "oci://" + server.Listener.Addr().String() + "/charts"
 	for version, manifests := range map[string]standin.Manifests{"1.0.0": runbookShop(t), "2.0.0": withBadRelease(t, runbookShop(t))} {
 		chart := f.git.NewRepository(t, uniqueName("chart"))
 		chart.Write(t, "prod/Chart.yaml", "apiVersion: v2\nname: shop\nversion: "+version+"\n")
+		chart.Write(t, "prod/values-prod.yaml", "stage: prod\n")
 		chart.Write(t, templateFile, manifests.YAML(t))
 		f.Admin.Helm(t, "package", chart.Path("prod"), "--destination", published).Must(t)
+		if asOCI {
+			f.Admin.Helm(t, "push", filepath.Join(published, "shop-"+version+".tgz"), inRegistry, "--plain-http").Must(t)
+		}
 	}
-	server := httptest.NewServer(http.FileServer(http.Dir(published)))
-	t.Cleanup(server.Close)
+	if asOCI {
+		return fmt.Sprintf("{interval: 1h, type: oci, insecure: true, url: %q}", inRegistry)
+	}
 	f.Admin.Helm(t, "repo", "index", published, "--url", server.URL).Must(t)
-	return server.URL
+	return fmt.Sprintf("{interval: 1h, url: %q}", server.URL)
 }
 
+// With valuesFiles, Flux calls the deployed versions 1.0.0+1 and 2.0.0+2, which no repository has.
 func TestARollbackPinsTheVersionOfAChartFromAHelmRepository(t *testing.T) {
 	onlyInFullSuite(t)
 	t.Parallel()
-	f, name := sharedFlux(t), uniqueName("shop")
-	f.CreateNamespace(t, name)
-	owners := standin.Parse(t, fmt.Sprintf(helmRelease, name, "")).Only(t, "HelmRelease/"+name).
-		Patch(t, "HelmRelease/"+name, "spec: {chart: {spec: {chart: shop, version: 1.0.0, reconcileStrategy: null, sourceRef: {kind: HelmRepository}}}}").
-		With(t, fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {namespace: flux-system, name: %s}, spec: {interval: 1h, url: %q}}", name, f.serveCharts(t)))
-	parent := f.deployKustomization(t, uniqueName("parent"), owners, "spec: {targetNamespace: null}")
-	c := newChild(t, f.waitUntilReady(t, "HelmRelease", name, nil).shop(), parent, "helmrelease/"+name, standin.FluxNamespace)
-	parent.shop().commitPatch(t, "HelmRelease/"+name, "spec: {chart: {spec: {version: 2.0.0}}}")
-	parent.Notice(t)
-	c.waitForBadRelease(t)
+	for _, protocol := range []string{"http", "oci"} {
+		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
+			f, name := sharedFlux(t), uniqueName("shop")
+			f.CreateNamespace(t, name)
+			owners := standin.Parse(t, fmt.Sprintf(helmRelease, name, "")).Only(t, "HelmRelease/"+name).
+				Patch(t, "HelmRelease/"+name, "spec: {chart: {spec: {chart: shop, version: 1.0.0, valuesFiles: [values-prod.yaml], reconcileStrategy: null, sourceRef: {kind: HelmRepository}}}}").
+				With(t, fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {namespace: flux-system, name: %s}, spec: %s}", name, f.serveCharts(t, protocol == "oci")))
+			parent := f.deployKustomization(t, uniqueName("parent"), owners, "spec: {targetNamespace: null}")
+			c := newChild(t, f.waitUntilReady(t, "HelmRelease", name, nil).shop(), parent, "helmrelease/"+name, standin.FluxNamespace)
+			parent.shop().commitPatch(t, "HelmRelease/"+name, "spec: {chart: {spec: {version: 2.0.0}}}")
+			parent.Notice(t)
+			c.waitForBadRelease(t)
 
-	c.getRightsFor(t, c.command("rollback", "--yes"))
-	c.run(t, c.command("rollback", "--yes"), "have Git ask for 1.0.0 in place of 2.0.0")
-	parent.Sync(t)
-	c.wantGoodRelease(t)
-	if got := c.ownerField(t, "{.spec.chart.spec.version} {.spec.suspend}"); got != "1.0.0 true" {
-		t.Errorf("after the parent's sync, the version and the suspension are %q", got)
+			c.getRightsFor(t, c.command("rollback", "--yes"))
+			c.run(t, c.command("rollback", "--yes"), badImage+" -> "+goodImage, "have Git ask for 1.0.0 in place of 2.0.0,")
+			parent.Sync(t)
+			c.wantGoodRelease(t)
+			if got := c.ownerField(t, "{.spec.chart.spec.version} {.spec.suspend}"); got != "1.0.0 true" {
+				t.Errorf("after the parent's sync, the version and the suspension are %q", got)
+			}
+			c.run(t, "kubectl gitonly close")
+			c.waitForBadRelease(t)
+			c.waitUntilSettled(t)
+		})
 	}
-	c.run(t, "kubectl gitonly close")
-	c.waitForBadRelease(t)
-	c.waitUntilSettled(t)
 }
 
 // This is the layout of flux bootstrap: the parent manages the very source that it and the app deploy from.

@@ -97,6 +97,9 @@ rules:
   - apiGroups: [gitonly.dev]
     resources: [coverages]
     verbs: [get, list, watch, create, update]
+  - apiGroups: [gitonly.dev]
+    resources: [rollbacklimits]
+    verbs: [get, list, create, update, delete]
   # To notice that one has been deleted and, without cert-manager, to publish its CA.
   {{- range $resource, $own := dict "mutatingwebhookconfigurations" (printf "zz-%s" $name) "validatingwebhookconfigurations" $name }}
   - apiGroups: [admissionregistration.k8s.io]

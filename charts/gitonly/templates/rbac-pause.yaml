@@ -68,12 +68,16 @@ spec:
       expression: >-
         (!object.?status.?operationState.hasValue() || object.?status.?operationState == oldObject.?status.?operationState) &&
         object.?status.?applicationStatus.orValue([]).all(entry, entry.status == 'Waiting' || entry in oldObject.status.applicationStatus)
-    - message: gitonly may only sync an Application to an entry of its history, or repeat its last sync.
+    # The history lacks a commit that merged a fix, since Argo CD had nothing to sync for it.
+    - message: gitonly may only sync an Application to the sources of an entry of its history, at a commit or a version, or repeat its last sync.
       expression: >-
         !has(object.operation) || has(oldObject.operation) && object.operation == oldObject.operation ||
         object.?operation == oldObject.?status.?operationState.?operation ||
         !has(object.operation.sync.manifests) && oldObject.status.history.exists(entry,
-          ['revision', 'revisions', 'source', 'sources'].all(key, entry[?key] == object.operation.sync[?key]))
+          ['source', 'sources'].all(key, entry[?key] == object.operation.sync[?key]) && (
+            ['revision', 'revisions'].all(key, entry[?key] == object.operation.sync[?key]) ||
+            object.operation.sync.?revisions.orValue([object.operation.sync.?revision.orValue('')]).all(revision,
+              revision.matches('^([0-9a-f]{40}|(sha256:)?[0-9a-f]{64}|v?[0-9]+[.][0-9]+[.][0-9]+([-+].+)?)$'))))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/plain"
 )
 
@@ -13,8 +14,9 @@ import (
 const (
 	RehearsalFieldManager = "kubectl-gitonly-rehearse"
 	rehearsalPrefix       = "gitonly-rehearsal: "
-	// mostSharing keeps the warning under the 4096 characters at which the API server cuts it.
-	mostSharing = 15
+	// These keep the warning under the 4096 characters at which the API server cuts it.
+	mostSharing      = 15
+	longestRehearsal = 4000
 )
 
 // Rehearsal is what would come of asking for a window.
@@ -30,16 +32,24 @@ type Rehearsal struct {
 	// Caveat says what the rollback will not do.
 	Caveat  string  `json:"caveat,omitempty"`
 	Outlook Outlook `json:"outlook,omitzero"`
+	// Deployed is the revision that runs now, in the owner's first source.
+	Deployed string         `json:"deployed,omitempty"`
+	Recipe   *engine.Recipe `json:"recipe,omitempty"`
 }
 
 // Warning is what ParseRehearsal reads.
 func (r Rehearsal) Warning() string {
-	if r.Pause != nil && r.Pause.Rollback != nil && len(r.Pause.Rollback.SharedWith) > mostSharing {
+	if r.Pause != nil && r.Pause.Rollback != nil {
 		r.Pause = r.Pause.DeepCopy()
 		rollback := r.Pause.Rollback
-		rollback.SharedWith, r.MoreSharing = rollback.SharedWith[:mostSharing], len(rollback.SharedWith)-mostSharing
+		r.MoreSharing = max(len(rollback.SharedWith)-mostSharing, 0)
+		rollback.SharedWith, rollback.Plan, rollback.Namespaces = rollback.SharedWith[:len(rollback.SharedWith)-r.MoreSharing], nil, nil
 	}
 	encoded, _ := json.Marshal(r) // It holds nothing that cannot be encoded.
+	if len(encoded) > longestRehearsal && r.Recipe != nil {
+		r.Recipe = nil
+		return r.Warning()
+	}
 	return plain.Line(rehearsalPrefix + string(encoded))
 }
 

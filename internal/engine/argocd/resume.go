@@ -34,7 +34,7 @@ func (Engine) StopRollback(app *fields.Object, rollback *v1alpha1.Rollback, next
 		delete(next, "operation")
 		found = true
 	}
-	if state := app.At(operationState); isFor(state.Get("operation"), rollback) && (!hasEnded(state) || syncsByItself(app)) {
+	if state := app.At(operationState); isFor(state.Get("operation"), rollback) && (!hasEnded(state) || isDryRun(state.Get("operation")) || syncsByItself(app)) {
 		operationState.Remove(next)
 		found = true
 	}

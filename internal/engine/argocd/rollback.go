@@ -1,11 +1,10 @@
 package argocd
 
-// A rollback is a sync to an entry of the Application's history, as argocd-server would write it. Argo CD
-// keeps what it rendered for that entry in its cache, so this needs no Git for as long as the cache has it.
+// A rollback is a sync with the sources of an entry of the Application's history, as argocd-server would write it.
+// Argo CD keeps what it has rendered in its cache, so this needs no Git for as long as the cache has it.
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,46 +19,10 @@ import (
 	"gitonly.dev/gitonly/internal/plain"
 )
 
-// release is what one sync deployed: an entry of the history, or a sync's result.
-type release struct {
-	id        string
-	revisions []string
-	sources   []*jsonview.Value
-}
-
-func releaseIn(holder *jsonview.Value) release {
-	return release{holder.Get("id").Raw(), strings.Split(commitIn(holder), ","), sourceValues(holder)}
-}
-
-func (r release) equals(other release) bool {
-	return slices.Equal(r.revisions, other.revisions) && slices.EqualFunc(r.sources, other.sources, sameButForRevision)
-}
-
-// historyOf is newest first.
-func historyOf(app *fields.Object) []release {
-	var history []release
-	for entry := range app.Get("status", "history").Items() {
-		history = append(history, releaseIn(entry))
-	}
-	slices.Reverse(history)
-	return history
-}
-
-// deployedIn is the last release that a sync applied, even in part. One that failed is not in the history.
-func deployedIn(app *fields.Object) release {
-	state := app.Get("status", "operationState")
-	if result := state.Get("syncResult"); len(result.Get("resources").Members()) > 0 && !state.Get("operation", "sync", "dryRun").IsTrue() {
-		return releaseIn(result)
-	}
-	if history := historyOf(app); len(history) > 0 {
-		return history[0]
-	}
-	return release{}
-}
-
-// PlanRollback implements engine.Pauser. to is an ID of the history, or the start of a revision in it.
-func (Engine) PlanRollback(_ *catalog.Catalog, app *fields.Object, to string) (plan engine.RollbackPlan, err error) {
-	deployed, history := deployedIn(app), historyOf(app)
+// PlanRollback implements engine.Rollbacker. to is an ID of the history, or the start of a revision in it.
+func (Engine) PlanRollback(_ *catalog.Catalog, app *fields.Object, to string, past engine.Past) (plan engine.RollbackPlan, err error) {
+	history := historyOf(app, past)
+	deployed := deployedIn(app, history)
 	var target release
 	if to == "" {
 		target, err = releaseBefore(deployed, app, history)
@@ -81,105 +44,123 @@ func (Engine) PlanRollback(_ *catalog.Catalog, app *fields.Object, to string) (p
 		step.Git = source.Get("chart").Text() == "" && !strings.HasPrefix(step.URL, "oci://")
 		plan.Sources = append(plan.Sources, step)
 	}
+	plan.Recipe = recipeFor(app, deployed, target)
 	plan.Caveat = "Sync hooks do not run, as in any rollback by Argo CD."
 	return plan, nil
 }
 
-// releaseBefore also skips what Git asks for now, which is a bad release that somebody has rolled back already.
-func releaseBefore(deployed release, app *fields.Object, history []release) (release, error) {
-	sync := app.Get("status", "sync")
-	inGit := release{revisions: releaseIn(sync).revisions, sources: sourceValues(sync.Get("comparedTo"))}
-	for _, earlier := range history {
-		if !earlier.equals(deployed) && !earlier.equals(inGit) {
-			return earlier, nil
-		}
+// Contents implements engine.Rollbacker. Only an automated sync says whether it prunes.
+func (Engine) Contents(app *fields.Object) engine.Contents {
+	automated, options := app.Get("spec", "syncPolicy", "automated"), app.Get("spec", "syncPolicy", "syncOptions").Texts()
+	owner, _ := digestApplication(app).(*engine.Owner)
+	contents := engine.Contents{
+		Listed: true, Namespaces: owner.Reach(), Local: owner.Local,
+		Prunes: automated.Get("prune").IsTrue() && automated.Get("enabled").Raw() != "false" && !slices.Contains(options, noPruning),
 	}
-	return release{}, errors.New("its history has no earlier revision")
+	for resource := range app.Get("status", "resources").Items() {
+		contents.Objects = append(contents.Objects, objectIn(resource))
+	}
+	return contents
 }
 
-func releaseNamed(name string, history []release) (release, error) {
-	if at := slices.IndexFunc(history, func(entry release) bool { return entry.id == name }); at >= 0 {
-		return history[at], nil
-	}
-	var matches []release
-	for _, entry := range history {
-		named := slices.ContainsFunc(entry.revisions, func(revision string) bool { return engine.NamesRevision(name, revision) })
-		if named && !slices.ContainsFunc(matches, entry.equals) {
-			matches = append(matches, entry)
-		}
-	}
-	switch len(matches) {
-	case 0:
-		return release{}, fmt.Errorf("%q is not in its history, which has: %s", name, describe(history))
-	case 1:
-		return matches[0], nil
-	default:
-		return release{}, fmt.Errorf("%q fits several entries of its history; give the ID of one: %s", name, describe(matches))
+// Treats implements engine.Rollbacker. Argo CD marks no CRD as an Application's, and so prunes none.
+func (e Engine) Treats(_ v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool) {
+	options := strings.Split(strings.ReplaceAll(object.Annotation(keyPrefix+"sync-options"), " ", ""), ",")
+	return e.RunsAsHook(object), slices.Contains(options, noPruning) || object.Get("kind").Text() == kindCRD
+}
+
+const (
+	noPruning = "Prune=false"
+	kindCRD   = "CustomResourceDefinition"
+)
+
+func objectIn(resource *jsonview.Value) v1alpha1.ObjectRef {
+	return v1alpha1.ObjectRef{
+		Group: resource.Get("group").Text(), Version: resource.Get("version").Text(), Kind: resource.Get("kind").Text(),
+		Namespace: resource.Get("namespace").Text(), Name: resource.Get("name").Text(),
 	}
 }
 
-// describe reads like "4f2a9c1 (ID 7), 0b31d77 (ID 6)".
-func describe(releases []release) string {
-	var words []string
-	for _, entry := range releases[:min(len(releases), 10)] {
-		var revisions []string
-		for _, revision := range entry.revisions {
-			revisions = append(revisions, engine.ShortRevision(revision))
-		}
-		words = append(words, fmt.Sprintf("%s (ID %s)", strings.Join(revisions, "+"), entry.id))
-	}
-	return cmp.Or(strings.Join(words, ", "), "nothing")
-}
-
-// rollbackInfo is the name under which an operation says which rollback it is. Argo CD's UI shows it.
-const rollbackInfo = "gitonly rollback"
+// An operation says under these names which rollback it is for, and what was deployed before it. Argo CD's UI shows them.
+const (
+	rollbackInfo = "gitonly rollback"
+	deployedInfo = "gitonly rollback from"
+)
 
 func stampOf(rollback *v1alpha1.Rollback) string {
 	return rollback.At.UTC().Format(metav1.RFC3339Micro)
 }
 
-func isFor(operation *jsonview.Value, rollback *v1alpha1.Rollback) bool {
-	return slices.ContainsFunc(slices.Collect(operation.Get("info").Items()), func(info *jsonview.Value) bool {
-		return info.Get("name").Text() == rollbackInfo && info.Get("value").Text() == stampOf(rollback)
-	})
+func infoIn(operation *jsonview.Value, name string) string {
+	for info := range operation.Get("info").Items() {
+		if info.Get("name").Text() == name {
+			return info.Get("value").Text()
+		}
+	}
+	return ""
 }
+
+// isFor is true of a rollback's rehearsal, and of its sync.
+func isFor(operation *jsonview.Value, rollback *v1alpha1.Rollback) bool {
+	return infoIn(operation, rollbackInfo) == stampOf(rollback)
+}
+
+func isDryRun(operation *jsonview.Value) bool { return operation.Get("sync", "dryRun").IsTrue() }
 
 func entryFor(app *fields.Object, rollback *v1alpha1.Rollback) *jsonview.Value {
 	for entry := range app.Get("status", "history").Items() {
-		if entry.Get("id").Raw() == rollback.ID {
+		if entry.Get("id").Raw() == entryID(rollback.ID) {
 			return entry
 		}
 	}
 	return nil
 }
 
-// StartRollback implements engine.SyncDropper.
-func (Engine) StartRollback(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any) {
+// request asks for a sync to a rollback's revision, which amend may change first.
+func (e Engine) request(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any, amend func(sync map[string]any)) {
 	entry := entryFor(app, rollback)
-	if entry == nil || app.Get("operation") != nil || isFor(app.Get("status", "operationState", "operation"), rollback) {
+	if entry == nil || app.Get("operation") != nil || len(rollback.Sources) == 0 {
 		return
 	}
-	sync := map[string]any{"prune": true, "syncStrategy": map[string]any{"apply": map[string]any{}}}
-	for key, value := range map[string]*jsonview.Value{
-		"revision": entry.Get("revision"), "revisions": entry.Get("revisions"), "source": entry.Get("source"), "sources": entry.Get("sources"),
-		"syncOptions": app.Get("spec", "syncPolicy", "syncOptions"),
-	} {
-		if value != nil {
-			sync[key] = value.Decode()
-		}
+	sync := map[string]any{"prune": e.Contents(app).Prunes, "syncStrategy": map[string]any{"apply": map[string]any{}}}
+	if len(entry.Get("sources").Members()) > 0 {
+		sync["sources"], sync["revisions"] = entry.Get("sources").Decode(), asList(revisionsOf(rollback))
+	} else {
+		sync["source"], sync["revision"] = entry.Get("source").Decode(), rollback.Sources[0].To
 	}
+	if options := app.Get("spec", "syncPolicy", "syncOptions"); options != nil {
+		sync["syncOptions"] = options.Decode()
+	}
+	amend(sync)
+	deployed := deployedIn(app, historyOf(app, engine.Past{}))
+	// Argo CD merges an operation into the state of the last one, so a rehearsal's dryRun would stay, or a self-heal's list of objects.
+	operationState.Remove(next)
 	next["operation"] = map[string]any{
 		"sync": sync, "initiatedBy": map[string]any{"username": rollback.By},
-		"info": []any{map[string]any{"name": rollbackInfo, "value": stampOf(rollback)}},
+		"info": []any{
+			map[string]any{"name": rollbackInfo, "value": stampOf(rollback)},
+			map[string]any{"name": deployedInfo, "value": strings.Join(deployed.revisions, ",")},
+		},
 	}
 }
 
-// RollbackProgress implements engine.Pauser.
+func asList(texts []string) []any {
+	list := make([]any, len(texts))
+	for i, text := range texts {
+		list[i] = text
+	}
+	return list
+}
+
+// RollbackProgress implements engine.Rollbacker.
 func (Engine) RollbackProgress(app, _ *fields.Object, rollback *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
 	state := app.Get("status", "operationState")
 	isLatest, phase := isFor(state.Get("operation"), rollback), state.Get("phase").Text()
+	latest := cmp.Or(app.Get("operation"), state.Get("operation"))
 	switch {
-	case isLatest && phase == "Succeeded":
+	case isFor(latest, rollback) && isDryRun(latest) && (app.Get("operation") != nil || phase == "Succeeded"):
+		return v1alpha1.RollbackStatus{Phase: before, Message: "in a rehearsal, " + activityOf(state)}
+	case isLatest && phase == "Succeeded" && !isDryRun(state.Get("operation")):
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded}
 	case isLatest && (phase == "Failed" || phase == "Error"):
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackFailed, Message: whyFailed(state)}
@@ -189,7 +170,7 @@ func (Engine) RollbackProgress(app, _ *fields.Object, rollback *v1alpha1.Rollbac
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackFailed, Message: "the revision has left the Application's history"}
 	case before == v1alpha1.RollbackPending:
 		return v1alpha1.RollbackStatus{Phase: before}
-	case slices.EqualFunc(deployedIn(app).revisions, rollback.Sources, func(revision string, step v1alpha1.RollbackSource) bool { return revision == step.To }):
+	case slices.Equal(deployedIn(app, historyOf(app, engine.Past{})).revisions, revisionsOf(rollback)):
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded}
 	case before == v1alpha1.RollbackFailed:
 		return v1alpha1.RollbackStatus{Phase: before}

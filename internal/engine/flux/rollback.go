@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 	"gitonly.dev/gitonly/internal/jsonview"
 	"gitonly.dev/gitonly/internal/ownership/catalog"
 	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/rollback"
 )
 
 const (
@@ -30,8 +32,8 @@ type attempt struct {
 	succeeded bool
 }
 
-// PlanRollback implements engine.Pauser.
-func (Engine) PlanRollback(known *catalog.Catalog, owner *fields.Object, to string) (plan engine.RollbackPlan, err error) {
+// PlanRollback implements engine.Rollbacker. Flux applies every revision that differs, so its history lacks nothing that ran.
+func (Engine) PlanRollback(known *catalog.Catalog, owner *fields.Object, to string, _ engine.Past) (plan engine.RollbackPlan, err error) {
 	source, self := sourceKeyOf(owner), ownerRef(owner.Get("kind").Text(), owner.Get("metadata", "namespace").Text(), owner.Get("metadata", "name").Text())
 	switch plan.Pinned = source; {
 	case isChartInGit(owner) && owner.Get("spec", "chart", "spec", "reconcileStrategy").Text() != "Revision":
@@ -83,30 +85,49 @@ func historyOf(owner *fields.Object) []attempt {
 	status := owner.Get("status")
 	for entry := range status.Get("history").Items() {
 		if owner.Get("kind").Text() == kindHelmRelease {
-			history = append(history, attempt{chartRevision(owner, entry), slices.Contains([]string{"deployed", "superseded"}, entry.Get("status").Text())})
+			history = append(history, attempt{
+				chartRevision(owner, entry.Get("chartVersion").Text(), entry.Get("ociDigest").Text()),
+				slices.Contains([]string{"deployed", "superseded"}, entry.Get("status").Text()),
+			})
 		} else {
 			history = append(history, attempt{hashIn(entry.Get("metadata", "revision").Text()), entry.Get("lastReconciledStatus").Text() == "ReconciliationSucceeded"})
 		}
 	}
-	if len(history) == 0 && owner.Get("kind").Text() == kindKustomization {
-		history = []attempt{{hashIn(status.Get("lastAttemptedRevision").Text()), false}, {hashIn(status.Get("lastAppliedRevision").Text()), true}}
+	switch attempted := lastAttempted(owner); {
+	case len(history) == 0 && owner.Get("kind").Text() == kindKustomization:
+		history = []attempt{{attempted, false}, {hashIn(status.Get("lastAppliedRevision").Text()), true}}
+	// Flux adds an entry only once its health checks have ended.
+	case len(history) > 0 && readyCondition(owner).Get("status").Text() == "Unknown" && attempted != history[0].revision:
+		history = slices.Insert(history, 0, attempt{attempted, false})
 	}
 	return slices.DeleteFunc(history, func(entry attempt) bool { return entry.revision == "" })
 }
 
+func lastAttempted(owner *fields.Object) string {
+	revision := owner.Get("status", "lastAttemptedRevision").Text()
+	if owner.Get("kind").Text() == kindHelmRelease {
+		return chartRevision(owner, revision, owner.Get("status", "lastAttemptedRevisionDigest").Text())
+	}
+	return hashIn(revision)
+}
+
+// repackaging is what source-controller adds to the version of a chart into which it has merged valuesFiles.
+var repackaging = regexp.MustCompile(`\+\d+$`)
+
 // chartRevision is only the first twelve digits of a commit for a chart from Git, whose version reads like 1.0.0+4f2a9c10b31d.
-func chartRevision(release *fields.Object, entry *jsonview.Value) string {
-	version := entry.Get("chartVersion").Text()
+func chartRevision(release *fields.Object, version, digest string) string {
 	switch sourceKeyOf(release).Kind {
 	case kindOCIRepository:
-		return entry.Get("ociDigest").Text()
+		return digest
 	case kindGitRepository:
 		_, build, _ := strings.Cut(version, "+")
 		commit, _, _ := strings.Cut(build, ".")
 		return commit
-	default:
-		return version
 	}
+	if len(release.Get("spec", "chart", "spec", "valuesFiles").Members()) > 0 {
+		return repackaging.ReplaceAllString(version, "")
+	}
+	return version
 }
 
 // hashIn reads the commit in main@sha1:4f2a..., and the digest in latest@sha256:4f2a....
@@ -150,21 +171,23 @@ func usersOf(known *catalog.Catalog, source catalog.Key, except v1alpha1.OwnerRe
 	return users
 }
 
-// RollbackProgress implements engine.Pauser.
-func (Engine) RollbackProgress(owner, pinned *fields.Object, rollback *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
-	ready, isTarget := readyCondition(owner), isLatestAttempt(owner, rollback.ID)
+// RollbackProgress implements engine.Rollbacker.
+func (Engine) RollbackProgress(owner, pinned *fields.Object, of *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
+	ready, isTarget := readyCondition(owner), isLatestAttempt(owner, of.ID)
 	switch {
 	case isTarget && ready.Get("status").Text() == "True":
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded}
+	case isTarget && keptOnlyData(ready):
+		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded, Message: "Flux reports PruneFailed, because it was kept from deleting data"}
 	case isTarget && ready.Get("status").Text() == "False":
 		return failure(owner)
 	case isTarget:
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: "Flux is applying the revision, and runs its health checks"}
 	case before == v1alpha1.RollbackSucceeded || before == v1alpha1.RollbackUndone:
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackUndone, Message: "Flux has since applied another revision"}
-	case pinned != nil && isPinnedTo(pinned, rollback.ID) && hasFailed(pinned):
+	case pinned != nil && isPinnedTo(pinned, of.ID) && hasFailed(pinned):
 		return failure(pinned)
-	case pinned != nil && isPinnedTo(pinned, rollback.ID):
+	case pinned != nil && isPinnedTo(pinned, of.ID):
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: activityOf(owner)}
 	default:
 		return v1alpha1.RollbackStatus{Phase: before}
@@ -173,7 +196,7 @@ func (Engine) RollbackProgress(owner, pinned *fields.Object, rollback *v1alpha1.
 
 func isLatestAttempt(owner *fields.Object, revision string) bool {
 	if owner.Get("kind").Text() == kindKustomization {
-		return hashIn(owner.Get("status", "lastAttemptedRevision").Text()) == revision
+		return lastAttempted(owner) == revision
 	}
 	history := historyOf(owner)
 	return len(history) > 0 && engine.NamesRevision(history[0].revision, revision)
@@ -192,6 +215,19 @@ func hasFailed(object *fields.Object) bool {
 }
 
 func failure(object *fields.Object) v1alpha1.RollbackStatus {
-	return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackFailed, Message: fmt.Sprintf("%s %s is not Ready (%s)",
-		object.Get("kind").Text(), object.Get("metadata", "name").Text(), plain.Shorten(readyCondition(object).Get("reason").Text(), 60))}
+	ready := readyCondition(object)
+	message := fmt.Sprintf("%s %s is not Ready (%s)", object.Get("kind").Text(), object.Get("metadata", "name").Text(), plain.Shorten(ready.Get("reason").Text(), 60))
+	for _, refusal := range rollback.Refusals {
+		if strings.Contains(ready.Get("message").Text(), refusal) {
+			message += ", because " + refusal
+		}
+	}
+	return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackFailed, Message: message}
+}
+
+// keptOnlyData is true of a Kustomization that has applied everything, and was refused no deletion but those of data.
+func keptOnlyData(ready *jsonview.Value) bool {
+	message := ready.Get("message").Text()
+	refused := strings.Count(message, rollback.RefusedDeletion)
+	return ready.Get("reason").Text() == "PruneFailed" && refused > 0 && refused == strings.Count(message, " failed: ")
 }

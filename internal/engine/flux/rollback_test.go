@@ -36,23 +36,32 @@ func TestWhatIsPinnedForARollback(t *testing.T) {
 	}
 	const charts = "history: [{chartVersion: 2.0.0+bbbbbbbbbbbb, ociDigest: 'sha256:2', status: failed}, {chartVersion: 1.0.0+aaaaaaaaaaaa, ociDigest: 'sha256:1', status: superseded}]"
 	for name, test := range map[string]struct{ kind, spec, status, to, want string }{
-		"the commit before":      {kindKustomization, fromGit, runs("main@sha1:<b>", "main@sha1:<a>"), "", "GitRepository spec.ref.commit=aaaaaaa"},
-		"past one that failed":   {kindKustomization, fromGit, runs("main@sha1:<c>!", "main@sha1:<b>!", "sha1:<a>"), "", "GitRepository spec.ref.commit=aaaaaaa"},
-		"a short commit":         {kindKustomization, fromGit, runs("main@sha1:<c>", "main@sha1:<b>", "main@sha1:<a>"), "aaaaa", "GitRepository spec.ref.commit=aaaaaaa"},
-		"any whole commit":       {kindKustomization, fromGit, runs("main@sha1:<c>"), "<a>", "GitRepository spec.ref.commit=aaaaaaa"},
-		"a tag":                  {kindKustomization, fromGit, runs("main@sha1:<c>"), "v1", "git rev-parse v1"},
-		"one release":            {kindKustomization, fromGit, runs("main@sha1:<c>"), "", "no earlier revision"},
-		"nothing deployed":       {kindKustomization, fromGit, "", "", "no earlier revision"},
-		"no history, a failure":  {kindKustomization, fromGit, "lastAttemptedRevision: 'main@sha1:<b>', lastAppliedRevision: 'main@sha1:<a>'", "", "GitRepository spec.ref.commit=aaaaaaa"},
-		"an artifact":            {kindKustomization, "sourceRef: {kind: OCIRepository, name: x}", runs("latest@sha256:2", "latest@sha256:1"), "", "OCIRepository spec.ref.digest=sha256:1"},
-		"an artifact by tag":     {kindKustomization, "sourceRef: {kind: OCIRepository, name: x}", runs("latest@sha256:2"), "v1", "pinned to a digest"},
-		"a bucket":               {kindKustomization, "sourceRef: {kind: Bucket, name: x}", runs("sha256:2", "sha256:1"), "", "cannot be pinned"},
-		"a chart":                {kindHelmRelease, "chart: {spec: {sourceRef: {kind: HelmRepository, name: x}}}", charts, "", "HelmRelease spec.chart.spec.version=1.0.0+aaaaaaaaaaaa"},
+		"the commit before":     {kindKustomization, fromGit, runs("main@sha1:<b>", "main@sha1:<a>"), "", "GitRepository spec.ref.commit=aaaaaaa"},
+		"past one that failed":  {kindKustomization, fromGit, runs("main@sha1:<c>!", "main@sha1:<b>!", "sha1:<a>"), "", "GitRepository spec.ref.commit=aaaaaaa"},
+		"a short commit":        {kindKustomization, fromGit, runs("main@sha1:<c>", "main@sha1:<b>", "main@sha1:<a>"), "aaaaa", "GitRepository spec.ref.commit=aaaaaaa"},
+		"any whole commit":      {kindKustomization, fromGit, runs("main@sha1:<c>"), "<a>", "GitRepository spec.ref.commit=aaaaaaa"},
+		"a tag":                 {kindKustomization, fromGit, runs("main@sha1:<c>"), "v1", "git rev-parse v1"},
+		"one release":           {kindKustomization, fromGit, runs("main@sha1:<c>"), "", "no earlier revision"},
+		"nothing deployed":      {kindKustomization, fromGit, "", "", "no earlier revision"},
+		"no history, a failure": {kindKustomization, fromGit, "lastAttemptedRevision: 'main@sha1:<b>', lastAppliedRevision: 'main@sha1:<a>'", "", "GitRepository spec.ref.commit=aaaaaaa"},
+		"an artifact":           {kindKustomization, "sourceRef: {kind: OCIRepository, name: x}", runs("latest@sha256:2", "latest@sha256:1"), "", "OCIRepository spec.ref.digest=sha256:1"},
+		"an artifact by tag":    {kindKustomization, "sourceRef: {kind: OCIRepository, name: x}", runs("latest@sha256:2"), "v1", "pinned to a digest"},
+		"a bucket":              {kindKustomization, "sourceRef: {kind: Bucket, name: x}", runs("sha256:2", "sha256:1"), "", "cannot be pinned"},
+		"a chart":               {kindHelmRelease, "chart: {spec: {sourceRef: {kind: HelmRepository, name: x}}}", charts, "", "HelmRelease spec.chart.spec.version=1.0.0+aaaaaaaaaaaa"},
+		"one with valuesFiles": {
+			kindHelmRelease, "chart: {spec: {valuesFiles: [prod.yaml], sourceRef: {kind: HelmRepository, name: x}}}",
+			"history: [{chartVersion: 6.7.1+3, status: deployed}, {chartVersion: 6.7.1+2, status: superseded}, {chartVersion: 6.7.0+1, status: superseded}]",
+			"", "HelmRelease spec.chart.spec.version=6.7.0",
+		},
+		"during health checks": {
+			kindKustomization, fromGit, runs("main@sha1:<b>", "main@sha1:<a>") + ", lastAttemptedRevision: 'main@sha1:<c>', conditions: [{type: Ready, status: Unknown}]",
+			"", "GitRepository spec.ref.commit=bbbbbbb",
+		},
 		"a chart by digest":      {kindHelmRelease, "chartRef: {kind: OCIRepository, name: x}", charts, "", "OCIRepository spec.ref.digest=sha256:1"},
 		"a chart in Git":         {kindHelmRelease, chartFromGit, charts, "", "git rev-parse aaaaaaaaaaaa"},
 		"one with a fixed build": {kindHelmRelease, "chart: {spec: {" + fromGit + "}}", charts, "<a>", "only when its version changes"},
 	} {
-		plan, err := Engine{}.PlanRollback(catalog.New(), ownerWith(t, test.kind, "shop", test.spec, test.status), withCommits(test.to))
+		plan, err := Engine{}.PlanRollback(catalog.New(), ownerWith(t, test.kind, "shop", test.spec, test.status), withCommits(test.to), engine.Past{})
 		got := fmt.Sprintf("%s %s=%s", plan.Pinned.Kind, plan.Pin, engine.ShortRevision(plan.ID))
 		if err == nil && got != test.want || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -67,7 +76,7 @@ func TestARollbackNamesTheOtherOwnersOfItsSource(t *testing.T) {
 	} {
 		known.Add(Engine{}.Kinds(), owner)
 	}
-	plan, err := Engine{}.PlanRollback(known, shop, withCommits("<a>"))
+	plan, err := Engine{}.PlanRollback(known, shop, withCommits("<a>"), engine.Past{})
 	if got := fmt.Sprint(plan.SharedWith); err != nil || got != "[Flux HelmRelease flux/cache]" || !strings.Contains(plan.Caveat, "prune: false") {
 		t.Errorf("got %s, %q, %v", got, plan.Caveat, err)
 	}

@@ -30,9 +30,19 @@ func stopOf(owner *fields.Object) engine.Stop {
 // Retry implements engine.Retrier, as `flux reconcile --reset` does. A Kustomization would wait for its next
 // interval, and a HelmRelease whose upgrade has failed would wait for another commit.
 func (Engine) Retry(owner *fields.Object, next map[string]any, now time.Time) {
-	if stopOf(owner) == engine.NotStopped {
-		return
+	if stopOf(owner) != engine.NotStopped {
+		requestReconcile(owner, next, now)
 	}
+}
+
+// RetryUnlessReady implements engine.Pinner.
+func (Engine) RetryUnlessReady(owner *fields.Object, next map[string]any, now time.Time) {
+	if readyCondition(owner).Get("status").Text() != "True" {
+		requestReconcile(owner, next, now)
+	}
+}
+
+func requestReconcile(owner *fields.Object, next map[string]any, now time.Time) {
 	request := now.UTC().Format(time.RFC3339Nano)
 	fields.Annotation(requestedAt).Set(next, request, 0)
 	if owner.Get("kind").Text() == kindHelmRelease {

@@ -86,6 +86,12 @@ func (o *opener) annotations(p place) map[string]any {
 		}
 		asked[v1alpha1.AnnotationBreakGlassOptions] = options
 	}
+	if plan := p.plan; plan != "" {
+		if plan == current[v1alpha1.AnnotationBreakGlassPlan] {
+			plan += " " // And so is this.
+		}
+		asked[v1alpha1.AnnotationBreakGlassPlan] = plan
+	}
 	return asked
 }
 

@@ -30,6 +30,7 @@ func newPauseResult(records *windows.Records, window *windows.Window) *pauseResu
 	result := &pauseResult{InEffect: window.OpenAt(records.Now) && windows.IsPaused(window)}
 	if rollback := window.Rollback(); rollback != nil && window.Status.Rollback != nil {
 		result.Rollback = &rollbackStateResult{*window.Status.Rollback, rollback.Sources}
+		result.Rollback.Plan = cmp.Or(result.Rollback.Plan, rollback.Plan)
 	}
 	return result
 }
@@ -74,11 +75,12 @@ func (r *responder) describePause(records *windows.Records, window *windows.Wind
 	for _, source := range pause.Rollback.Sources {
 		r.say("  Rollback of %s (%s)", stepBack(source), strings.TrimSuffix(string(pause.Rollback.Phase)+": "+pause.Rollback.Message, ": "))
 	}
+	r.describePlan(pause.Rollback.Plan, "    ")
 	switch pause.Rollback.Phase {
-	case v1alpha1.RollbackFailed, v1alpha1.RollbackUndone:
+	case v1alpha1.RollbackRehearsed, v1alpha1.RollbackRefused, v1alpha1.RollbackFailed, v1alpha1.RollbackUndone:
 		r.say("  To try it again:  %s", r.aboutApp(window, "rollback", "--reason", reason))
 	default:
-		r.adviseOnLasting(window.Rollback(), "  ")
+		r.adviseOnLasting(window.Rollback(), pause.Rollback.Plan, "  ")
 	}
 }
 
@@ -89,7 +91,7 @@ func stepBack(source v1alpha1.RollbackSource) string {
 }
 
 // adviseOnLasting says what Git needs for a rollback to outlive its window.
-func (r *responder) adviseOnLasting(rollback *v1alpha1.Rollback, indent string) {
+func (r *responder) adviseOnLasting(rollback *v1alpha1.Rollback, plan *v1alpha1.RollbackPlan, indent string) {
 	advised := false
 	for _, source := range rollback.Sources {
 		switch {
@@ -106,5 +108,10 @@ func (r *responder) adviseOnLasting(rollback *v1alpha1.Rollback, indent string) 
 	}
 	if !advised {
 		r.say("%sThe bad release was a change to the app's own spec, such as its Helm values. To make the rollback last, git revert that where the app is declared.", indent)
+	}
+	for _, step := range cmp.Or(plan, &v1alpha1.RollbackPlan{}).Steps {
+		if step.Action == v1alpha1.ActionKeep && step.Data {
+			r.say("%sLeave %s in Git as it is now, or the engine may DELETE it with its data.", indent, step.Object)
+		}
 	}
 }

@@ -32,6 +32,8 @@ type place struct {
 	window *windows.Window
 	// options are those of the open window. On a ConfigMap, they also say what it stands for.
 	options breakglass.Options
+	// plan is a rollback's, as its annotation has it.
+	plan string
 }
 
 // readPlace reads an object that exists.

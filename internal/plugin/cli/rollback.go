@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,14 +18,15 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/rollback"
 	"gitonly.dev/gitonly/internal/timetext"
 )
 
 type rollbackOptions struct {
 	pauser
-	to          string
-	yes, dryRun bool
-	timeout     time.Duration
+	to                      string
+	yes, dryRun, deleteData bool
+	timeout                 time.Duration
 }
 
 type rollbackResult struct {
@@ -34,6 +36,7 @@ type rollbackResult struct {
 	Owner      *v1alpha1.OwnerRef        `json:"owner"`
 	Sources    []v1alpha1.RollbackSource `json:"sources"`
 	SharedWith []v1alpha1.OwnerRef       `json:"sharedWith,omitempty"`
+	Plan       *v1alpha1.RollbackPlan    `json:"plan,omitempty"`
 	// Window is absent in a dry run.
 	Window *windowResult `json:"window,omitempty"`
 }
@@ -43,10 +46,12 @@ func newRollbackCommand(p *plugin) *cobra.Command {
 	cmd := o.command(&cobra.Command{
 		Use:   "rollback --app NAME [--to REVISION] --reason TEXT",
 		Short: "Pause an app, and bring it back to the revision before",
-		Long: `Pause an app, and bring it back to the revision before, pruning what the newer one added.
+		Long: `Pause an app, and bring it back to the revision before.
 
-It shows what it will do, asks, waits until the engine is done, and prints the git revert that makes it last.
-The rollback stays until its window ends or is closed. Then Git rules again.
+It lists what it will change, create and delete, asks, waits until the engine is done, and prints the git revert
+that makes it last. The rollback stays until its window ends or is closed. Then Git rules again.
+
+It prunes only if the app does. Without --delete-data, it deletes no volume, Namespace, CRD or other app.
 
 Under Argo CD it syncs to an entry of the app's history. Under Flux it pins the source, which also rolls back
 whatever else uses that source, and you need the right to patch the source and its Kustomization or HelmRelease.`,
@@ -55,7 +60,8 @@ whatever else uses that source, and you need the right to patch the source and i
 	}, o.run)
 	o.addFlags(cmd)
 	cmd.Flags().StringVar(&o.to, "to", "", "A commit, a chart's version, a digest, or an ID of Argo CD's history. By default, the revision before")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask. This does not imply --delete-data")
+	cmd.Flags().BoolVar(&o.deleteData, "delete-data", false, "Let the engine delete volumes, Namespaces, CRDs and other apps that only one of the two revisions has")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only show what it would do")
 	o.timeout = 10 * time.Minute
 	cmd.Flags().Var((*timetext.Flag)(&o.timeout), "timeout", "How long to wait for the engine")
@@ -64,18 +70,13 @@ whatever else uses that source, and you need the right to patch the source and i
 }
 
 func (o *rollbackOptions) run(ctx context.Context) error {
-	var flags []string
-	if o.to = strings.TrimSpace(o.to); o.to != "" {
-		flags = []string{"--to", o.to}
-	}
-	if strings.Contains(o.to, ",") {
+	if o.to = strings.TrimSpace(o.to); strings.Contains(o.to, ",") {
 		return fmt.Errorf("--to takes one revision, not %q. For an app with several sources, name any of them, or the ID in its history", o.to)
 	}
-	p, err := o.findPlace(ctx, flags...)
+	p, err := o.placeFor(ctx, o.to)
 	if err != nil {
 		return err
 	}
-	p.options.Rollback, p.options.RollbackTo = true, o.to
 	// The revision before the one that was rolled back to is seldom meant, so running the verb again finishes the same rollback.
 	if p.window != nil && p.window.Rollback() != nil && o.to == "" {
 		if isRolledBack(p.window) {
@@ -84,41 +85,147 @@ func (o *rollbackOptions) run(ctx context.Context) error {
 		}
 		p.options.RollbackTo = p.window.Rollback().ID
 	}
-	plan, err := o.check(ctx, &p)
+	answer, err := o.check(ctx, &p)
 	if err != nil {
 		return err
 	}
-	rollback := plan.Pause.Rollback
-	if rollback == nil {
+	asked := answer.Pause.Rollback
+	if asked == nil {
 		return errors.New("nothing was changed, because the guard planned no rollback")
 	}
-	o.preview(p, plan)
-	switch {
-	case o.dryRun:
-		return o.output.print(o.Out, rollbackResult{resultKind("Rollback"), true, plan.Owner, rollback.Sources, rollback.SharedWith, nil})
-	case !o.yes && !printers.IsTerminal(o.In):
-		return errors.New("nothing was changed, because there is no terminal to ask on. To go ahead, add --yes")
-	case !o.yes && !o.agrees("Roll back?"):
-		o.say("Nothing was changed.")
-		return exitCode(1)
-	}
-
-	p.options.RollbackTo = rollback.ID // What was shown, even if the app has moved on since.
-	window, err := o.start(ctx, p)
+	p.options.RollbackTo = asked.ID // What is shown, even if the app moves on meanwhile.
+	plan, err := o.workOut(ctx, answer)
 	if err == nil {
-		err = o.finish(ctx, window)
+		err = o.submit(ctx, &p, plan)
 	}
 	if err != nil {
 		return err
 	}
+	o.preview(p, answer, plan.RollbackPlan)
+
+	needsRehearsal := plan.Unknown != "" && answer.Pause.Pin() == nil
+	if needsRehearsal {
+		o.say("Argo CD can list the rest in a rehearsal, for which the app is paused first.")
+	}
+	switch {
+	case o.dryRun:
+		return o.output.print(o.Out, rollbackResult{resultKind("Rollback"), true, answer.Owner, asked.Sources, asked.SharedWith, plan.RollbackPlan, nil})
+	case !o.yes && !printers.IsTerminal(o.In):
+		return errors.New("nothing was changed, because there is no terminal to ask on. To go ahead, add --yes")
+	case !o.yes && !o.agrees(map[bool]string{false: "Roll back?", true: "Pause and rehearse?"}[needsRehearsal]):
+		o.say("Nothing was changed.")
+		return exitCode(1)
+	case needsRehearsal:
+		return o.rehearseAndRollBack(ctx, p)
+	default:
+		return o.rollBack(ctx, p, p, plan)
+	}
+}
+
+// placeFor says where a rollback to a revision is to be asked for.
+func (o *rollbackOptions) placeFor(ctx context.Context, to string) (place, error) {
+	var flags []string
+	if o.to != "" {
+		flags = []string{"--to", o.to}
+	}
+	if o.deleteData {
+		flags = append(flags, "--delete-data")
+	}
+	p, err := o.findPlace(ctx, flags...)
+	p.options.Rollback, p.options.RollbackTo, p.options.DeleteData = true, to, o.deleteData
+	return p, err
+}
+
+// submit adds a plan to the request, and makes sure that the user may carry it out. It changes nothing.
+func (o *rollbackOptions) submit(ctx context.Context, p *place, plan shownPlan) error {
+	p.plan = rollback.Format(plan.RollbackPlan)
+	if _, err := o.rehearse(ctx, *p); err != nil {
+		return err
+	}
+	return o.need(ctx, plan.rightsToMark()...)
+}
+
+// rehearseAndRollBack takes the plan from the engine, which rehearses only under a window.
+func (o *rollbackOptions) rehearseAndRollBack(ctx context.Context, first place) error {
+	rehearsing := first
+	rehearsing.options.Rehearse = true
+	window, err := o.ask(ctx, rehearsing)
+	if err != nil {
+		return err
+	}
+	if err := o.awaitStart(ctx, window); err != nil {
+		return o.abandon(ctx, first, window, err)
+	}
+	plan := shownPlan{RollbackPlan: window.Status.Rollback.Plan}
+	if plan.RollbackPlan == nil {
+		return o.abandon(ctx, first, window, fmt.Errorf("the rehearsal FAILED: %s", window.Status.Rollback.Message))
+	}
+	o.say("Argo CD says that it will:")
+	o.describePlan(plan.RollbackPlan, "  ")
+	p, err := o.placeFor(ctx, first.options.RollbackTo)
+	if err == nil {
+		p.options.App = first.options.App
+		err = o.submit(ctx, &p, plan)
+	}
+	if err == nil && !o.yes && !o.agrees("Roll back?") {
+		err = errors.New("nothing was changed")
+	}
+	if err != nil {
+		return o.abandon(ctx, first, window, err)
+	}
+	return o.rollBack(ctx, first, p, plan)
+}
+
+// rollBack carries a plan out. first is the place as it was when the verb began.
+func (o *rollbackOptions) rollBack(ctx context.Context, first, p place, plan shownPlan) error {
+	window, err := o.ask(ctx, p)
+	if err != nil {
+		return err
+	}
+	var marked []keptObject
+	if pin := window.Spec.Pause.Pin(); pin != nil {
+		if err = o.awaitStart(ctx, window); err == nil {
+			marked = o.mark(ctx, plan.toMark)
+			err = o.setForPause(ctx, window, *pin)
+		}
+		if err != nil {
+			o.tellOfMarks(o.unmark(ctx, *window.Spec.Owner, marked))
+			return o.abandon(ctx, first, window, err)
+		}
+	}
+	if err = o.finish(ctx, window); err == nil {
+		marked = o.unmark(ctx, *window.Spec.Owner, marked)
+	}
+	o.tellOfMarks(marked)
+	switch {
+	case refusalOf(window) != nil:
+		return o.abandon(ctx, first, window, refusalOf(window))
+	case err != nil:
+		return err
+	}
+	if rehearsed := window.Status.Rollback.Plan; rehearsed != nil {
+		shown := rollback.Lines(rollback.Bounded(plan.RollbackPlan))
+		for _, line := range rollback.Lines(rehearsed) {
+			if !slices.Contains(shown, line) {
+				o.say("Argo CD also found: %s", line)
+			}
+		}
+	}
 	return o.report(window)
+}
+
+func refusalOf(window *windows.Window) error {
+	if status := window.Status.Rollback; status != nil && status.Phase == v1alpha1.RollbackRefused {
+		return fmt.Errorf("%s is not rolled back, because %s", window.Spec.Owner, status.Message)
+	}
+	return nil
 }
 
 func isRolledBack(window *windows.Window) bool {
 	return windows.IsPaused(window) && window.Status.Rollback != nil && window.Status.Rollback.Phase == v1alpha1.RollbackSucceeded
 }
 
-func (o *rollbackOptions) preview(p place, plan *rehearsal) {
+func (o *rollbackOptions) preview(p place, plan *rehearsal, steps *v1alpha1.RollbackPlan) {
 	rollback := plan.Pause.Rollback
 	if len(rollback.SharedWith) > 0 {
 		o.say("These share %s, so they WILL GO BACK TOO, and get no new commit meanwhile:", plan.Pause.Pin().Object)
@@ -129,10 +236,11 @@ func (o *rollbackOptions) preview(p place, plan *rehearsal) {
 			o.say("  and %d more", plan.MoreSharing)
 		}
 	}
-	o.say("%s will be rolled back, and what the newer revision added will be pruned:", plan.Owner)
+	o.say("%s will be rolled back:", plan.Owner)
 	for _, source := range rollback.Sources {
 		o.say("  %s", stepBack(source))
 	}
+	o.describePlan(steps, "  ")
 	if pin := plan.Pause.Pin(); pin != nil {
 		o.say("For that, %s of %s is set.", strings.Join(pin.Path, "."), pin.Object)
 	}
@@ -147,28 +255,50 @@ func (o *rollbackOptions) preview(p place, plan *rehearsal) {
 	o.say("It then stays paused until %s.", clockTime(until, time.Now()))
 }
 
-// start records the rollback, on which the guard starts it under Argo CD, and pins the source under Flux.
-func (o *rollbackOptions) start(ctx context.Context, p place) (*windows.Window, error) {
+func (r *responder) describePlan(plan *v1alpha1.RollbackPlan, indent string) {
+	for _, line := range rollback.Lines(plan) {
+		r.say("%s%s", indent, line)
+	}
+}
+
+// ask records the rollback. The guard then puts it under its limit and, under Argo CD, starts it.
+func (o *rollbackOptions) ask(ctx context.Context, p place) (*windows.Window, error) {
 	if p.window != nil {
 		// The guard takes an option that stays the same for an extension. To ask for it again, it is first taken off.
-		if old, _ := breakglass.ParseOptions(p.object.GetAnnotations()[v1alpha1.AnnotationBreakGlassOptions]); old.Rollback && old.RollbackTo == p.options.RollbackTo {
+		if old, _ := breakglass.ParseOptions(p.object.GetAnnotations()[v1alpha1.AnnotationBreakGlassOptions]); old.SameRollback(p.options) {
 			pauseOnly := p
-			pauseOnly.options.Rollback, pauseOnly.options.RollbackTo = false, ""
+			pauseOnly.options, pauseOnly.plan = breakglass.Options{App: p.options.App, AllowUI: p.options.AllowUI, Pause: true}, ""
 			if _, err := o.openPause(ctx, pauseOnly); err != nil {
 				return nil, err
 			}
 		}
 	}
-	window, err := o.openPause(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	if pin := window.Spec.Pause.Pin(); pin != nil {
-		if err := o.setForPause(ctx, window, *pin); err != nil {
-			return nil, o.abandon(ctx, p, window, err)
+	return o.openPause(ctx, p)
+}
+
+// awaitStart follows the record until the guard has let the rollback start, or has had it rehearsed.
+func (o *rollbackOptions) awaitStart(ctx context.Context, window *windows.Window) error {
+	steps := newProgress(o.ErrOut)
+	defer steps.clear()
+	var shown string
+	err := wait.PollUntilContextTimeout(ctx, time.Second/5, o.timeout, true, func(ctx context.Context) (done bool, err error) {
+		if err := o.reread(ctx, window); err != nil {
+			return false, ctx.Err() // The API server may be busy in an incident.
 		}
+		status := window.Status.Rollback
+		if status == nil || !window.OpenAt(time.Now()) {
+			return false, errors.New("the window ended before the rollback had started")
+		}
+		if text := "Preparing: " + cmp.Or(status.Message, "waiting for the guard"); text != shown && status.Phase == v1alpha1.RollbackPending {
+			shown = text
+			steps.step(text)
+		}
+		return status.Phase != v1alpha1.RollbackPending, refusalOf(window)
+	})
+	if wait.Interrupted(err) {
+		return errors.New("no longer waiting for the rollback to start")
 	}
-	return window, nil
+	return err
 }
 
 // finish waits for the engine, and leaves the app paused whether or not the rollback succeeded.
@@ -235,11 +365,12 @@ func (o *rollbackOptions) sourceIsReady(ctx context.Context, pause *v1alpha1.Pau
 }
 
 func (o *rollbackOptions) report(window *windows.Window) error {
-	rollback := window.Rollback()
+	all := window.Rollbacks()
+	latest := all[len(all)-1]
 	o.say("%s is rolled back, and paused until %s.", window.Spec.Owner, timeLeft(window, time.Now()))
 	o.say("Then Git rules again, so the bad release returns unless Git is mended first.")
-	o.adviseOnLasting(rollback, "")
+	o.adviseOnLasting(&latest.Rollback, latest.Plan, "")
 	o.say("When that is pushed:  %s", o.about(window, "close"))
 	o.say("For more time:        %s", o.about(window, "extend", "--for", "30m"))
-	return o.output.print(o.Out, rollbackResult{resultKind("Rollback"), o.dryRun, window.Spec.Owner, rollback.Sources, rollback.SharedWith, new(o.resultFor(window))}, window)
+	return o.output.print(o.Out, rollbackResult{resultKind("Rollback"), o.dryRun, window.Spec.Owner, latest.Sources, latest.SharedWith, latest.Plan, new(o.resultFor(window))}, window)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"time"
 
 	"gitonly.dev/gitonly/internal/plain"
 )
@@ -25,7 +26,10 @@ func (c command) run(ctx context.Context, args ...string) (stdout, stderr string
 	cmd := exec.CommandContext(ctx, "git", append([]string{"--literal-pathspecs"}, args...)...) //nolint:gosec // See above.
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.dir, strings.NewReader(c.input), &out, &said
 	cmd.Env = append(cmd.Environ(), c.env...)
+	cmd.WaitDelay = time.Second // A transport that hangs keeps the output open after git is killed.
 	switch err = cmd.Run(); {
+	case errors.Is(err, exec.ErrWaitDelay): // It succeeded, and left a helper running, such as a shared SSH connection.
+		err = nil
 	case errors.Is(err, exec.ErrNotFound):
 		err = ErrMissing
 	case err != nil && ctx.Err() != nil:

@@ -153,6 +153,7 @@ func windowOf(record *v1alpha1.BreakGlass, now time.Time) Window {
 		ClosedBy:   record.Status.ClosedBy,
 		Pause:      record.Spec.Pause,
 		Created:    record.Status.Created,
+		Rollbacks:  record.Rollbacks(),
 		Incomplete: parts.Missing(record),
 		Changes:    make([]Change, len(record.Status.Changes)),
 	}

@@ -111,6 +111,8 @@ type Window struct {
 	// Pause is set if the window paused its app, and Created has what people created by hand meanwhile. An audit log shows neither.
 	Pause   *v1alpha1.Pause          `json:"pause,omitempty"`
 	Created []v1alpha1.CreatedObject `json:"created,omitempty"`
+	// Rollbacks are oldest first, each with its plan and its outcome.
+	Rollbacks []v1alpha1.RollbackReport `json:"rollbacks,omitempty"`
 
 	Cluster string `json:"cluster,omitempty"`
 	// Ticket is the first that was given, at the opening or with an extension.

@@ -7,10 +7,14 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/rollback"
 )
 
 // Unattributed stands for the person behind a UI write, when the UI did not say who it was.
 const Unattributed = "unattributed"
+
+// VerdictRollback is the verdict of a rollback's row, and of a row for each line of its plan. Those count for nothing.
+const VerdictRollback v1alpha1.Verdict = "rollback"
 
 // Row is one line of the timeline: an entry, or one thing that happened in a window.
 type Row struct {
@@ -27,6 +31,8 @@ type Row struct {
 	Unconfirmed bool
 	// LastsUntil is the end of the window that the row opened or extended.
 	LastsUntil time.Time
+	// Rollback has the revisions of a rollback, or one line of its plan.
+	Rollback string
 }
 
 // Rows merges entries and windows into one timeline.
@@ -123,6 +129,15 @@ func (w *Window) rows() []Row {
 		row := w.Changes[i].Row()
 		row.Reason, row.Window = w.reasonAt(row.LastSeen), w.Record
 		rows = append(rows, row)
+	}
+	for _, report := range w.Rollbacks {
+		row := step(VerdictRollback, report.By, "", w.reasonAt(report.At.Time), report.At.UTC())
+		row.Status, row.Rollback = string(report.Phase), rollback.Revisions(report.Sources)
+		rows = append(rows, row)
+		for _, line := range rollback.Lines(report.Plan) {
+			row.Count, row.Rollback = 0, line
+			rows = append(rows, row)
+		}
 	}
 	if w.Closed {
 		rows = append(rows, step(v1alpha1.VerdictWindowClosed, w.ClosedBy, w.ClosingImpersonator, w.reasonAt(w.EndsAt), w.EndsAt))

@@ -19,6 +19,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/history"
+	"gitonly.dev/gitonly/internal/rollback"
 )
 
 var (
@@ -71,6 +72,7 @@ type ranking struct {
 // HTML writes one page that needs no other file and no network.
 func HTML(out io.Writer, h *history.History) error {
 	layout, err := template.New("page").Funcs(template.FuncMap{
+		"revisions": rollback.Revisions, "standing": rollback.Standing, "planLines": rollback.Lines,
 		"text": plain.Line,
 		"who":  who,
 		"what": what,

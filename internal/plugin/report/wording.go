@@ -101,6 +101,8 @@ func what(row history.Row) []string {
 	switch {
 	case !row.LastsUntil.IsZero():
 		return []string{"until " + timestamp(row.LastsUntil)}
+	case row.Rollback != "":
+		return []string{row.Rollback}
 	case row.IsDeletion():
 		return []string{"delete"}
 	case row.Verdict == history.VerdictFailedOpen:

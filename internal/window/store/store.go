@@ -119,7 +119,7 @@ func (s *Store) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
 	for i, head := range records {
 		records[i] = parts.Join(head, concerned, about(object).wants).Record
 	}
-	return window.View{Object: object, Now: now, Records: records, Archived: func() []*v1alpha1.Change { return s.options.Archive.changesTo(object) }}
+	return window.View{Object: object, Now: now, Records: records, All: s.All, Archived: func() []*v1alpha1.Change { return s.options.Archive.changesTo(object) }}
 }
 
 // union keeps the first version of each record. One can change between two lookups.

@@ -207,11 +207,103 @@ spec:
                         type: string
                       by:
                         type: string
+                      deleteData:
+                        description: DeleteData lets the engine delete objects that
+                          hold data, where the owner prunes.
+                        type: boolean
+                      everywhere:
+                        description: |-
+                          Everywhere is set if By is a responder cluster-wide. If not, the rollback may write only where
+                          the owner deploys already, and in Namespaces.
+                        type: boolean
                       id:
-                        description: 'ID names the earlier revision exactly: an entry
-                          of an Application''s history, or the value that pins a Flux
-                          source.'
+                        description: |-
+                          ID names the earlier revision exactly: the value that pins a Flux source, or an entry of an Application's history.
+                          A commit that this history lacks follows, after a plus sign, the entry whose sources it is rendered with.
                         type: string
+                      namespaces:
+                        items:
+                          type: string
+                        type: array
+                      plan:
+                        description: Plan is what the plugin worked out from Git,
+                          and showed. Like a reason, it is the responder's own word.
+                        properties:
+                          more:
+                            type: integer
+                          namespaces:
+                            description: Namespaces are all that the rollback writes
+                              to. The empty name stands for cluster-scoped objects.
+                            items:
+                              type: string
+                            type: array
+                          steps:
+                            description: Steps that change an image come first. More
+                              counts those that are left out.
+                            items:
+                              description: RollbackStep is what a rollback does to
+                                one object.
+                              properties:
+                                action:
+                                  description: RollbackAction is the kind of a step.
+                                  type: string
+                                data:
+                                  description: |-
+                                    Data is set if deleting the object would destroy data. If the rollback creates or changes the object,
+                                    it is set only where Git no longer has the object, so that the engine deletes it when the window ends.
+                                  type: boolean
+                                from:
+                                  description: From are the images that go, and To
+                                    are those that come.
+                                  items:
+                                    type: string
+                                  type: array
+                                object:
+                                  description: ObjectRef names an object that was
+                                    written.
+                                  properties:
+                                    group:
+                                      type: string
+                                    kind:
+                                      type: string
+                                    name:
+                                      type: string
+                                    namespace:
+                                      type: string
+                                    resource:
+                                      description: Resource is the plural name in
+                                        the object's URL.
+                                      type: string
+                                    uid:
+                                      description: |-
+                                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                        intent and helps make sure that UIDs and names do not get conflated.
+                                      type: string
+                                    version:
+                                      type: string
+                                  required:
+                                  - kind
+                                  - name
+                                  type: object
+                                to:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - action
+                              - object
+                              type: object
+                            type: array
+                          unknown:
+                            description: Unknown says what could not be learned. The
+                              steps are then not all that the rollback does.
+                            type: string
+                        type: object
+                      rehearseOnly:
+                        description: RehearseOnly stops the rollback once the engine
+                          has said what it would do.
+                        type: boolean
                       sharedWith:
                         description: SharedWith are the other owners that use the
                           pinned source, and so go back too.
@@ -648,6 +740,213 @@ spec:
                 type: array
               createdComplete:
                 type: boolean
+              earlierRollbacks:
+                description: EarlierRollbacks are the last few that a later rollback
+                  in this window has replaced.
+                items:
+                  description: RollbackReport is a rollback, and how it stands or
+                    ended.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    by:
+                      type: string
+                    deleteData:
+                      description: DeleteData lets the engine delete objects that
+                        hold data, where the owner prunes.
+                      type: boolean
+                    everywhere:
+                      description: |-
+                        Everywhere is set if By is a responder cluster-wide. If not, the rollback may write only where
+                        the owner deploys already, and in Namespaces.
+                      type: boolean
+                    id:
+                      description: |-
+                        ID names the earlier revision exactly: the value that pins a Flux source, or an entry of an Application's history.
+                        A commit that this history lacks follows, after a plus sign, the entry whose sources it is rendered with.
+                      type: string
+                    message:
+                      type: string
+                    namespaces:
+                      items:
+                        type: string
+                      type: array
+                    phase:
+                      description: RollbackPhase is how far a rollback has come.
+                      type: string
+                    plan:
+                      description: Plan is what the plugin worked out from Git, and
+                        showed. Like a reason, it is the responder's own word.
+                      properties:
+                        more:
+                          type: integer
+                        namespaces:
+                          description: Namespaces are all that the rollback writes
+                            to. The empty name stands for cluster-scoped objects.
+                          items:
+                            type: string
+                          type: array
+                        steps:
+                          description: Steps that change an image come first. More
+                            counts those that are left out.
+                          items:
+                            description: RollbackStep is what a rollback does to one
+                              object.
+                            properties:
+                              action:
+                                description: RollbackAction is the kind of a step.
+                                type: string
+                              data:
+                                description: |-
+                                  Data is set if deleting the object would destroy data. If the rollback creates or changes the object,
+                                  it is set only where Git no longer has the object, so that the engine deletes it when the window ends.
+                                type: boolean
+                              from:
+                                description: From are the images that go, and To are
+                                  those that come.
+                                items:
+                                  type: string
+                                type: array
+                              object:
+                                description: ObjectRef names an object that was written.
+                                properties:
+                                  group:
+                                    type: string
+                                  kind:
+                                    type: string
+                                  name:
+                                    type: string
+                                  namespace:
+                                    type: string
+                                  resource:
+                                    description: Resource is the plural name in the
+                                      object's URL.
+                                    type: string
+                                  uid:
+                                    description: |-
+                                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                      intent and helps make sure that UIDs and names do not get conflated.
+                                    type: string
+                                  version:
+                                    type: string
+                                required:
+                                - kind
+                                - name
+                                type: object
+                              to:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - action
+                            - object
+                            type: object
+                          type: array
+                        unknown:
+                          description: Unknown says what could not be learned. The
+                            steps are then not all that the rollback does.
+                          type: string
+                      type: object
+                    rehearseOnly:
+                      description: RehearseOnly stops the rollback once the engine
+                        has said what it would do.
+                      type: boolean
+                    sharedWith:
+                      description: SharedWith are the other owners that use the pinned
+                        source, and so go back too.
+                      items:
+                        description: OwnerRef names the Application, ApplicationSet,
+                          Kustomization or HelmRelease that manages an object.
+                        properties:
+                          engine:
+                            description: Engine is "Argo CD" or "Flux".
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            description: Namespace is empty for an owner in another
+                              cluster whose mark does not name one.
+                            type: string
+                        required:
+                        - engine
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    sources:
+                      items:
+                        description: RollbackSource is the step back in one source.
+                          From and To are commits if Git is set, and otherwise chart
+                          versions or digests.
+                        properties:
+                          from:
+                            type: string
+                          git:
+                            type: boolean
+                          to:
+                            type: string
+                          url:
+                            type: string
+                        required:
+                        - from
+                        - to
+                        type: object
+                      type: array
+                  required:
+                  - at
+                  - by
+                  - id
+                  - sources
+                  type: object
+                type: array
+              merges:
+                description: Merges are the commits that brought the window's fixes
+                  into Git. A later rollback may go back to one.
+                items:
+                  description: Merge is a commit that brought a fix into Git. Argo
+                    CD finds nothing to sync then, so its history lacks the commit.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    commit:
+                      type: string
+                    fixedAt:
+                      description: FixedAt is when the fix was made, and At is when
+                        Git was seen to have it.
+                      format: date-time
+                      type: string
+                    owner:
+                      description: OwnerRef names the Application, ApplicationSet,
+                        Kustomization or HelmRelease that manages an object.
+                      properties:
+                        engine:
+                          description: Engine is "Argo CD" or "Flux".
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          description: Namespace is empty for an owner in another
+                            cluster whose mark does not name one.
+                          type: string
+                      required:
+                      - engine
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - at
+                  - commit
+                  - fixedAt
+                  - owner
+                  type: object
+                type: array
               parts:
                 description: Parts hold the changes that are not in Changes. Only
                   a window over many objects has any.
@@ -723,6 +1022,80 @@ spec:
                   phase:
                     description: RollbackPhase is how far a rollback has come.
                     type: string
+                  plan:
+                    description: Plan is from the engine's own rehearsal. Only Argo
+                      CD makes one.
+                    properties:
+                      more:
+                        type: integer
+                      namespaces:
+                        description: Namespaces are all that the rollback writes to.
+                          The empty name stands for cluster-scoped objects.
+                        items:
+                          type: string
+                        type: array
+                      steps:
+                        description: Steps that change an image come first. More counts
+                          those that are left out.
+                        items:
+                          description: RollbackStep is what a rollback does to one
+                            object.
+                          properties:
+                            action:
+                              description: RollbackAction is the kind of a step.
+                              type: string
+                            data:
+                              description: |-
+                                Data is set if deleting the object would destroy data. If the rollback creates or changes the object,
+                                it is set only where Git no longer has the object, so that the engine deletes it when the window ends.
+                              type: boolean
+                            from:
+                              description: From are the images that go, and To are
+                                those that come.
+                              items:
+                                type: string
+                              type: array
+                            object:
+                              description: ObjectRef names an object that was written.
+                              properties:
+                                group:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                                resource:
+                                  description: Resource is the plural name in the
+                                    object's URL.
+                                  type: string
+                                uid:
+                                  description: |-
+                                    UID is a type that holds unique ID values, including UUIDs.  Because we
+                                    don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                    intent and helps make sure that UIDs and names do not get conflated.
+                                  type: string
+                                version:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            to:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - action
+                          - object
+                          type: object
+                        type: array
+                      unknown:
+                        description: Unknown says what could not be learned. The steps
+                          are then not all that the rollback does.
+                        type: string
+                    type: object
                 required:
                 - phase
                 type: object

@@ -1,0 +1,69 @@
+package rollback
+
+// The chart's rollback-limits.yaml knows the same kinds, and a test compares the two.
+
+import (
+	"slices"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/jsonview"
+)
+
+var (
+	volumeKinds  = []string{"/PersistentVolumeClaim", "/PersistentVolume"}
+	storageKinds = append([]string{"/Namespace", "apiextensions.k8s.io/CustomResourceDefinition"}, volumeKinds...)
+	// Deleting an app can delete all that it deploys.
+	appKinds = []string{
+		"argoproj.io/Application", "argoproj.io/ApplicationSet", "kustomize.toolkit.fluxcd.io/Kustomization",
+		"helm.toolkit.fluxcd.io/HelmRelease", "fluxcd.controlplane.io/ResourceSet",
+	}
+)
+
+const statefulSet = "apps/StatefulSet"
+
+func kindOf(object v1alpha1.ObjectRef) string { return object.Group + "/" + object.Kind }
+
+func isVolume(object v1alpha1.ObjectRef) bool { return slices.Contains(volumeKinds, kindOf(object)) }
+
+func isStorage(object v1alpha1.ObjectRef) bool { return slices.Contains(storageKinds, kindOf(object)) }
+
+// MayHoldData goes by an object's kind alone.
+func MayHoldData(object v1alpha1.ObjectRef) bool {
+	return isStorage(object) || slices.Contains(appKinds, kindOf(object)) || kindOf(object) == statefulSet
+}
+
+// HoldsData reports whether deleting an object destroys data. Its content is nil if it cannot be read.
+func HoldsData(object v1alpha1.ObjectRef, content *fields.Object) bool {
+	if kindOf(object) == statefulSet && content != nil {
+		return content.Get("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted").Text() == "Delete"
+	}
+	return MayHoldData(object)
+}
+
+// ID names an object in a RollbackLimit.
+func ID(object v1alpha1.ObjectRef) string {
+	return object.Kind + "/" + object.Namespace + "/" + object.Name
+}
+
+// Images lists the images in an object's lists of some names, such as "containers", at any depth of its spec.
+func Images(content *fields.Object, lists ...string) []string {
+	if content == nil {
+		return nil
+	}
+	return imagesUnder(content.Get("spec"), lists)
+}
+
+func imagesUnder(value *jsonview.Value, lists []string) (images []string) {
+	for _, list := range lists {
+		for container := range value.Get(list).Items() {
+			if image := container.Get("image").Text(); image != "" {
+				images = append(images, image)
+			}
+		}
+	}
+	for child := range value.Items() {
+		images = append(images, imagesUnder(child, lists)...)
+	}
+	return images
+}
