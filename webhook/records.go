@@ -18,6 +18,7 @@ import (
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/signoff"
+	"gitonly.dev/gitonly/internal/window"
 )
 
 // recordsStage is the path on which they arrive.
@@ -28,7 +29,7 @@ func (g *guard) admitRecordWrite(ctx context.Context, request *review.Request) (
 	switch {
 	case request.Object.Group != v1alpha1.Group || !request.Judged():
 	case request.Operation == review.Delete:
-		decision = audit.Deletion(request.User.Name, request.Object, []byte(request.Old.Raw()))
+		response, decision = g.admitDeletion(request)
 	case request.Object.Resource != v1alpha1.ResourceBreakGlasses || !reflect.DeepEqual(sealedPart(request.Old), sealedPart(request.New)):
 		response, decision = refusal(request, "only the guard changes a record of gitonly. To review a window, use kubectl gitonly sign-off")
 	default:
@@ -40,6 +41,30 @@ func (g *guard) admitRecordWrite(ctx context.Context, request *review.Request) (
 		response.AuditAnnotations = g.trail.Record(ctx, request.UID, decision, record, nil, time.Now())
 	}
 	return response, err
+}
+
+// admitDeletion refuses to delete a record without which an app would stay paused, or a held volume be lost.
+func (g *guard) admitDeletion(request *review.Request) (review.Response, *v1alpha1.Decision) {
+	var response review.Response
+	if record := g.windowOf(request); record != nil {
+		switch dependence := window.DependenceOn(record, time.Now()); {
+		case dependence == "":
+		case request.User.InGroup(g.cluster().Config.Identities.EmergencyGroup):
+			response.Warnings = []string{"gitonly still needed this record. See what is left to mend with: kubectl gitonly doctor"}
+		default:
+			return refusal(request, fmt.Sprintf("this record is still needed, because window %s/%s %s", record.Namespace, record.Name, dependence))
+		}
+	}
+	return response, audit.Deletion(request.User.Name, request.Object, []byte(request.Old.Raw()))
+}
+
+// windowOf is the window whose record a request deletes, or nil.
+func (g *guard) windowOf(request *review.Request) *v1alpha1.BreakGlass {
+	var record v1alpha1.BreakGlass
+	if request.Object.Resource != v1alpha1.ResourceBreakGlasses || json.Unmarshal([]byte(request.Old.Raw()), &record) != nil {
+		return nil
+	}
+	return &record
 }
 
 // sealedPart is all of a window's record that a sign-off must leave as it is.

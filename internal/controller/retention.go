@@ -64,13 +64,15 @@ const (
 	precious
 )
 
+// atStart makes the one request of a reconciler that then repeats it by itself.
+var atStart = source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	queue.Add(reconcile.Request{})
+	return nil
+})
+
 // SetupWithManager starts the one request, which then repeats. Watching the entries would keep them all in memory.
 func (r *Retention) SetupWithManager(mgr manager.Manager) error {
-	start := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		queue.Add(reconcile.Request{})
-		return nil
-	})
-	return builder.ControllerManagedBy(mgr).Named("retention").WithOptions(optionsFor[reconcile.Request](1)).WatchesRawSource(start).Complete(r)
+	return builder.ControllerManagedBy(mgr).Named("retention").WithOptions(optionsFor[reconcile.Request](1)).WatchesRawSource(atStart).Complete(r)
 }
 
 // Reconcile implements reconcile.Reconciler.

@@ -84,7 +84,7 @@ func (c *Changes) compare(ctx context.Context, cluster ownership.Cluster, modes 
 	status, settings := &record.Status, flatten(cluster.Config)
 	if status.Settings == nil { // The first settings are no change.
 		status.Settings, status.NamespaceModes, status.ClusterName = settings, modes, cluster.Config.ClusterName
-		return update(ctx, c.Live, record)
+		return Update(ctx, c.Live, record)
 	}
 
 	var decisions []*v1alpha1.Decision
@@ -115,7 +115,7 @@ func (c *Changes) compare(ctx context.Context, cluster ownership.Cluster, modes 
 			return err
 		}
 	}
-	return update(ctx, c.Live, record)
+	return Update(ctx, c.Live, record)
 }
 
 func withMode(modes map[string]string, namespace, mode string) map[string]string {

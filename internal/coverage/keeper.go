@@ -67,7 +67,7 @@ func (k *Keeper) Report(ctx context.Context, clusterName string) error {
 	for _, discard := range discards {
 		status.Discards = addDiscard(status.Discards, discard)
 	}
-	if err = update(ctx, k.Live, record); err != nil {
+	if err = Update(ctx, k.Live, record); err != nil {
 		for _, discard := range discards {
 			k.Discarded(discard)
 		}
@@ -94,7 +94,8 @@ func (k *Keeper) begin(ctx context.Context, seen report, clusterName string) err
 	return nil
 }
 
-func update(ctx context.Context, writer client.Writer, record *v1alpha1.Coverage) error {
+// Update writes the Coverage, if nobody has since it was read.
+func Update(ctx context.Context, writer client.Writer, record *v1alpha1.Coverage) error {
 	record.ManagedFields = []metav1.ManagedFieldsEntry{{}} // They would double the record for nothing.
 	if err := writer.Update(ctx, record); err != nil {
 		return fmt.Errorf("writing the Coverage: %w", err)
