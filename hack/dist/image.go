@@ -127,6 +127,6 @@ func (r *release) push(ctx context.Context, index v1.ImageIndex) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("pushed %s; install it with --set image.repository=%s --set image.digest=%s\n", tag, tag.Context(), digest)
+	fmt.Printf("Pushed %s. Install or upgrade with these values, which pin it:\n  --set image.repository=%s --set image.digest=%s\n", tag, tag.Context(), digest)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -141,6 +142,18 @@ func TestAnAdminBuildsAndInstallsARelease(t *testing.T) {
 		result := c.Admin.In(t, "shop").Kubectl(t, "scale", "deploy/checkout", "--replicas=10")
 		if result.OK() || !strings.Contains(result.Stderr, "spec.replicas: 3 -> 10") {
 			t.Errorf("want a denial: %s", result)
+		}
+	})
+
+	t.Run("the printed values pin the pushed image", func(t *testing.T) {
+		values := strings.Fields(regexp.MustCompile(`--set .*`).FindString(printed))
+		rendered := output(t, command(t, out, "helm", append([]string{"template", "gitonly-" + version + ".tgz", "--kube-version=1.30.0"}, values...)...))
+		pinned := regexp.MustCompile(`image: "(.*@sha256:.*)"`).FindStringSubmatch(rendered)
+		if pinned == nil {
+			t.Fatalf("%v pin no image", values)
+		}
+		if got := output(t, command(t, out, pullGuard(t, pinned[1]), "version")); !strings.Contains(got, "v"+version) {
+			t.Errorf("the guard's version is %q", got)
 		}
 	})
 

@@ -187,6 +187,7 @@ func TestDoctorGuidesAnAdminThroughAdoptingTheGuard(t *testing.T) {
 	t.Run("warn mode shows who would be denied", c.warnMode)
 	t.Run("unknown engines are named, and the suggested values mend that", c.unknownEngines)
 	t.Run("responders and what they left behind are named", c.responders)
+	t.Run("a suspension and a pin that have lost their window are named", c.orphanedPause)
 	t.Run("people in pods, switches and a blanket exemption are named", c.quietExemptions)
 	t.Run("API groups that the webhooks leave out are named", c.narrowedGroups)
 	t.Run("a guard that does not enforce is caught", c.brokenGuard)
@@ -228,7 +229,7 @@ func (c *clinic) wellRun(t *testing.T) {
 	report.finds(t, "guard-missing", "not installed")
 	report.exits(t, 2)
 	report.passes(t, "engine-identity", "flux-default-account", "tracking-label", "tracking-collides-with-helm", "namespace-mode", "unmarked-objects",
-		"would-deny", "everyone-responds", "unsettled-window", "added-by-hand", "replicas-under-hpa", "ignore-not-respected", "no-self-heal", "out-of-sync",
+		"orphaned-pause", "would-deny", "everyone-responds", "unsettled-window", "added-by-hand", "replicas-under-hpa", "ignore-not-respected", "no-self-heal", "out-of-sync",
 		"prune-allow-empty", "prune-volume-claim")
 	c.examine(t, c.Admin, "--skip=guard-missing", "--fail-on=warning").exits(t, 0)
 	adopted.Sync(t)

@@ -65,6 +65,10 @@ func TestNothingThatWouldLeaveAnAppPausedForEverIsLetThrough(t *testing.T) {
 	admin.run(i.quoted(admin.fails(uninstall, pauses), "kubectl delete"))
 	i.removalIs(false)
 	admin.run(uninstall, pauses, "kubectl gitonly doctor")
+	admin.run(i.offered(admin.fails("kubectl gitonly doctor --skip=guard-missing", "was suspended by gitonly, and no guard is ending that"), "patch")[0])
+	if got := i.suspension(); got != "" {
+		t.Errorf("after doctor's command, spec.suspend is %q", got)
+	}
 }
 
 func TestANamespaceWhoseAppIsPausedCanBeDeletedAndThePauseEnds(t *testing.T) {
@@ -81,4 +85,19 @@ func TestANamespaceWhoseAppIsPausedCanBeDeletedAndThePauseEnds(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// orphanedPause sets the fields as a rollback of this version and of the last one does.
+func (c *clinic) orphanedPause(t *testing.T) {
+	c.admin(t, `kubectl -n flux-system patch kustomization/tidy --type=merge -p '{"spec": {"suspend": true}}'`)
+	c.examine(t, c.Admin).passes(t, "orphaned-pause")
+	c.admin(t, `kubectl -n flux-system patch kustomization/tidy --type=merge -p '{"spec": {"suspend": null}}'`)
+
+	for _, manager := range []string{"gitonly-pause", "kubectl-gitonly-pause"} {
+		patch := "kubectl -n flux-system patch --type=merge --field-manager=" + manager
+		c.admin(t, patch+` gitrepository/tidy -p '{"spec": {"ref": {"commit": "abc"}}}' && `+patch+` kustomization/tidy -p '{"spec": {"suspend": true}}'`)
+		c.follow(t, c.examine(t, c.Admin).finds(t, "orphaned-pause",
+			`GitRepository flux-system/tidy was pinned by gitonly to "abc"`, "Kustomization flux-system/tidy was suspended by gitonly, and no window")...)
+		c.admin(t, "! kubectl -n flux-system get gitrepository/tidy kustomization/tidy -o jsonpath='{..spec}' | grep -e suspend -e commit")
+	}
 }

@@ -16,7 +16,7 @@ import (
 const (
 	repository = "registry.example.com/gitonly"
 	// version is what this checkout is packaged as. It is later than the first release's, so that its image has another tag.
-	version      = "0.2.0-pods"
+	version      = "0.3.0-pods"
 	firstVersion = "0.1.0"
 )
 

@@ -91,6 +91,7 @@ var checks = []check{
 	{id: "tracking-label", severity: Error, find: trackingLabel, needs: []part{partSettings}, uses: []part{partArgoCDSettings, partWorkloads}},
 	{id: "exempts-everyone", severity: Error, find: exemptsEveryone, needs: []part{partSettings}},
 
+	{id: "orphaned-pause", severity: Error, find: orphanedPauses, needs: []part{partWindows}, uses: []part{partOwners, partSources, partWebhooks}},
 	{id: "cluster-mode", severity: Warning, find: clusterMode, needs: []part{partSettings}, ofGuard: true},
 	{id: "namespace-mode", severity: Warning, find: namespaceMode, needs: []part{partSettings, partNamespaces}},
 	{id: "unmarked-objects", severity: Warning, find: unmarkedObjects, needs: []part{partSettings}, uses: []part{partOwners, partObjects}},

@@ -57,6 +57,7 @@ func Gather(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, op
 	g.listNamespaces(ctx)
 	g.listWorkloads(ctx)
 	g.listOwners(ctx)
+	g.listSources(ctx)
 	g.listSyncEvents(ctx)
 	g.listObjects(ctx)
 	g.findLabelTracking(ctx)

@@ -42,6 +42,8 @@ type Snapshot struct {
 	modeLabels map[string]string
 	workloads  []workload
 	owners     []owner
+	// sources are those of Flux that a rollback can pin.
+	sources []owner
 	// leftSyncAt is when Argo CD last said of an Application, by UID, that it went OutOfSync.
 	leftSyncAt map[string]time.Time
 	objects    []object
@@ -76,6 +78,7 @@ const (
 	partWorkloads
 	partArgoCDSettings
 	partOwners
+	partSources
 	partEvents
 	partObjects
 	partVolumeClaims
