@@ -65,7 +65,8 @@ func TestNothingThatWouldLeaveAnAppPausedForEverIsLetThrough(t *testing.T) {
 	admin.run(i.quoted(admin.fails(uninstall, pauses), "kubectl delete"))
 	i.removalIs(false)
 	admin.run(uninstall, pauses, "kubectl gitonly doctor")
-	admin.run(i.offered(admin.fails("kubectl gitonly doctor --skip=guard-missing", "was suspended by gitonly, and no guard is ending that"), "patch")[0])
+	report := admin.fails("kubectl gitonly doctor --skip=guard-missing", "was suspended by gitonly, and no guard is ending that")
+	admin.run(regexp.MustCompile(`kubectl patch kustomization.*suspend.*`).FindString(report))
 	if got := i.suspension(); got != "" {
 		t.Errorf("after doctor's command, spec.suspend is %q", got)
 	}
