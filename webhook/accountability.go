@@ -39,7 +39,7 @@ func (s *server) addAccountability(certificate getCertificate) error {
 			Client: s.live, Metrics: s.metrics, Windows: g.store.All, Home: s.Namespace,
 			Limits: func() config.Audit { return settings().Audit }, Discarded: keeper.Discarded,
 		}).SetupWithManager(s.manager),
-		(&controller.InUse{Cached: s.manager.GetClient(), Live: s.live, Metrics: s.metrics, Windows: g.store.All}).SetupWithManager(s.manager),
+		(&controller.InUse{Cached: s.manager.GetClient(), Live: s.live, Metrics: s.metrics, Windows: g.store.Heads}).SetupWithManager(s.manager),
 		g.drift.SetupWithManager(s.manager),
 		runtimemetrics.Registry.Register(signoff.Collector(g.store.All)),
 		s.manager.Add(notify.New(notify.Options{

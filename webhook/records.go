@@ -11,6 +11,8 @@ import (
 	"reflect"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission"
 	"gitonly.dev/gitonly/internal/admission/review"
@@ -58,8 +60,11 @@ func (g *guard) admitDeletion(request *review.Request) (review.Response, *v1alph
 	return response, audit.Deletion(request.User.Name, request.Object, []byte(request.Old.Raw()))
 }
 
-// windowOf is the window whose record a request deletes, or nil.
+// windowOf is the window whose record, or a part of it, a request deletes. It may be nil.
 func (g *guard) windowOf(request *review.Request) *v1alpha1.BreakGlass {
+	if request.Object.Resource == v1alpha1.ResourceBreakGlassParts {
+		return g.store.Get(v1alpha1.WindowOfPart(types.NamespacedName{Namespace: request.Object.Namespace, Name: request.Object.Name}))
+	}
 	var record v1alpha1.BreakGlass
 	if request.Object.Resource != v1alpha1.ResourceBreakGlasses || json.Unmarshal([]byte(request.Old.Raw()), &record) != nil {
 		return nil

@@ -30,7 +30,7 @@ type InUse struct {
 	Cached  client.Reader
 	Live    client.Writer
 	Metrics *metrics.Metrics
-	// Windows are all cached records.
+	// Windows are all cached records. Their parts are not needed.
 	Windows func() []*v1alpha1.BreakGlass
 }
 

@@ -20,16 +20,12 @@ func DependenceOn(record *v1alpha1.BreakGlass, now time.Time) string {
 		return fmt.Sprintf("pauses %s: close it with %s", record.Spec.Pause.Object, command("close"))
 	case pauses:
 		return fmt.Sprintf("has ended, but the guard has yet to resume %s: if that lasts, ask `kubectl gitonly doctor`", record.Spec.Pause.Object)
-	case holdsIrreversible(record):
+	case record.OutstandingIrreversible() > 0:
 		return "holds a change that nobody can undo, such as a grown volume, and an engine could delete that object " +
 			"to get Git's value back: bring the change to Git with " + command("patch")
 	default:
 		return ""
 	}
-}
-
-func holdsIrreversible(record *v1alpha1.BreakGlass) bool {
-	return slices.ContainsFunc(record.Status.Changes, func(change v1alpha1.Change) bool { return change.Irreversible && !change.Outcome.Settled() })
 }
 
 // IsNeeded reports whether a window is open, holds anything or is unsettled. Retention must keep its record.

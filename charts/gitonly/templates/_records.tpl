@@ -16,7 +16,21 @@ clientConfig:
 apiGroups: [gitonly.dev], apiVersions: ["*"], resources: [breakglasses, breakglassparts, auditentries, coverages], scope: "*"
 {{- end -}}
 
-{{/* Stamps a sign-off, refuses any other edit, and records a person's deletion. None may pass unseen, so it fails closed. */}}
+{{/* A deletion that must not pass unseen: a person's, and automation's of a window that may still hold or pause something. */}}
+{{- define "gitonly.deletionNeedsTheGuard" -}}
+({{ include "gitonly.isPerson" . }}) ||
+!{{ include "gitonly.isEmergency" . }} && (
+  request.kind.kind == 'BreakGlassPart' ||
+  request.kind.kind == 'BreakGlass' && (
+    oldObject.?status.?state.orValue('') in ['Open', 'Unsettled'] || has(oldObject.spec.pause) && !oldObject.?status.?resumedAt.hasValue()))
+{{- end -}}
+
+{{- define "gitonly.isEmergency" -}}
+{{- $emergency := list }}{{ with .Values.identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end -}}
+{{ include "gitonly.userIsOneOf" $emergency }}
+{{- end -}}
+
+{{/* Stamps a sign-off, refuses any other edit, and judges those deletions. It fails closed. */}}
 {{- define "gitonly.signOffWebhook" -}}
 - {{ include "gitonly.recordsWebhook" (list . "records.gitonly.dev" "Fail") | indent 2 | trim }}
   rules:
@@ -25,13 +39,13 @@ apiGroups: [gitonly.dev], apiVersions: ["*"], resources: [breakglasses, breakgla
     - name: not-kubernetes-itself
       expression: |-
         !{{ include "gitonly.isSystem" . }}
-    - name: an-edit-or-a-persons-deletion
+    - name: an-edit-or-a-deletion-that-needs-the-guard
       expression: |-
         request.operation == 'UPDATE' ? object.?spec != oldObject.?spec || object.?status != oldObject.?status || object.?changes != oldObject.?changes : (
-          {{- include "gitonly.isPerson" . | nindent 10 }})
+          {{- include "gitonly.deletionNeedsTheGuard" . | nindent 10 }})
 {{- end -}}
 
-{{/* Records a deletion by the emergency group or by automation, which must pass while the guard is down. */}}
+{{/* Records any other deletion, by the emergency group or by automation, which must pass while the guard is down. */}}
 {{- define "gitonly.deletionsWebhook" -}}
 - {{ include "gitonly.recordsWebhook" (list . "deletions.gitonly.dev" "Ignore") | indent 2 | trim }}
   rules:
@@ -40,7 +54,7 @@ apiGroups: [gitonly.dev], apiVersions: ["*"], resources: [breakglasses, breakgla
     - name: not-kubernetes-itself
       expression: |-
         !{{ include "gitonly.isSystem" . }}
-    - name: not-a-person
+    - name: any-other-deletion
       expression: |-
-        !({{ include "gitonly.isPerson" . | indent 8 | trim }})
+        !({{ include "gitonly.deletionNeedsTheGuard" . | indent 8 | trim }})
 {{- end -}}

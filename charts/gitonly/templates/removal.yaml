@@ -1,5 +1,4 @@
 {{- $name := include "gitonly.fullname" . }}
-{{- $emergency := list }}{{ with .Values.identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end }}
 # Only the guard ends a pause and holds a grown volume, so it must not be removed meanwhile. It notes that in the Coverage
 # record, and the API server reads the note itself. So this needs no pod, and it works while the guard is down.
 apiVersion: admissionregistration.k8s.io/v1
@@ -47,7 +46,7 @@ spec:
   validations:
     - reason: Forbidden
       expression: |-
-        variables.inUse == '' || !variables.onlyWarns && {{ include "gitonly.userIsOneOf" $emergency }}
+        variables.inUse == '' || !variables.onlyWarns && {{ include "gitonly.isEmergency" . }}
       messageExpression: |-
         'gitonly is still needed. ' + variables.inUse + (variables.onlyWarns ? '' :
           ' To remove it all the same, as when the guard is down, first run `kubectl delete validatingadmissionpolicybinding {{ $name }}-removal`.') +

@@ -39,6 +39,9 @@ func (s *Store) Write(ctx context.Context, record *v1alpha1.BreakGlass, others [
 	if len(record.Spec.Grants) > 0 {
 		return s.update(ctx, record, asked)
 	}
+	if err := checkRoom(record, s.Active(), s.options.Home); err != nil {
+		return nil, err
+	}
 	created, err := s.apply(record, others, events)
 	if err != nil {
 		return nil, err
