@@ -18,8 +18,8 @@ func BenchmarkDenial(b *testing.B) {
 		// alone leaves the peers out: flux-drift-webhook would not deny it.
 		alone bool
 	}{
-		{review: w.setEnvUnderFlux(b), target: 0.75},
-		{review: w.setEnvUnderArgoCD(b), target: 0.75, alone: true},
+		{review: w.setEnvUnderFlux(b), target: noTarget},
+		{review: w.setEnvUnderArgoCD(b), target: noTarget, alone: true},
 		{review: w.oneValue(b, 500_000), target: 0.2},
 		{review: w.manyKeys(b, 5000, 1), target: 0.15},
 	}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,16 +33,14 @@ func BenchmarkEngineUpdate(b *testing.B) {
 		interleaved(b, updates/10, updateManaged, updateTwin)
 		reviews := w.guardCalls(b)
 		ofManaged, ofTwin := interleaved(b, updates, updateManaged, updateTwin)
-		wantAboutOneCallEach(b, w.guardCalls(b)-reviews, updates)
-		results.ratio("Latency: an engine's update"+what, ofManaged, "unmanaged twin", ofTwin, 1.35)
+		if calls := w.guardCalls(b) - reviews; calls > 0 {
+			b.Errorf("the guard was called %.0f times", calls)
+		}
+		results.ratio("Latency: an engine's update"+what, ofManaged, "unmanaged twin", ofTwin, 1.05)
 	}
 
-	calls := w.listsOfWindows(b)
 	measure("")
-	results.amount(fmt.Sprintf("Lists of windows during %d such updates, background work included", updates), w.listsOfWindows(b)-calls, "", noTarget)
-
 	first := w.openLargeWindow(b, "first")
-	measure(", 1 large window open")
 	w.openLargeWindow(b, "second")
 	w.openLargeWindow(b, "third")
 	measure(", 3 large windows open")
@@ -75,18 +75,48 @@ func BenchmarkSync(b *testing.B) {
 	}
 	syncWith, syncWithout := syncer(with), syncer(without)
 	interleaved(b, 1, syncWith, syncWithout) // This creates them.
-	reviews := with.guardCalls(b)
+	reviews, matched := with.guardCalls(b), with.entriesMatched(b)
 	guarded, plain := interleaved(b, syncs, syncWith, syncWithout)
-	wantAboutOneCallEach(b, with.guardCalls(b)-reviews, objects*syncs)
-	results.ratio(fmt.Sprintf("Latency: a sync of %d Deployments", objects), guarded, "no webhooks", plain, 1.35)
+	if with.entriesMatched(b) < matched+objects*syncs {
+		b.Fatal("the webhooks were not in force")
+	}
+	what := fmt.Sprintf("a sync of %d Deployments", objects)
+	results.ratio("Latency: "+what, guarded, "no webhooks", plain, 1.25)
+	results.amount("Calls to the guard in "+what, (with.guardCalls(b)-reviews)/syncs, "", 0)
+
+	with.guard.Pin(with.replica) // It stays in the Service while it hangs.
+	hung, healthy := interleaved(b, syncs, func() error {
+		with.replica.Freeze(b)
+		defer with.replica.Thaw(b)
+		return syncWith()
+	}, syncWith)
+	results.ratio("Latency: "+what+", while the guard hangs", hung, "a healthy guard", healthy, 1.1)
 }
 
-// wantAboutOneCallEach allows for the API server, which admits a write again if its cache had an old version of the object.
-func wantAboutOneCallEach(b *testing.B, calls, updates float64) {
-	b.Helper()
-	if calls < updates || calls > 1.5*updates {
-		b.Fatalf("the guard was called %.0f times for %.0f managed updates", calls, updates)
+// BenchmarkBesideFixes compares an engine's update in an app that holds many fixes with that in the same app of a cluster with none.
+func BenchmarkBesideFixes(b *testing.B) {
+	const fixes, updates = 400, 1000
+	manifests := standin.Shop(b, "shop").Only(b, "Deployment/checkout")
+	for i := range fixes {
+		manifests = manifests.With(b, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings-%d}, data: {key: git}}`, i))
 	}
+	updater := func(w *world) func() error {
+		deployment, update := w.gitops.Deploy(b, standin.Flux, "shop", manifests).Desired(b, "Deployment/checkout"), w.applier(b)
+		return func() error { return update(deployment) }
+	}
+	with := newWorld(b, cluster.Options{})
+	updateWith, updateWithout := updater(with), updater(newWorld(b, cluster.Options{}))
+
+	responder := with.User(b, "oncall@example.com").Grant(b, "shop", cluster.Editor, cluster.Responder).In(b, "shop")
+	responder.Shell(b, "kubectl gitonly break-glass --app shop --reason INC-42").Must(b)
+	hands := client.WithFieldOwner(responder.Client(b), "kubectl-patch")
+	for i := range fixes {
+		settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "settings-" + strconv.Itoa(i)}}
+		cluster.Must(b, hands.Patch(b.Context(), settings, client.RawPatch(types.MergePatchType, []byte(`{"data": {"key": "fix"}}`))))
+	}
+	interleaved(b, updates/10, updateWith, updateWithout)
+	beside, alone := interleaved(b, updates, updateWith, updateWithout)
+	results.ratio(fmt.Sprintf("Latency: an engine's update in an app that holds %d fixes", fixes), beside, "no fixes", alone, 1.2)
 }
 
 // applier applies a Deployment as Flux does, each time with a new value in its pod template.
@@ -101,10 +131,4 @@ func (w *world) applier(t cluster.T) func(*standin.Object) error {
 		return flux.Patch(t.Context(), deployment.DeepCopy(), client.RawPatch(types.ApplyPatchType, manifest),
 			client.FieldOwner("kustomize-controller"), client.ForceOwnership)
 	}
-}
-
-// listsOfWindows is the API server's count.
-func (w *world) listsOfWindows(t cluster.T) float64 {
-	t.Helper()
-	return w.apiServerMetrics(t).Sum("apiserver_request_total", "resource", "breakglasses", "verb", "LIST")
 }

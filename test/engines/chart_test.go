@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +59,17 @@ func TestAnAdminDeploysTheChartWithArgoCDAndItStaysSynced(t *testing.T) {
 			return a.Admin.Shell(t, "kubectl -n argocd get application/"+app.Name+" -o jsonpath='{.status.conditions}{.status.operationState}' | grep bad.rego:3").Err()
 		})
 		a.Admin.Shell(t, "! kubectl -n gitonly-system get configmap/gitonly -o yaml | grep bad.rego").Must(t)
+
+		// A guard that is down is repaired through its engine. A new version changes the labels of every object.
+		guard.Kill()
+		a.User(t, "last-resort@example.com", "gitonly:emergency", "system:masters").Kubectl(t, "patch", "--namespace=argocd", "application/"+app.Name,
+			"--type=merge", "--patch", "spec: {source: {helm: {valuesObject: {policies: null}}}}").Must(t)
+		app.Repo.Write(t, "prod/Chart.yaml", regexp.MustCompile(`(?m)^appVersion: .*`).ReplaceAllString(app.Repo.Read(t, "prod/Chart.yaml"), "appVersion: 99.0.0"))
+		app.Repo.Commit(t)
+		app.Attempt(t)
+		cluster.Eventually(t, func() error {
+			return a.Admin.Shell(t, "kubectl -n gitonly-system get deployment/gitonly flowschema/gitonly -o yaml | grep -c 'version: 99.0.0' | grep -v '^[01]$'").Err()
+		})
 	})
 }
 

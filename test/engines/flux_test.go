@@ -202,7 +202,8 @@ func (a *fluxApp) reconcile(t cluster.T, kind, name string) error {
 		var conditions []metav1.Condition
 		cluster.Must(t, json.Unmarshal([]byte(cmp.Or(standin.Field(object, "status", "conditions"), "[]")), &conditions))
 		ready = meta.FindStatusCondition(conditions, "Ready")
-		if standin.Field(object, "status", "lastHandledReconcileAt") != request || ready == nil || ready.Status == metav1.ConditionUnknown {
+		// The guard may have put a later request of its own in place of this one.
+		if standin.Field(object, "status", "lastHandledReconcileAt") != object.GetAnnotations()["reconcile.fluxcd.io/requestedAt"] || ready == nil || ready.Status == metav1.ConditionUnknown {
 			return fmt.Errorf("%s %s has not been reconciled: %v", kind, name, conditions)
 		}
 		return nil
@@ -243,4 +244,21 @@ func (a *fluxApp) Heal(t cluster.T) {
 func (a *fluxApp) Sync(t cluster.T) {
 	t.Helper()
 	a.Heal(t)
+}
+
+func (a *fluxApp) Attempt(t cluster.T) {
+	t.Helper()
+	if err := a.reconcileWithSource(t); err != nil {
+		t.Logf("%.300s", err)
+	}
+}
+
+func (a *fluxApp) Recover(t cluster.T) {
+	t.Helper()
+	a.Admin.Kubectl(t, "-n", standin.FluxNamespace, "wait", "--for=condition=Ready", "--timeout="+cluster.Patience.String(), a.kind+"/"+a.name).Must(t)
+}
+
+func (a *fluxApp) SyncAgain(t cluster.T) {
+	t.Helper()
+	a.Notice(t)
 }

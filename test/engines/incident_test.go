@@ -282,23 +282,30 @@ func (in *incident) reopen(t *testing.T) {
 	in.fix(t)
 }
 
+// outage costs no fix, unless an admin lets a sync through.
 func (in *incident) outage(t *testing.T, meet meeting) {
 	meet(sharedGuard.Stop)
-	t.Log("The guard is down.")
+	letThrough := in.random.IntN(2) == 0
+	t.Logf("The guard is down. An admin lets syncs through: %t.", letThrough)
+	if letThrough {
+		in.letSyncThrough(t, "deployment/checkout", "configmap/checkout", "secret/checkout", "service/checkout")
+	}
 	if h := in.pick(); in.random.IntN(3) == 0 {
 		in.commit(t, h, in.newValue())
-		// No guard saw which commit it was.
-		for i := range h.changes {
-			h.changes[i].commit = ""
+		for i := 0; letThrough && i < len(h.changes); i++ {
+			h.changes[i].commit = "" // No guard saw which commit it was.
 		}
 	}
-	if in.isOpen {
-		in.holdLapses(t, lostInOutage, held)
-	} else {
-		in.letEngineAct(t)
+	in.Attempt(t)
+	if letThrough {
+		if in.SyncAgain(t); in.isOpen {
+			in.holdLapses(t, lostInOutage, held)
+		}
 	}
 	meet(sharedGuard.Start)
 	t.Log("The guard is back.")
+	in.Recover(t)
+	in.letEngineAct(t)
 }
 
 // holdLapses lets the engine bring Git's values back. Whether it removes an addition is up to the engine, so that is looked up.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/argocd"
 	"gitonly.dev/gitonly/test/cluster"
 )
@@ -75,4 +76,25 @@ func (s *shop) wantFixToOutliveACommit(t *testing.T, denialParts ...string) {
 		t.Errorf("since the fix, checkout has been %q, want %q", got, want)
 	}
 	responder.Kubectl(t, "gitonly", "close").Must(t)
+}
+
+// argo-cd 5882
+func TestAFixIsHeldOnAnObjectThatArgoCDDeletesAndCreatesAtEachSync(t *testing.T) {
+	t.Parallel()
+	manifests := quietShop(t, "Deployment/checkout").Patch(t, "Deployment/checkout", `metadata: {annotations: {argocd.argoproj.io/sync-options: "Force=true, Replace=true"}}`)
+	e := argoCDClientSide.deploy(t, manifests).breakGlass(t, "deploy/checkout")
+	fixed := e.live(t, "deploy/checkout", "{.metadata.uid}") + " 10"
+	cluster.Must(t, lacks(e.kubectl(t, "scale", "deploy/checkout", "--replicas=10").Stderr, "syncs of this object fail"))
+	e.NoticeRefusal(t)
+
+	t.Log("A commit reaches the other objects.")
+	e.commitPatch(t, "ConfigMap/checkout", "data: {unrelated: new}")
+	e.NoticeRefusal(t)
+	e.wantLive(t, "configmap/checkout", "{.data.unrelated}", "new")
+	e.wantLive(t, "deploy/checkout", "{.metadata.uid} {.spec.replicas}", fixed)
+	e.waitForFates(t, "replicas", held)
+
+	e.kubectl(t, "gitonly", "close", "--yes")
+	e.waitForLive(t, "deploy/checkout", "{.spec.replicas}", "3")
+	e.waitForFates(t, "replicas", fate{v1alpha1.OutcomeReverted, v1alpha1.CauseRecreated})
 }

@@ -41,6 +41,12 @@ type engine interface {
 	Heal(t cluster.T)
 	// Sync looks at every object, drifted or not.
 	Sync(t cluster.T)
+	// Attempt is Notice while the guard may be down, so the sync may fail.
+	Attempt(t cluster.T)
+	// Recover asks for nothing, and waits until such a failure is over.
+	Recover(t cluster.T)
+	// SyncAgain is Sync after such a failure.
+	SyncAgain(t cluster.T)
 }
 
 // shop is the fixture, deployed by a real engine into a namespace of its name.

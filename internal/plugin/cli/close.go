@@ -112,6 +112,7 @@ func (o *closeOptions) run(ctx context.Context) error {
 			}
 			o.say("The window on %s is closed.", subjectOf(window))
 			o.awaitResuming(ctx, window)
+			windows.ReleaseTraces(ctx, o.cluster, window)
 		}
 		records.Now = time.Now()
 		item.Window = newWindowResult(records, window)

@@ -10,8 +10,8 @@ groups:
         annotations:
           summary: No replica of gitonly answers.
           description: >-
-            Fixes made under break-glass are no longer held. In enforce mode, people's writes to
-            managed objects are refused, except for the emergency group.
+            Syncs of objects that hold a break-glass fix are refused. In enforce mode, people's writes to
+            managed objects are refused too, except for the emergency group.
             Start with: kubectl -n {{ $labels.namespace }} get pods
 
       - alert: GitonlyWindowExpiring
