@@ -1,8 +1,6 @@
 package argocd
 
 import (
-	"strings"
-
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )
@@ -16,12 +14,10 @@ func (a *App) Attempt(t cluster.T) {
 	a.waitDespiteFailures(t, "has no sync that is being retried", func(app *standin.Object) bool { return idle(app) || !failing(app) })
 }
 
-// Recover asks for nothing. It returns when no failure is left of a sync or a comparison.
+// Recover asks for nothing. It returns when the last sync is not a failed one.
 func (a *App) Recover(t cluster.T) {
 	t.Helper()
-	a.waitDespiteFailures(t, "has recovered", func(app *standin.Object) bool {
-		return !failing(app) && !strings.Contains(standin.Field(app, "status", "conditions"), "ComparisonError")
-	})
+	a.waitDespiteFailures(t, "has recovered", func(app *standin.Object) bool { return !failing(app) })
 }
 
 // SyncAgain is Sync for an Application on whose last sync Argo CD may have given up.

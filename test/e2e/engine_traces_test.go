@@ -79,6 +79,7 @@ func TestAnEngineMeetsTheGuardOnlyWhereThereIsATrace(t *testing.T) {
 		{name: "a fix, an operator", trace: held(soon), writer: tenant, command: strings.Replace(update, "kustomize-controller", "operator", 1), want: failsOpen},
 		{name: "a fix, the emergency group", trace: held(soon), writer: emergency, command: deletion, want: failsOpen},
 		{name: "a fix, a write that changes nothing", trace: held(soon), writer: flux, command: strings.Replace(update, `"c"`, `"b"`, 1), want: failsOpen},
+		{name: "a fix, a dry run", trace: held(soon), writer: flux, command: update + " --dry-run=server", want: failsOpen},
 		{name: "a fix that is let go", trace: held(soon), byHand: "kubectl annotate cm/NAME gitonly.dev/let-sync-through=true", writer: flux, command: update, want: failsOpen},
 		{name: "a hold that has ended", trace: held(past), writer: flux, command: update, want: failsOpen},
 		{name: "a hold with no end", trace: "gitonly.dev/break-glass-held: w", writer: flux, command: update, want: waits},

@@ -81,10 +81,11 @@ oldObject != null && !has(request.subResource) && (
 {{/*
 The write could end a fix or a pause, so it must wait for the guard. Each trace says when it ends, in a form that sorts as text.
 CEL has no clock here, but the API server has just put the time into managedFields. A deletion has no such time.
+A dry run passes: Argo CD would remember a refused one as showing no difference, and never roll that commit out.
 */}}
 {{- define "gitonly.endangersHold" -}}
 {{- $emergency := list }}{{ with .Values.identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end -}}
-oldObject != null && !has(request.subResource) && [oldObject.metadata.?annotations.orValue({})].exists(notes,
+oldObject != null && !has(request.subResource) && !request.?dryRun.orValue(false) && [oldObject.metadata.?annotations.orValue({})].exists(notes,
   (
     ('gitonly.dev/paused-until' in notes ? [notes['gitonly.dev/paused-until']] : []) +
     ({{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }} ? [] :

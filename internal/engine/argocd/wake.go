@@ -8,30 +8,13 @@ import (
 	"gitonly.dev/gitonly/internal/fields"
 )
 
-// stopOf leaves out a sync that Argo CD still retries, and one that a person started, who has seen it fail.
+// stopOf is for an automated sync that Argo CD would start today, had it not given up on that commit. A person who
+// started a sync has seen it fail.
 func stopOf(app *fields.Object) engine.Stop {
-	status := app.Get("status")
-	if app.Get("operation") != nil || status.Get("sync", "status").Text() == "Synced" {
-		return engine.NotStopped
-	}
-	if stop := stopOfLastSync(app); stop != engine.NotStopped {
-		return stop
-	}
-	for condition := range status.Get("conditions").Items() {
-		// The dry run of a server-side diff was refused. Other conditions repeat the last sync's message.
-		if stop := engine.StopIn(condition.Get("message").Text()); stop != engine.NotStopped && condition.Get("type").Text() == "ComparisonError" {
-			return stop
-		}
-	}
-	return engine.NotStopped
-}
-
-// stopOfLastSync is for an automated sync that Argo CD would start today, had it not given up on that commit.
-func stopOfLastSync(app *fields.Object) engine.Stop {
-	state := app.At(operationState)
+	state, automated := app.Get("status", "operationState"), app.Get("spec", "syncPolicy", "automated")
 	operation := state.Get("operation")
-	if state.Get("phase").Text() == "Succeeded" || !operation.Get("initiatedBy", "automated").IsTrue() ||
-		!syncsByItself(app) || commitIn(operation.Get("sync")) != commitIn(app.Get("status", "sync")) {
+	if app.Get("operation") != nil || state.Get("phase").Text() == "Succeeded" || !operation.Get("initiatedBy", "automated").IsTrue() ||
+		automated == nil || automated.Get("enabled").Raw() == "false" || commitIn(operation.Get("sync")) != commitIn(app.Get("status", "sync")) {
 		return engine.NotStopped
 	}
 	return engine.StopIn(state.Get("message").Text())
@@ -39,13 +22,9 @@ func stopOfLastSync(app *fields.Object) engine.Stop {
 
 // Retry implements engine.Retrier. It repeats the very operation, so that a self-heal runs no hooks. The guard's own
 // writes pass no webhook, so a paused Application is left alone here.
-func (e Engine) Retry(owner *fields.Object, next map[string]any, _ time.Time) {
-	switch {
-	case stopOf(owner) == engine.NotStopped || owner.Annotation(v1alpha1.AnnotationPausedUntil) != "":
-	case stopOfLastSync(owner) != engine.NotStopped:
+func (Engine) Retry(owner *fields.Object, next map[string]any, _ time.Time) {
+	if stopOf(owner) != engine.NotStopped && owner.Annotation(v1alpha1.AnnotationPausedUntil) == "" {
 		fields.Of("operation").Set(next, owner.Get("status", "operationState", "operation").Decode(), 0)
-	default:
-		e.Recompare(next)
 	}
 }
 
