@@ -88,8 +88,9 @@ rbac:
   # unconfirmed, and replicas always count as declared in Git.
   # Binds the guard to the role view, to which many operators add their kinds.
   view: true
-  # Lets the guard start an Application's rollback, and end a pause. Without it, rollback fails under Argo CD, a paused
-  # Application resumes at its next periodic refresh, and Flux stays suspended and pinned until someone undoes that.
+  # Lets the guard start an Application's rollback, end a pause, and repeat a sync that it stopped. Without it, rollback
+  # fails under Argo CD, Flux stays suspended and pinned until someone undoes that, and a sync that failed in an outage
+  # may have to be started by hand.
   pause: true
   # More API groups whose objects the guard may get, such as argoproj.io.
   readGroups: []

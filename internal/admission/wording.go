@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/phrase"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/policy"
@@ -71,6 +72,9 @@ func (j judged) windowAdvice(recorded []v1alpha1.Change) []string {
 	}
 	if j.decision.UnderWindow && j.isDeletion() && !j.use.paused {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync, unless the app is paused", j.management.Owner.Engine))
+	}
+	if len(recorded) > 0 && !j.isDeletion() && j.management.Recreation == engine.AlwaysRecreates {
+		lines = append(lines, fmt.Sprintf("%s deletes this object to sync it, which would lose the fix. So syncs of this object fail until the window ends, or Git has the fix", j.management.Owner.Engine))
 	}
 	if at := slices.IndexFunc(recorded, func(change v1alpha1.Change) bool { return change.Irreversible }); at >= 0 {
 		lines = append(lines, plain.Line(fmt.Sprintf(

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -234,7 +235,7 @@ func (g *Guard) Log() string {
 	return log.String()
 }
 
-// WaitUntilReachable returns when every replica is ready, and a person's write gets to both webhooks.
+// WaitUntilReachable returns when every replica is ready, and a person's write gets to each webhook that judges people.
 func (g *Guard) WaitUntilReachable(t T) {
 	t.Helper()
 	for _, replica := range g.Replicas() {
@@ -242,13 +243,18 @@ func (g *Guard) WaitUntilReachable(t T) {
 	}
 	calls := func() float64 { return g.Metrics(t).Sum("gitonly_request_duration_seconds_count") }
 	Eventually(t, func() error {
-		before := calls()
+		before, webhooks := calls(), 1.0
+		validating := &admissionv1.ValidatingWebhookConfiguration{}
+		Must(t, g.cluster.Client.Get(t.Context(), client.ObjectKey{Name: GuardName}, validating))
+		if slices.ContainsFunc(validating.Webhooks[0].MatchConditions, func(c admissionv1.MatchCondition) bool { return strings.HasPrefix(c.Name, "a-person") }) {
+			webhooks++
+		}
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
 		if err := g.cluster.Client.Patch(t.Context(), namespace, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll); err != nil {
 			return err
 		}
-		if calls() < before+2 {
-			return errors.New("the API server does not call both webhooks. The guard's log ends:\n" + Tail(g.Log(), 25))
+		if calls() < before+webhooks {
+			return errors.New("the API server does not call the webhooks. The guard's log ends:\n" + Tail(g.Log(), 25))
 		}
 		return nil
 	})

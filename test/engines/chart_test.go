@@ -70,6 +70,11 @@ func TestAnAdminDeploysTheChartWithArgoCDAndItStaysSynced(t *testing.T) {
 		cluster.Eventually(t, func() error {
 			return a.Admin.Shell(t, "kubectl -n gitonly-system get deployment/gitonly flowschema/gitonly -o yaml | grep -c 'version: 99.0.0' | grep -v '^[01]$'").Err()
 		})
+		guard.Start(t)
+
+		a.Admin.Kubectl(t, "patch", "--namespace=argocd", "application/"+app.Name, "--type=json", "--patch",
+			`[{"op": "add", "path": "/metadata/finalizers/-", "value": "resources-finalizer.argocd.argoproj.io"}]`).Must(t)
+		a.removeTheGuardDuringAPause(t, shop.Name, "argocd", "application/"+app.Name)
 	})
 }
 
@@ -98,4 +103,6 @@ func TestABadPolicyFailsTheUpgradeOfAHelmReleaseThatDeploysTheChart(t *testing.T
 	}
 	cluster.Must(t, commitPolicy(`warn contains "mended"`))
 	f.Admin.Shell(t, hasPolicy).Must(t)
+
+	f.removeTheGuardDuringAPause(t, f.deployKustomization(t, uniqueName("shop"), smallShop(t)).name, "flux-system", "helmrelease/"+app.name)
 }

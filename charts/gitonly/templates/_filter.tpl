@@ -116,9 +116,8 @@ A ServiceAccount may be an operator or a tenant's engine, so it fails open unles
 act for people. Argo CD's UI does, but it must still be able to start, and to ask for a sync.
 */}}
 {{- define "gitonly.isPerson" -}}
-{{- $identities := .Values.identities }}
-{{- $emergency := list }}{{ with $identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end -}}
-!{{ include "gitonly.userIsOneOf" $emergency }} && (
+{{- $identities := .Values.identities -}}
+!{{ include "gitonly.isEmergency" . }} && (
   {{ include "gitonly.userIsOneOf" $identities.people }} ||
   !{{ include "gitonly.userIsOneOf" (concat (default list $identities.engines) (default list $identities.controllers)) }} && (
     !request.userInfo.username.startsWith('system:serviceaccount:') ||

@@ -84,7 +84,6 @@ CEL has no clock here, but the API server has just put the time into managedFiel
 A dry run passes: Argo CD would remember a refused one as showing no difference, and never roll that commit out.
 */}}
 {{- define "gitonly.endangersHold" -}}
-{{- $emergency := list }}{{ with .Values.identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end -}}
 oldObject != null && !has(request.subResource) && !request.?dryRun.orValue(false) && [oldObject.metadata.?annotations.orValue({})].exists(notes,
   (
     ('gitonly.dev/paused-until' in notes ? [notes['gitonly.dev/paused-until']] : []) +
@@ -95,7 +94,7 @@ oldObject != null && !has(request.subResource) && !request.?dryRun.orValue(false
         m.manager.replace('gitonly-held-until-', '')))
   ).exists(end, object == null || !object.metadata.?managedFields.orValue([]).exists(m, m.?time.orValue('') > end)) &&
   !('gitonly.dev/let-sync-through' in notes) && object != oldObject &&
-  !{{ include "gitonly.userIsOneOf" $emergency }} && !({{ include "gitonly.isPerson" . | indent 2 | trim }}) && (
+  !{{ include "gitonly.isEmergency" . }} && !({{ include "gitonly.isPerson" . | indent 2 | trim }}) && (
     {{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }} ||
     {{ include "gitonly.mayBeEngine" . | indent 4 | trim }} &&
     !({{ include "gitonly.isArgoCDsBookkeeping" . | indent 4 | trim }})))

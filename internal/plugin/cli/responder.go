@@ -133,7 +133,7 @@ func (r *responder) explain(err error, object v1alpha1.ObjectRef) error {
 	case guardDenial.MatchString(err.Error()):
 		return errors.New(refusalText(err))
 	case isGuardDown(err):
-		return fmt.Errorf("no guard answered, so nothing changed. While it is down, hand edits are refused and fixes are not held.\n"+
+		return fmt.Errorf("no guard answered, so nothing changed. While it is down, hand edits are refused, and so are syncs that would undo a fix.\n"+
 			"Members of the emergency group (by default gitonly:emergency) can still write. To look at the guard:\n  %s\nThe API server said: %w",
 			r.kubectl("", "get", "pods", "-A", "-l", "app.kubernetes.io/name=gitonly"), err)
 	case apierrors.IsNotFound(err) && object.Namespace != "":

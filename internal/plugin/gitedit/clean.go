@@ -14,7 +14,8 @@ import (
 var (
 	// serverAnnotations are prefixes of the annotations that tools and controllers keep for themselves.
 	serverAnnotations = []string{
-		fields.LastApplied, v1alpha1.AnnotationBreakGlass, "deployment.kubernetes.io/", "deprecated.daemonset.template.generation",
+		fields.LastApplied, v1alpha1.AnnotationBreakGlass, v1alpha1.AnnotationPausedUntil, v1alpha1.AnnotationDriftedAt, v1alpha1.AnnotationLetSyncThrough,
+		"deployment.kubernetes.io/", "deprecated.daemonset.template.generation",
 		"pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner",
 	}
 	// allocated are the fields of a spec that the cluster chooses, by kind.
