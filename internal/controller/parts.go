@@ -17,14 +17,13 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/window/parts"
 	"gitonly.dev/gitonly/internal/window/store"
 )
 
 // restoreTime is how long a part waits for its head. A backup may restore the part first.
 const restoreTime = time.Hour
 
-// Parts does for each BreakGlassPart what Expiry does for its head. It also deletes a part that no head lists, and tells
+// Parts does for each BreakGlassPart what Expiry does for its head. It also deletes a part whose head is gone, and tells
 // of one that is missing. An owner reference could not do the deleting: a restored head has a new UID.
 type Parts struct {
 	Store   *store.Store
@@ -87,13 +86,10 @@ func addAll(due queue, keys []client.ObjectKey) {
 }
 
 func (p *Parts) orphan(_ context.Context, e event.DeleteEvent, due queue) {
-	if head, isHead := e.Object.(*v1alpha1.BreakGlass); isHead {
-		for _, key := range parts.Keys(head) {
-			if part := p.Store.Part(key); part != nil {
-				p.orphaned.Store(key, part.UID)
-				due.Add(reconcile.Request{NamespacedName: key})
-			}
-		}
+	for _, part := range p.Store.PartsNamedAfter(client.ObjectKeyFromObject(e.Object)) {
+		key := client.ObjectKeyFromObject(part)
+		p.orphaned.Store(key, part.UID)
+		due.Add(reconcile.Request{NamespacedName: key})
 	}
 }
 
@@ -102,17 +98,17 @@ func (p *Parts) Reconcile(ctx context.Context, request reconcile.Request) (recon
 	key := request.NamespacedName
 	orphan, _ := p.orphaned.Load(key)
 	var err error
-	switch part, listed := p.Store.Part(key), p.Store.Lists(key); {
-	case part == nil && listed:
-		err = p.Store.ReportIfMissing(ctx, key)
+	switch part, head := p.Store.Part(key), p.Store.Get(v1alpha1.WindowOfPart(key)); {
 	case part == nil:
-		p.orphaned.Delete(key)
-	case listed:
-		err = p.Store.FollowClockInPart(ctx, key)
+		if p.orphaned.Delete(key); head != nil {
+			err = p.Store.ReportIfMissing(ctx, key)
+		}
+	case head != nil:
+		err = p.Store.FollowClockInPart(ctx, head, part)
 	case orphan != part.UID && time.Since(part.CreationTimestamp.Time) < restoreTime:
 		return reconcile.Result{RequeueAfter: time.Until(part.CreationTimestamp.Add(restoreTime + time.Second))}, nil
 	default:
-		err = p.Store.DiscardIfUnlisted(ctx, part)
+		err = p.Store.DiscardIfOrphaned(ctx, part)
 	}
 	if err != nil && ctx.Err() == nil {
 		p.Metrics.Error(metrics.StageWindow, fmt.Errorf("checking BreakGlassPart %s: %w", key, err))

@@ -36,6 +36,9 @@ type courier struct {
 	// known is the ledger as it was at readAt. While it shows nothing due, the API server is not asked.
 	known             *ledger
 	readAt, countedAt time.Time
+	// derived are the messages as they were at derivedAt. A window that has lost a thousand fixes is not read again for each.
+	derived   []message
+	derivedAt time.Time
 }
 
 func (c *courier) key() client.ObjectKey {
@@ -112,8 +115,13 @@ func (c *courier) step(ctx context.Context, now time.Time) (sent bool, err error
 }
 
 func (c *courier) due(ctx context.Context, l *ledger, now time.Time) ([]message, error) {
-	messages, err := c.messagesSince(ctx, l.Floor, now)
-	due := l.due(messages)
+	var err error
+	if now.Sub(c.derivedAt) >= lookEvery {
+		if c.derived, err = c.messagesSince(ctx, l.Floor, now); err == nil {
+			c.derivedAt = now
+		}
+	}
+	due := l.due(c.derived)
 	c.waiting.WithLabelValues(c.receiver.Name).Set(float64(len(due)))
 	return due, err
 }

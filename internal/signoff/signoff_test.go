@@ -14,8 +14,11 @@ var end = time.Date(2030, 1, 1, 3, 0, 0, 0, time.UTC)
 
 func reviewedOnce() *v1alpha1.BreakGlass {
 	return &v1alpha1.BreakGlass{
-		Spec:   v1alpha1.BreakGlassSpec{Grants: []v1alpha1.Grant{{By: "opener"}, {By: "extender"}}, ExpiresAt: metav1.NewTime(end)},
-		Status: v1alpha1.BreakGlassStatus{Changes: []v1alpha1.Change{{By: "writer"}}, Reviews: []v1alpha1.Review{{By: "first", Comment: "fine"}}},
+		Spec: v1alpha1.BreakGlassSpec{Grants: []v1alpha1.Grant{{By: "opener"}, {By: "extender"}}, ExpiresAt: metav1.NewTime(end)},
+		Status: v1alpha1.BreakGlassStatus{
+			Changes: []v1alpha1.Change{{By: "writer"}}, Parts: []v1alpha1.PartSummary{{By: []string{"early-writer"}}},
+			Reviews: []v1alpha1.Review{{By: "first", Comment: "fine"}},
+		},
 	}
 }
 
@@ -32,6 +35,7 @@ func TestWhichSignOffsAreRefused(t *testing.T) {
 		"in other capitals":       {"Opener", reviews{earlier, good}, end, "opened or extended"},
 		"an extender's":           {"extender", reviews{earlier, good}, end, "opened or extended"},
 		"a writer's":              {"writer", reviews{earlier, good}, end, "wrote under"},
+		"an early writer's":       {"Early-Writer", reviews{earlier, good}, end, "wrote under"},
 		"before the end":          {"reviewer", reviews{earlier, good}, end.Add(-time.Second), "once it has ended"},
 		"with no comment":         {"reviewer", reviews{earlier, {Comment: " \n"}}, end, "comment is required"},
 		"with the placeholder":    {"reviewer", reviews{earlier, {Comment: Placeholder}}, end, "comment is required"},

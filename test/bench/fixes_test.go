@@ -27,24 +27,31 @@ func BenchmarkWideWindow(b *testing.B) {
 	first := w.openWideWindow(b, "warm-up", warmUp)
 	first.fix(b, 0, warmUp)
 	first.responder.Shell(b, "kubectl gitonly close --yes").Must(b)
-	first.Sync(b)
+	first.reapply(b, warmUp)
 
 	wide := w.openWideWindow(b, "wide", hundreds*100)
-	var took, ofEngine []time.Duration
+	usedCPU := func() time.Duration {
+		return cpuTime(b, w.replica.Process()) + time.Duration(w.apiServerMetrics(b).Sum("process_cpu_seconds_total")*float64(time.Second))
+	}
+	var took, cpu, ofEngine []time.Duration
 	for i := range hundreds {
+		before := usedCPU()
 		took = append(took, wide.fix(b, i*100, (i+1)*100))
+		cpu = append(cpu, usedCPU()-before)
 		if i == 0 || i == hundreds-1 {
+			wide.reapply(b, 100) // The records learn of the first apply.
 			ofEngine = append(ofEngine, wide.reapply(b, 100))
 		}
 	}
-	b.Logf("Each hundred fixes took %v", took)
+	b.Logf("Each hundred fixes took %v, with this CPU time: %v", took, cpu)
 	results.ratio("One window: the fourth hundred fixes", took[3], "the first", took[0], 1.3)
 	results.ratio("One window: the tenth hundred fixes", took[9], "the first", took[0], 1.3)
+	results.ratio("One window: the tenth hundred, CPU of the guard and the API server", cpu[9], "the first", cpu[0], noTarget)
 	results.ratio("One window: an engine's writes to 100 of 1,000 fixed objects", ofEngine[1], "of 100", ofEngine[0], 1.3)
 
 	record, held := w.onlyWindowIn(b, wide.Namespace), 0
 	cluster.Must(b, parts.Complete(b.Context(), w.Client, record))
-	wide.Sync(b)
+	wide.reapply(b, hundreds*100)
 	var live corev1.ConfigMapList
 	cluster.Must(b, w.Client.List(b.Context(), &live, client.InNamespace(wide.Namespace)))
 	for _, settings := range live.Items {
@@ -87,22 +94,16 @@ func (w wideWindow) fix(t cluster.T, from, to int) time.Duration {
 	return time.Since(start)
 }
 
-// reapply times Flux's apply of the first objects. It leaves out one round, in which the records learn of that apply.
+// reapply times Flux's apply of the first objects.
 func (w wideWindow) reapply(t cluster.T, objects int) (took time.Duration) {
 	t.Helper()
-	var manifests [][]byte
 	for i := range objects {
-		manifest, err := w.Desired(t, "ConfigMap/settings-"+strconv.Itoa(i)).MarshalJSON()
+		desired := w.Desired(t, "ConfigMap/settings-"+strconv.Itoa(i))
+		manifest, err := desired.MarshalJSON()
 		cluster.Must(t, err)
-		manifests = append(manifests, manifest)
-	}
-	for range 2 {
 		start := time.Now()
-		for i, manifest := range manifests {
-			settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "settings-" + strconv.Itoa(i)}}
-			cluster.Must(t, w.engine.Patch(t.Context(), settings, client.RawPatch(types.ApplyPatchType, manifest), client.FieldOwner("kustomize-controller"), client.ForceOwnership))
-		}
-		took = time.Since(start)
+		cluster.Must(t, w.engine.Patch(t.Context(), desired, client.RawPatch(types.ApplyPatchType, manifest), client.FieldOwner("kustomize-controller"), client.ForceOwnership))
+		took += time.Since(start)
 	}
 	return took
 }

@@ -172,7 +172,8 @@ func TestPartsAreProtectedRestoredAndDeletedWithTheirWindow(t *testing.T) {
 	w.User(t, "root@example.com", "system:masters", "gitonly:emergency").Kubectl(t, "delete", "namespace", s.Namespace, "--wait=false").Must(t)
 	cluster.Eventually(t, func() error { return w.Client.Get(t.Context(), key, moved) })
 	cluster.Must(t, parts.Complete(t.Context(), w.Client, moved))
-	if len(moved.Status.Changes) != 40 || moved.Outstanding() > 0 {
+	// The deletion of the namespace is a change too.
+	if len(moved.Status.Changes) != 41 || moved.Outstanding() > 0 {
 		t.Errorf("the moved window has %d changes, and %d are outstanding", len(moved.Status.Changes), moved.Outstanding())
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/window/parts"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )
@@ -144,7 +145,7 @@ func (w *world) waitUntilPersonIsRefused(t *testing.T, words string) {
 func (w *world) windows(t *testing.T) []v1alpha1.BreakGlass {
 	t.Helper()
 	var list v1alpha1.BreakGlassList
-	cluster.Must(t, w.Client.List(t.Context(), &list))
+	cluster.Must(t, parts.List(t.Context(), w.Client, &list))
 	return list.Items
 }
 

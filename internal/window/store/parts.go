@@ -5,12 +5,9 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -128,7 +125,7 @@ func (s *Store) shed(ctx context.Context, head *v1alpha1.BreakGlass) (*v1alpha1.
 
 func (s *Store) deleteParts(ctx context.Context, unused []*v1alpha1.BreakGlassPart) {
 	for _, part := range unused {
-		_ = s.options.Live.Delete(ctx, part) // DiscardIfUnlisted comes to it later.
+		_ = s.options.Live.Delete(ctx, part) // If this fails, the part counts for nothing, and goes with its head.
 	}
 }
 
@@ -136,60 +133,4 @@ func (s *Store) deleteParts(ctx context.Context, unused []*v1alpha1.BreakGlassPa
 func untracked(record client.Object) client.Object {
 	record.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
 	return record
-}
-
-// FollowClockInPart is FollowClock for the changes in one part. It also brings the head's summary of that part up to date.
-func (s *Store) FollowClockInPart(ctx context.Context, key client.ObjectKey) error {
-	head, part := s.Get(v1alpha1.WindowOfPart(key)), s.Part(key)
-	if part == nil || !lists(head, key) {
-		return nil
-	}
-	view := s.Cached(v1alpha1.ObjectRef{}, time.Now())
-	summary, joined := head.Status.Parts[slices.Index(parts.Keys(head), key)], parts.Join(head, parts.Set{key: part}, parts.Everything)
-	if !parts.Lags(summary, part) && !s.wouldChange([]*v1alpha1.BreakGlass{joined.Record}, view, nil) {
-		return nil
-	}
-	view, err := s.Refresh(ctx, view)
-	if err == nil {
-		_, err = s.update(ctx, head, update{others: view.Records, selected: selection{parts: []client.ObjectKey{key}}})
-	}
-	return client.IgnoreNotFound(err)
-}
-
-// Lists reports whether a cached head lists a part.
-func (s *Store) Lists(part client.ObjectKey) bool {
-	return lists(s.Get(v1alpha1.WindowOfPart(part)), part)
-}
-
-// isListedLive is Lists by the API server.
-func (s *Store) isListedLive(ctx context.Context, part client.ObjectKey) (*v1alpha1.BreakGlass, bool, error) {
-	key := v1alpha1.WindowOfPart(part)
-	if key.Name == "" {
-		return nil, false, nil
-	}
-	head, err := s.gets.do(ctx, key, struct{}{})
-	return head, err == nil && lists(head, part), client.IgnoreNotFound(err)
-}
-
-// DiscardIfUnlisted deletes a part, unless the API server shows that a head lists it.
-func (s *Store) DiscardIfUnlisted(ctx context.Context, part *v1alpha1.BreakGlassPart) error {
-	if _, listed, err := s.isListedLive(ctx, client.ObjectKeyFromObject(part)); listed || err != nil {
-		return err
-	}
-	return client.IgnoreNotFound(s.options.Live.Delete(ctx, part.DeepCopy(), client.Preconditions{UID: &part.UID}))
-}
-
-// ReportIfMissing tells of a part that a head lists, and that the API server does not have.
-func (s *Store) ReportIfMissing(ctx context.Context, key client.ObjectKey) error {
-	found, err := parts.Get(ctx, s.options.Live, []client.ObjectKey{key})
-	if err != nil || len(found) > 0 {
-		return err
-	}
-	head, listed, err := s.isListedLive(ctx, key)
-	if listed {
-		message := fmt.Sprintf("BreakGlassPart %s of window %s is missing. The changes in it are not held, and no report shows them. Restore it from a backup.", key, head.Name)
-		s.options.Events.Send(head.Spec.Target, corev1.EventTypeWarning, "BreakGlassIncomplete", message)
-		s.options.OnError(errors.New(message))
-	}
-	return err
 }
