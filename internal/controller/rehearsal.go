@@ -44,8 +44,12 @@ func (r *Rollback) planFrom(ctx context.Context, asked *v1alpha1.Rollback, conte
 // checkPlan refuses a plan that does more than the responder may, or nothing of use.
 func checkPlan(plan *v1alpha1.RollbackPlan, asked *v1alpha1.Rollback, contents engine.Contents) error {
 	for _, namespace := range plan.Namespaces {
-		if !asked.Everywhere && !slices.Contains(asked.Namespaces, namespace) && !slices.Contains(contents.Namespaces, namespace) {
+		switch {
+		case asked.Everywhere || slices.Contains(asked.Namespaces, namespace) || slices.Contains(contents.Namespaces, namespace):
+		case namespace == "":
 			return refusal{rollback.Outside(plan, namespace)}
+		default:
+			return refuse("%w, and the request did not name that namespace in %s", rollback.Outside(plan, namespace), v1alpha1.AnnotationBreakGlassPlan)
 		}
 	}
 	if err := rollback.CheckData(plan, asked.DeleteData); err != nil {

@@ -65,6 +65,12 @@ func TestALongPlanKeepsItsImagesItsDataAndEveryNamespace(t *testing.T) {
 	}
 }
 
+func TestAPlanOfOnlyNamespacesDoesNotClaimThatNothingChanges(t *testing.T) {
+	if plan, err := Parse(`{"namespaces": ["reports"]}`); err != nil || IsWhole(plan) || !slices.Equal(plan.Namespaces, []string{"reports"}) {
+		t.Errorf("got %+v, %v", plan, err)
+	}
+}
+
 func TestAPlanThatCannotBeReadIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"all of it": "not a rollback's plan", `{"more": -1}`: "not a rollback's plan",

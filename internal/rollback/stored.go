@@ -89,6 +89,9 @@ func Parse(text string) (*v1alpha1.RollbackPlan, error) {
 	}
 	plan := NewPlan(sent.Steps)
 	plan.More, plan.Unknown = sent.More, sent.Unknown
+	if len(sent.Steps) == 0 && len(sent.Namespaces) > 0 {
+		plan.Unknown = cmp.Or(plan.Unknown, "which objects change")
+	}
 	for _, namespace := range sent.Namespaces {
 		plan.Namespaces = append(plan.Namespaces, plain.Shorten(plain.Line(namespace), longestName))
 	}
