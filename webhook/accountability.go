@@ -40,6 +40,7 @@ func (s *server) addAccountability(certificate getCertificate) error {
 			Limits: func() config.Audit { return settings().Audit }, Discarded: keeper.Discarded,
 		}).SetupWithManager(s.manager),
 		(&controller.InUse{Cached: s.manager.GetClient(), Live: s.live, Metrics: s.metrics, Windows: g.store.Heads}).SetupWithManager(s.manager),
+		(&controller.Orphans{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		g.drift.SetupWithManager(s.manager),
 		runtimemetrics.Registry.Register(signoff.Collector(g.store.All)),
 		s.manager.Add(notify.New(notify.Options{

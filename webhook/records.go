@@ -52,7 +52,7 @@ func (g *guard) admitDeletion(request *review.Request) (review.Response, *v1alph
 		switch dependence := window.DependenceOn(record, time.Now()); {
 		case dependence == "":
 		case request.User.InGroup(g.cluster().Config.Identities.EmergencyGroup):
-			response.Warnings = []string{"gitonly still needed this record. See what is left to mend with: kubectl gitonly doctor"}
+			response.Warnings = []string{"gitonly still needed this record. Without it, its pause ends, and a grown volume that it held can be deleted by the engine"}
 		default:
 			return refusal(request, fmt.Sprintf("this record is still needed, because window %s/%s %s", record.Namespace, record.Name, dependence))
 		}

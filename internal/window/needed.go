@@ -14,7 +14,7 @@ func DependenceOn(record *v1alpha1.BreakGlass, now time.Time) string {
 	command := func(verb string) string {
 		return fmt.Sprintf("`kubectl gitonly %s -n %s --window %s`", verb, record.Namespace, record.Name)
 	}
-	pauses := record.Spec.Pause != nil && record.Status.ResumedAt == nil
+	pauses := HasPauseToEnd(record)
 	switch {
 	case pauses && record.OpenAt(now):
 		return fmt.Sprintf("pauses %s: close it with %s", record.Spec.Pause.Object, command("close"))
@@ -26,6 +26,11 @@ func DependenceOn(record *v1alpha1.BreakGlass, now time.Time) string {
 	default:
 		return ""
 	}
+}
+
+// HasPauseToEnd reports whether a window has a pause that the guard has not ended yet. The window may be over.
+func HasPauseToEnd(record *v1alpha1.BreakGlass) bool {
+	return record.Spec.Pause != nil && record.Status.ResumedAt == nil
 }
 
 // IsNeeded reports whether a window is open, holds anything or is unsettled. Retention must keep its record.

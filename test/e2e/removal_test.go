@@ -32,6 +32,16 @@ func (i *incident) removalIs(refused bool) {
 	})
 }
 
+func (i *incident) isResumedSoon() {
+	i.t.Helper()
+	i.soon(func() error {
+		if i.suspension() != "" {
+			return errors.New("the Kustomization is still suspended")
+		}
+		return nil
+	})
+}
+
 func TestNothingThatWouldLeaveAnAppPausedForEverIsLetThrough(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, cluster.Options{Controllers: true}, cluster.Values{"replicas": 1, "shutdownDelay": "0s"})
@@ -57,6 +67,11 @@ func TestNothingThatWouldLeaveAnAppPausedForEverIsLetThrough(t *testing.T) {
 	}
 	admin.run("kubectl delete breakglasses --all -A")
 
+	t.Log("The emergency group passes, and the pause ends with its record.")
+	i.soonRuns(pause)
+	i.as(w.User(t, "root@example.com", "gitonly:emergency", "system:masters")).run("kubectl delete breakglasses --all -A", "still needed")
+	i.isResumedSoon()
+
 	t.Log("A guard that is down says the same, and how to remove it all the same.")
 	i.soonRuns(pause)
 	i.removalIs(true)
@@ -80,12 +95,7 @@ func TestANamespaceWhoseAppIsPausedCanBeDeletedAndThePauseEnds(t *testing.T) {
 	i.grantAsAdvised(i.soonFails(pause, "You may not get or patch"))
 	i.soonRuns(pause)
 	i.as(w.User(t, "root@example.com", "gitonly:emergency", "system:masters")).run("kubectl delete --timeout=2m namespace/" + i.Name)
-	i.soon(func() error {
-		if i.suspension() != "" {
-			return errors.New("the Kustomization is still suspended")
-		}
-		return nil
-	})
+	i.isResumedSoon()
 }
 
 // orphanedPause sets the fields as a rollback of this version and of the last one does.
