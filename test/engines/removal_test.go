@@ -51,7 +51,7 @@ func TestAGrownVolumeOutlastsAnotherTeamsFloodAndAnAdminsCleanUp(t *testing.T) {
 	w.Admin.Apply(t, "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: growable}, provisioner: example.com/none, allowVolumeExpansion: true}")
 	f := startFlux(t, w)
 	const claim = "PersistentVolumeClaim/data"
-	a := f.deployKustomization(t, uniqueName("team-a"), quietShop(t).With(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+	a := f.deployKustomization(t, uniqueName("team-a"), quietShop(t, "Deployment/checkout").With(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {storageClassName: growable, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`), "spec: {force: true}").shop()
 	w.Admin.Kubectl(t, "patch", "-n", a.name, claim, "--subresource=status", "--patch", `{"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}`).Must(t)
 	unharmed := a.live(t, claim, "{.metadata.uid}") + " 5Gi"
