@@ -75,3 +75,24 @@ func TestTheArchiveHasTheLastChangeOfEachFieldUntilItsRecordIsDeleted(t *testing
 	archive.forget(newer)
 	has()
 }
+
+func TestTheCacheKeepsAllOfAPartUntilNothingInItIsOutstanding(t *testing.T) {
+	over := finished("f:replicas", 0, v1alpha1.ClassDeclared, v1alpha1.CauseEdited)
+	held, justLost := over, over
+	held.Outcome, held.SettledAt = v1alpha1.OutcomeHeld, nil
+	justLost.Cause, justLost.SettledAt = v1alpha1.CauseOutage, new(metav1.Now())
+
+	for name, c := range map[string]struct {
+		other v1alpha1.Change
+		kept  int
+	}{"a held change": {held, 2}, "a recent loss": {justLost, 1}, "another that is over": {over, 0}} {
+		var archive Archive
+		part := &v1alpha1.BreakGlassPart{ObjectMeta: metav1.ObjectMeta{UID: "part"}, Changes: []v1alpha1.Change{over, c.other}}
+		if _, err := archive.Compact(part); err != nil || len(part.Changes) != c.kept {
+			t.Errorf("beside %s: the cache has %d changes, want %d: %v", name, len(part.Changes), c.kept, err)
+		}
+		if archive.forget(part); len(archive.changesTo(checkout)) > 0 {
+			t.Errorf("beside %s: the archive outlives the part", name)
+		}
+	}
+}
