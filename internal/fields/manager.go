@@ -23,12 +23,18 @@ type Manager struct {
 	tree   *jsonview.Value
 }
 
-// Managers are the entries of managedFields.
+// TraceManager owns the annotations that the guard leaves on a fixed object. It makes no write of its own.
+const TraceManager = "gitonly-trace"
+
+// Managers are the entries of managedFields, apart from TraceManager's.
 func (o *Object) Managers() []Manager {
 	if o.managers == nil {
 		entries := o.Get("metadata", "managedFields")
 		o.managers = make([]Manager, 0, len(entries.Members()))
 		for entry := range entries.Items() {
+			if entry.Get("manager").Text() == TraceManager {
+				continue
+			}
 			o.managers = append(o.managers, Manager{
 				Name:        entry.Get("manager").Text(),
 				Applied:     entry.Get("operation").Raw() == `"Apply"`,

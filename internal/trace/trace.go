@@ -6,6 +6,7 @@
 package trace
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -60,8 +61,32 @@ func (t Trace) WriteTo(object map[string]any) {
 			fields.Annotation(key).Set(object, *value, 0)
 		}
 	}
-	if entries := entriesOf(object); !t.Scaled && slices.ContainsFunc(entries, isScaleEntry) {
-		managedFields.Set(object, slices.DeleteFunc(entries, isScaleEntry), 0)
+	entries := entriesOf(object)
+	if len(entries) == 0 {
+		return
+	}
+	owner := t.owningEntry(object["apiVersion"])
+	entries = slices.DeleteFunc(entries, func(entry any) bool {
+		return !t.Scaled && isScaleEntry(entry) || managerOf(entry) == fields.TraceManager && !reflect.DeepEqual(entry, owner)
+	})
+	if owner != nil && !slices.ContainsFunc(entries, func(entry any) bool { return managerOf(entry) == fields.TraceManager }) {
+		entries = append(entries, owner)
+	}
+	managedFields.Set(object, entries, 0)
+}
+
+// owningEntry is nil unless the trace shows a fix. A server-side apply that no guard sees can remove annotations that nobody owns.
+func (t Trace) owningEntry(apiVersion any) any {
+	if t.HeldUnder == "" {
+		return nil
+	}
+	owned := map[string]any{"f:" + v1alpha1.AnnotationBreakGlassHeld: map[string]any{}}
+	if t.HeldUntil != "" {
+		owned["f:"+v1alpha1.AnnotationBreakGlassHeldUntil] = map[string]any{}
+	}
+	return map[string]any{
+		"manager": fields.TraceManager, "operation": "Update", "apiVersion": apiVersion,
+		"fieldsType": "FieldsV1", "fieldsV1": map[string]any{"f:metadata": map[string]any{"f:annotations": owned}},
 	}
 }
 
@@ -79,8 +104,10 @@ func entriesOf(object map[string]any) []any {
 	return entries
 }
 
-func isScaleEntry(entry any) bool {
+func managerOf(entry any) string {
 	members, _ := entry.(map[string]any)
 	name, _ := members["manager"].(string)
-	return strings.HasPrefix(name, scaleManager)
+	return name
 }
+
+func isScaleEntry(entry any) bool { return strings.HasPrefix(managerOf(entry), scaleManager) }

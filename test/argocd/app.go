@@ -59,6 +59,8 @@ type App struct {
 	Repo            *gitserver.Repository
 
 	argo *Instance
+	// recovered is the start of a sync that had to be retried because the guard was down.
+	recovered string
 }
 
 // Deploy applies an [Application] by hand, and waits until it is Synced.
@@ -99,7 +101,7 @@ func (a *App) WaitFor(t cluster.T, what string, check func(*standin.Object) bool
 	t.Helper()
 	head := a.Repo.Head(t)
 	a.waitDespiteFailures(t, what, func(app *standin.Object) bool {
-		if failing(app) && at(app, head, "operationState", "syncResult") {
+		if failing(app) && operation(app, "startedAt") != a.recovered && at(app, head, "operationState", "syncResult") {
 			t.Fatalf("a sync of %s failed: %s", a.Name, operation(app, "message"))
 		}
 		return check(app)

@@ -17,7 +17,10 @@ func (a *App) Attempt(t cluster.T) {
 // Recover asks for nothing. It returns when the last sync is not a failed one.
 func (a *App) Recover(t cluster.T) {
 	t.Helper()
-	a.waitDespiteFailures(t, "has recovered", func(app *standin.Object) bool { return !failing(app) })
+	a.waitDespiteFailures(t, "has recovered", func(app *standin.Object) bool {
+		a.recovered = operation(app, "startedAt")
+		return !failing(app) || operation(app, "phase") == "Succeeded"
+	})
 }
 
 // SyncAgain is Sync for an Application on whose last sync Argo CD may have given up.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -137,16 +138,22 @@ func (s *shop) watchCheckout(t *testing.T) (statesSoFar func() []string) {
 	t.Helper()
 	watcher, err := client.NewWithWatch(s.Admin.Config(), client.Options{})
 	cluster.Must(t, err)
-	watch, err := watcher.Watch(t.Context(), &appsv1.DeploymentList{}, client.InNamespace(s.name), client.MatchingFields{"metadata.name": "checkout"})
+	// With no version to start from, the API server gives up on a watch unless some Deployment changes within seconds.
+	first := s.checkout(t)
+	watch, err := watcher.Watch(t.Context(), &appsv1.DeploymentList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: first.ResourceVersion}},
+		client.InNamespace(s.name), client.MatchingFields{"metadata.name": "checkout"})
 	cluster.Must(t, err)
 	t.Cleanup(watch.Stop)
 
 	deployments := make(chan *appsv1.Deployment, 10_000)
+	deployments <- first
 	go func() {
 		defer close(deployments)
 		for event := range watch.ResultChan() {
 			if deployment, ok := event.Object.(*appsv1.Deployment); ok {
 				deployments <- deployment
+			} else if t.Context().Err() == nil {
+				t.Logf("the watch got %v", event.Object)
 			}
 		}
 	}()
