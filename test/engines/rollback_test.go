@@ -67,12 +67,18 @@ func TestAnAppWhoseSyncIsStillRunningIsLeftAlone(t *testing.T) {
 	c.repo.Write(t, "prod/hook.yaml", `{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {argocd.argoproj.io/hook: PreSync}},
   spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: never-pulled}]}}}}`)
 	c.commitPatch(t, "Deployment/checkout", "spec: {replicas: 4}")
-	c.Admin.Kubectl(t, "annotate", "-n", c.ownerNamespace, c.ownerRef, "argocd.argoproj.io/refresh=normal").Must(t)
+	app := c.engine.(*argoApp)
+	app.Announce(t)
 	c.waitForLive(t, "job/migrate", namePath, "migrate")
 
 	c.fails(t, c.command("rollback", "--yes"), "has a sync that is still running")
-	c.fails(t, c.command("pause"), "has a sync that is still running")
+	refusal := c.fails(t, c.command("pause"), "has a sync that is still running", "waiting for the completion of hook Job/migrate")
 	c.wantNoTrace(t)
+
+	_, stop, _ := strings.Cut(refusal, "To stop it:  argocd ")
+	stop, _, _ = strings.Cut(stop, "\n")
+	sharedArgoCD(t).CLI(t, strings.Fields(stop)...).Must(t)
+	c.waitForLive(t, "job/migrate", namePath, "")
 }
 
 func TestAPausedAppIsRolledBackTwiceAndThenGitRulesAgain(t *testing.T) {
