@@ -180,8 +180,10 @@ func TestARollbackUnderFluxNamesWhatSharesItsSourceAndNeedsRightsThere(t *testin
 	f.CreateNamespace(t, other)
 	f.Admin.Apply(t, standin.Parse(t, fmt.Sprintf(kustomization, other, c.repo.URL)).Only(t, "Kustomization/"+other).
 		Patch(t, "Kustomization/"+other, "spec: {sourceRef: {name: "+c.name+"}}").YAML(t))
-	f.waitUntilReady(t, "Kustomization", other, c.repo)
-	c.releaseBadly(t)
+	neighbour := f.waitUntilReady(t, "Kustomization", other, c.repo).shop()
+	c.releaseBadlyWithAVolume(t)
+	neighbour.waitForLive(t, "pvc/orders", namePath, "orders")
+	volume := neighbour.live(t, "pvc/orders", identityPath)
 
 	c.oncall.Grant(t, standin.FluxNamespace, cluster.Editor)
 	refusal := c.fails(t, c.command("rollback", "--yes"), "would also roll back Flux Kustomization flux-system/"+other)
@@ -192,6 +194,11 @@ func TestARollbackUnderFluxNamesWhatSharesItsSourceAndNeedsRightsThere(t *testin
 		t.Errorf("the other owner is not named first")
 	}
 	c.wantGoodRelease(t)
+	// The responder may not annotate the neighbour's claim, so it is the rollback's limit that keeps it.
+	f.Admin.Kubectl(t, "-n", standin.FluxNamespace, "wait", "kustomization/"+other, "--timeout="+cluster.Patience.String(),
+		`--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=PruneFailed`).Must(t)
+	neighbour.wantLive(t, "configmap/new-feature", namePath, "")
+	neighbour.wantLive(t, "pvc/orders", identityPath, volume)
 }
 
 // serveCharts publishes the shop as a chart, and returns a HelmRepository's spec. Version 1.0.0 is good, and 2.0.0 is bad.
@@ -208,6 +215,7 @@ func (f *flux) serveCharts(t *testing.T, asOCI bool) (spec string) {
 	for version, manifests := range map[string]standin.Manifests{"1.0.0": runbookShop(t), "2.0.0": withBadRelease(t, runbookShop(t))} {
 		chart := f.git.NewRepository(t, uniqueName("chart"))
 		chart.Write(t, "prod/Chart.yaml", "apiVersion: v2\nname: shop\nversion: "+version+"\n")
+		chart.Write(t, "prod/values.yaml", "stage: test\n")
 		chart.Write(t, "prod/values-prod.yaml", "stage: prod\n")
 		chart.Write(t, templateFile, manifests.YAML(t))
 		f.Admin.Helm(t, "package", chart.Path("prod"), "--destination", published).Must(t)
