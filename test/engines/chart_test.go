@@ -72,6 +72,8 @@ func TestAnAdminDeploysTheChartWithArgoCDAndItStaysSynced(t *testing.T) {
 		})
 		guard.Start(t)
 
+		// Argo CD does not begin a deletion while it retries a sync.
+		app.Sync(t)
 		a.Admin.Kubectl(t, "patch", "--namespace=argocd", "application/"+app.Name, "--type=json", "--patch",
 			`[{"op": "add", "path": "/metadata/finalizers/-", "value": "resources-finalizer.argocd.argoproj.io"}]`).Must(t)
 		a.removeTheGuardDuringAPause(t, shop.Name, "argocd", "application/"+app.Name)
