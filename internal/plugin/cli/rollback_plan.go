@@ -86,7 +86,7 @@ func (o *rollbackOptions) workOut(ctx context.Context, answer *rehearsal) (plan 
 func readApp(ctx context.Context, previewer preview.Previewer, answer *rehearsal, owner v1alpha1.OwnerRef) (preview.App, error) {
 	switch {
 	case answer.Pause.Pin() != nil:
-		return previewer.ReadFlux(ctx, owner, answer.Deployed, answer.Pause.Rollback.ID)
+		return previewer.ReadFlux(ctx, owner, answer.Pause.Rollback.Sources[0].URL, answer.Deployed, answer.Pause.Rollback.ID)
 	case answer.Recipe == nil:
 		return preview.App{}, errors.New("the Application has settings of its own, such as Helm values, so only Argo CD can")
 	default:

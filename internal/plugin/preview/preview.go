@@ -39,8 +39,9 @@ type App struct {
 	Contents engine.Contents
 }
 
-// ReadFlux reads a Kustomization or a HelmRelease, and its source. The owner's contents are known even if only the source cannot be read.
-func (p Previewer) ReadFlux(ctx context.Context, ref v1alpha1.OwnerRef, deployed, earlier string) (app App, err error) {
+// ReadFlux reads a Kustomization or a HelmRelease, and its source. url stands in for a source that the user may not read,
+// such as a HelmRepository, which no rollback needs a right on.
+func (p Previewer) ReadFlux(ctx context.Context, ref v1alpha1.OwnerRef, url, deployed, earlier string) (app App, err error) {
 	app.Owner = ref
 	key, _ := flux.Engine{}.OwnerKey(ref)
 	owner, err := p.read(ctx, v1alpha1.ObjectRef{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
@@ -49,6 +50,9 @@ func (p Previewer) ReadFlux(ctx context.Context, ref v1alpha1.OwnerRef, deployed
 	}
 	app.Manifest, app.Contents = owner.Unstructured(), flux.Engine{}.Contents(owner)
 	source, err := p.read(ctx, flux.SourceRef(owner))
+	if err != nil && url != "" {
+		source, err = fields.ObjectFrom(map[string]any{"spec": map[string]any{"url": url}})
+	}
 	if err != nil {
 		return app, err
 	}
