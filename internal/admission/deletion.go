@@ -27,7 +27,8 @@ func (l *lookups) planEngineDeletion(ctx context.Context, w write, windows windo
 	}
 	admitted := w.admitted()
 	admitted.Commit = l.commitBehind(ctx, w)
-	plan.Evidence = append(plan.Evidence, window.DeletionAdmitted{Write: admitted})
+	toRecreate := w.management != nil && w.management.Recreation == engine.AlwaysRecreates && !l.surelyPrunes(ctx, w)
+	plan.Evidence = append(plan.Evidence, window.DeletionAdmitted{Write: admitted, ToRecreate: toRecreate})
 	return plan
 }
 

@@ -152,7 +152,12 @@ func (w Write) overtake(t *transition, change *v1alpha1.Change) {
 }
 
 // DeletionAdmitted is the deletion of an object.
-type DeletionAdmitted struct{ Write }
+type DeletionAdmitted struct {
+	Write
+
+	// ToRecreate is set if that is how the engine updates the object, so it is no commit that removes it.
+	ToRecreate bool
+}
 
 func (e DeletionAdmitted) applyTo(t *transition) error {
 	for _, change := range t.pendingOn(e.Object) {
@@ -160,6 +165,8 @@ func (e DeletionAdmitted) applyTo(t *transition) error {
 		case change.IsDeletion() || change.Outcome.Settled() || change.Object.UID != e.Object.UID:
 		case change.Evidence.AwaitingStorage:
 			e.overtake(t, change)
+		case e.ToRecreate:
+			e.attempt(t, change, v1alpha1.OutcomeReverted, t.causeOfEnd())
 		default:
 			e.attempt(t, change, v1alpha1.OutcomeOverridden, v1alpha1.CauseDeleted)
 		}

@@ -50,7 +50,7 @@ func (t *transition) objectGone(change *v1alpha1.Change, recreated bool) {
 	case change.Outcome.Settled():
 		// Nothing more will ever be learned of that object.
 		t.settle(change, change.Outcome, change.Cause, true)
-	case attempt != nil && (attempt.Cause == v1alpha1.CauseDeleted || attempt.Cause == v1alpha1.CauseNeverStored):
+	case attempt != nil && (attempt.Cause == v1alpha1.CauseDeleted || attempt.Cause == v1alpha1.CauseNeverStored || attempt.Cause == t.causeOfEnd() && !attempt.DryRun):
 		t.settleAsAttempted(change, true)
 	case recreated:
 		t.settle(change, v1alpha1.OutcomeReverted, v1alpha1.CauseRecreated, true)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/argocd"
 	"gitonly.dev/gitonly/test/cluster"
 )
@@ -96,5 +95,5 @@ func TestAFixIsHeldOnAnObjectThatArgoCDDeletesAndCreatesAtEachSync(t *testing.T)
 
 	e.kubectl(t, "gitonly", "close", "--yes")
 	e.waitForLive(t, "deploy/checkout", "{.spec.replicas}", "3")
-	e.waitForFates(t, "replicas", fate{v1alpha1.OutcomeReverted, v1alpha1.CauseRecreated})
+	e.waitForFates(t, "replicas", afterClose)
 }
