@@ -88,7 +88,7 @@ test-faults: $(HELM) ## Break things under load, with the race detector
 
 .PHONY: test-engines
 test-engines: $(HELM) ## Run every test of real Argo CD and real Flux (docs/engines.md)
-	GITONLY_ENGINES=all $(GO_TEST) -v ./test/engines $(TESTFLAGS)
+	GITONLY_ENGINES=all $(GO_TEST) -timeout=120m -v ./test/engines $(TESTFLAGS)
 
 .PHONY: test-pods
 test-pods: $(HELM) ## Run the image and the packaged chart under a real kubelet. It needs root

@@ -31,7 +31,7 @@ const (
 	AnnotationBreakGlassHeldUntil = Group + "/break-glass-held-until"
 	// AnnotationPausedUntil is on an Application that a window pauses.
 	AnnotationPausedUntil = Group + "/paused-until"
-	// AnnotationDriftedAt is on an object with a change from outside any window, whose end only the engine's writes can show.
+	// AnnotationDriftedAt is on an object with a change from outside any window, so that the guard sees how that ends.
 	AnnotationDriftedAt = Group + "/drifted-at"
 	// LabelState repeats a BreakGlass's WindowState, for selectors. On an AuditEntry, it is Unsettled while its changes are followed.
 	LabelState = Group + "/state"

@@ -74,7 +74,7 @@ func (l *lookups) amend(ctx context.Context, j judged, sent write, windows windo
 	if j.New != sent.New {
 		response.Amended = j.New
 	}
-	if j.stage == Mutate && j.request.Subresource == "scale" && j.decision.UnderWindow {
+	if j.stage == Mutate && j.request.Subresource == "scale" {
 		response.Amended, err = l.markedScale(j)
 	}
 	if timeRefused := j.use.asksForTime() && slices.ContainsFunc(j.decision.Objections, policy.Ground.IsAboutWindow); !j.canBeAmended() || timeRefused {

@@ -34,18 +34,24 @@ func (l *lookups) mayUndoFix(w write, cached window.View) bool {
 	return trace.Of(w.Old) != trace.Trace{} || cached.Annotations.By != "" || cached.Annotations.Unexpired(l.Now) || len(cached.Pending()) > 0
 }
 
+// carriedTrace is the stored object's, less the entries of a scale that the write replaces.
+func (w write) carriedTrace() trace.Trace {
+	carried, sent := trace.Of(w.Old), trace.Of(w.New)
+	carried.Scaled, carried.ScaledAdrift, carried.LetSyncThrough = sent.Scaled, sent.ScaledAdrift, ""
+	return carried
+}
+
 // traceAfterSync is for an engine's write, which has these results.
 func (l *lookups) traceAfterSync(w write, windows window.View, results []hold.Result) trace.Trace {
-	next := trace.Of(w.Old)
-	if next.LetSyncThrough = ""; !windows.Live {
-		next.Scaled = trace.Of(w.New).Scaled
+	next := w.carriedTrace()
+	if !windows.Live {
 		if hasEffect(results, hold.Kept) && next.HeldUnder == "" {
 			next = l.withFixes(next, w, windows, results)
 		}
 		return next
 	}
 	if l.FollowsDrift == nil || !l.FollowsDrift(w.Ref) && next.DriftedAt < breakglass.Format(l.Now.Add(-driftEntryDelay)) {
-		next.DriftedAt = ""
+		next.DriftedAt, next.ScaledAdrift = "", false
 	}
 	if next.PausedUntil < breakglass.Format(l.Now.Add(-leftBehind)) {
 		next.PausedUntil = ""
@@ -107,8 +113,7 @@ func DropsSyncs(pause *v1alpha1.Pause) bool { return pause != nil && pause.Suspe
 
 // traceAfterEdit is for a write by a person or a controller.
 func (l *lookups) traceAfterEdit(ctx context.Context, j judged, windows window.View) trace.Trace {
-	next := trace.Of(j.Old)
-	next.Scaled, next.LetSyncThrough = trace.Of(j.New).Scaled, ""
+	next := j.carriedTrace()
 	if windows.Live {
 		var results []hold.Result
 		if !j.decision.UnderWindow {
@@ -119,7 +124,7 @@ func (l *lookups) traceAfterEdit(ctx context.Context, j judged, windows window.V
 	if j.use.asksForTime() && DropsSyncs(j.use.scope.pause) && j.use.scope.pause.Object.UID == j.Ref.UID {
 		next.PausedUntil = max(next.PausedUntil, j.use.Result.Until)
 	}
-	if drift := l.drift(j); !j.request.DryRun && slices.ContainsFunc(drift, endShowsOnlyInSync) {
+	if !j.request.DryRun && len(l.drift(j)) > 0 {
 		next.DriftedAt = breakglass.Format(l.Now)
 	}
 	if !j.decision.UnderWindow {
@@ -127,11 +132,9 @@ func (l *lookups) traceAfterEdit(ctx context.Context, j judged, windows window.V
 	}
 	endless := next.HeldUnder != "" && next.HeldUntil == "" ||
 		slices.ContainsFunc(l.changesToRecord(ctx, j), func(change v1alpha1.Change) bool { return change.Irreversible })
-	record, until := j.use.record, ""
-	if j.use.asksForTime() {
-		record, until = j.use.scope.record, j.use.Result.Until
-	} else {
-		until = l.latestEnd(j.write, record)
+	record, until := j.use.scope.record, j.use.Result.Until
+	if !j.use.asksForTime() {
+		record, until = j.use.record, l.latestEnd(j.write, j.use.record)
 	}
 	if next.HeldUnder, next.HeldUntil = record.Name, max(next.HeldUntil, until); endless {
 		next.HeldUntil = ""
@@ -154,15 +157,17 @@ func (l *lookups) withOwnWindowAsAsked(j judged, windows window.View) window.Vie
 	return windows
 }
 
-// endShowsOnlyInSync is true of drift that Git can adopt without taking a field from kubectl, and without the owner's status showing it.
-func endShowsOnlyInSync(change v1alpha1.Change) bool {
-	return change.Class != v1alpha1.ClassDeclared || classify.IsSecret(change.Object)
-}
-
-// markedScale is a Scale with the trace of a fix.
+// markedScale is a Scale with its trace. It is nil if the scale needs none.
 func (l *lookups) markedScale(j judged) (*fields.Object, error) {
 	scale := j.request.New.Unstructured()
-	trace.MarkScale(scale, l.latestEnd(j.write, j.use.record))
+	switch {
+	case j.decision.UnderWindow:
+		trace.MarkHeldScale(scale, l.latestEnd(j.write, j.use.record))
+	case len(l.drift(j)) > 0:
+		trace.MarkDriftedScale(scale)
+	default:
+		return nil, nil
+	}
 	return fields.ObjectFrom(scale)
 }
 

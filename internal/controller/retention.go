@@ -57,12 +57,8 @@ type stub struct {
 	resourceVersion string
 }
 
-// A namespace that must lose records loses the ordinary ones first.
-const (
-	ordinary = iota
-	// precious is a window that awaits its review, or an entry with a rare verdict.
-	precious
-)
+// precious is the worth of a window that awaits its review, and of an entry with a rare verdict. A namespace loses those last.
+const precious = 1
 
 // atStart makes the one request of a reconciler that then repeats it by itself.
 var atStart = source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {

@@ -62,8 +62,8 @@ func capsOf(count int) config.Audit {
 	return limits
 }
 
-func endedWindow(namespace, name string, changes ...v1alpha1.Change) *v1alpha1.BreakGlass {
-	return &v1alpha1.BreakGlass{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Status: v1alpha1.BreakGlassStatus{Changes: changes}}
+func endedWindow(name string, changes ...v1alpha1.Change) *v1alpha1.BreakGlass {
+	return &v1alpha1.BreakGlass{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Status: v1alpha1.BreakGlassStatus{Changes: changes}}
 }
 
 func entryOf(namespace, name string, verdict v1alpha1.Verdict) *v1alpha1.AuditEntry {
@@ -72,13 +72,13 @@ func entryOf(namespace, name string, verdict v1alpha1.Verdict) *v1alpha1.AuditEn
 
 func TestNeitherAgeNorCountDiscardsAWindowThatIsNeeded(t *testing.T) {
 	for name, limits := range map[string]config.Audit{"count": capsOf(1), "age": {MaxEntries: 100, MaxWindows: 100}} {
-		open, pausing := endedWindow("shop", "open"), endedWindow("shop", "pausing")
+		open, pausing := endedWindow("open"), endedWindow("pausing")
 		open.Spec.ExpiresAt, pausing.Spec.Pause = metav1.NewTime(time.Now().Add(time.Hour)), &v1alpha1.Pause{}
 		got := discardedOf(t, limits, open, pausing,
-			endedWindow("shop", "unsettled", v1alpha1.Change{Outcome: v1alpha1.OutcomeUnsettled}),
-			endedWindow("shop", "volume", v1alpha1.Change{Outcome: v1alpha1.OutcomeUnsettled, Irreversible: true}),
-			endedWindow("shop", "volume-maybe-in-git", v1alpha1.Change{Outcome: v1alpha1.OutcomeInGit, Irreversible: true, Unconfirmed: true, Evidence: v1alpha1.Evidence{Attempt: &v1alpha1.Attempt{}}}),
-			endedWindow("shop", "settled", v1alpha1.Change{Outcome: v1alpha1.OutcomeInGit, Irreversible: true}))
+			endedWindow("unsettled", v1alpha1.Change{Outcome: v1alpha1.OutcomeUnsettled}),
+			endedWindow("volume", v1alpha1.Change{Outcome: v1alpha1.OutcomeUnsettled, Irreversible: true}),
+			endedWindow("volume-maybe-in-git", v1alpha1.Change{Outcome: v1alpha1.OutcomeInGit, Irreversible: true, Unconfirmed: true, Evidence: v1alpha1.Evidence{Attempt: &v1alpha1.Attempt{}}}),
+			endedWindow("settled", v1alpha1.Change{Outcome: v1alpha1.OutcomeInGit, Irreversible: true}))
 		if !slices.Equal(got, []string{"settled"}) {
 			t.Errorf("by %s, %v are discarded", name, got)
 		}
@@ -86,9 +86,9 @@ func TestNeitherAgeNorCountDiscardsAWindowThatIsNeeded(t *testing.T) {
 }
 
 func TestAReviewedWindowGoesBeforeAnOlderOneThatAwaitsItsReview(t *testing.T) {
-	reviewed := endedWindow("shop", "reviewed")
+	reviewed := endedWindow("reviewed")
 	reviewed.Status.Reviews = []v1alpha1.Review{{Comment: "fine"}}
-	if got := discardedOf(t, capsOf(1), endedWindow("shop", "unreviewed"), reviewed); !slices.Equal(got, []string{"reviewed"}) {
+	if got := discardedOf(t, capsOf(1), endedWindow("unreviewed"), reviewed); !slices.Equal(got, []string{"reviewed"}) {
 		t.Errorf("discarded %v", got)
 	}
 }

@@ -34,11 +34,11 @@ var units = []struct {
 
 var (
 	duration = func() *regexp.Regexp {
-		pattern := `(?i)^`
+		var parts []string
 		for _, unit := range units {
-			pattern += `(?:(\d+(?:\.\d+)?)\s*(?:` + unit.names + `)[\s,]*)?`
+			parts = append(parts, `(?:(\d+(?:\.\d+)?)\s*(?:`+unit.names+`)[\s,]*)?`)
 		}
-		return regexp.MustCompile(pattern + `$`)
+		return regexp.MustCompile(`(?i)^` + strings.Join(parts, "") + `$`)
 	}()
 	capitalM      = regexp.MustCompile(`\d\s*M([^A-Za-z]|$)`)
 	leadingM      = regexp.MustCompile(`^[\d.]+\s*m([^A-Za-z]|$)`)

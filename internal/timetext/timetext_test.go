@@ -33,7 +33,7 @@ func TestADurationThatCouldMeanTwoThingsIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestWhereMonthsAreLikelyMinutesMustBeSpeltOut(t *testing.T) {
-	for text, accepted := range map[string]bool{"6m": false, " 13 m": false, "6M": false, "6min": true, "1h30m": true, "180d": true} {
+	for text, accepted := range map[string]bool{"6m": false, "13 m": false, "6M": false, "6min": true, "1h30m": true, "180d": true} {
 		if _, err := timetext.ParseLongDuration(text); (err == nil) != accepted {
 			t.Errorf("%q gives %v", text, err)
 		}

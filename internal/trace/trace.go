@@ -14,8 +14,12 @@ import (
 	"gitonly.dev/gitonly/internal/fields"
 )
 
-// scaleManager is followed by a time. A scale can carry no annotation, but its entries in managedFields reach its parent.
-const scaleManager = "gitonly-held-until-"
+// A scale can carry no annotation, but its entries in managedFields reach its parent.
+const (
+	// heldScale is followed by a time.
+	heldScale    = "gitonly-held-until-"
+	driftedScale = "gitonly-drifted"
+)
 
 var managedFields = fields.Of("metadata", "managedFields")
 
@@ -26,7 +30,9 @@ type Trace struct {
 	// Scaled is set if a scale under a window has left its entry. The next write that can carry HeldUnder replaces it by that.
 	Scaled      bool
 	PausedUntil string
-	DriftedAt   string
+	// DriftedAt is set by a change from outside any window. ScaledAdrift stands in for it after a scale.
+	DriftedAt    string
+	ScaledAdrift bool
 	// LetSyncThrough can only have been set while the guard was down.
 	LetSyncThrough string
 }
@@ -45,7 +51,9 @@ func Of(object *fields.Object) Trace {
 	for key, value := range t.annotations() {
 		*value = object.Annotation(key)
 	}
-	t.Scaled = slices.ContainsFunc(object.Managers(), func(manager fields.Manager) bool { return strings.HasPrefix(manager.Name, scaleManager) })
+	for _, manager := range object.Managers() {
+		t.Scaled, t.ScaledAdrift = t.Scaled || strings.HasPrefix(manager.Name, heldScale), t.ScaledAdrift || manager.Name == driftedScale
+	}
 	return t
 }
 
@@ -67,7 +75,9 @@ func (t Trace) WriteTo(object map[string]any) {
 	}
 	owner := t.owningEntry(object["apiVersion"])
 	entries = slices.DeleteFunc(entries, func(entry any) bool {
-		return !t.Scaled && isScaleEntry(entry) || managerOf(entry) == fields.TraceManager && !reflect.DeepEqual(entry, owner)
+		manager := managerOf(entry)
+		return !t.Scaled && strings.HasPrefix(manager, heldScale) || !t.ScaledAdrift && manager == driftedScale ||
+			manager == fields.TraceManager && !reflect.DeepEqual(entry, owner)
 	})
 	if owner != nil && !slices.ContainsFunc(entries, func(entry any) bool { return managerOf(entry) == fields.TraceManager }) {
 		entries = append(entries, owner)
@@ -90,10 +100,17 @@ func (t Trace) owningEntry(apiVersion any) any {
 	}
 }
 
-// MarkScale adds the entry to an unstructured Scale. It shares the replicas with the person's own entry, so it goes when they change.
-func MarkScale(scale map[string]any, heldUntil string) {
-	managedFields.Set(scale, append(slices.DeleteFunc(entriesOf(scale), isScaleEntry), map[string]any{
-		"manager": scaleManager + heldUntil, "operation": "Update", "subresource": "scale", "apiVersion": "autoscaling/v1",
+// MarkHeldScale adds the entry of a fix to an unstructured Scale.
+func MarkHeldScale(scale map[string]any, heldUntil string) { markScale(scale, heldScale+heldUntil) }
+
+// MarkDriftedScale adds the entry of a change from outside any window.
+func MarkDriftedScale(scale map[string]any) { markScale(scale, driftedScale) }
+
+// markScale makes a manager share the replicas with the person's own entry, so it goes when they change.
+func markScale(scale map[string]any, manager string) {
+	others := slices.DeleteFunc(entriesOf(scale), func(entry any) bool { return managerOf(entry) == manager })
+	managedFields.Set(scale, append(others, map[string]any{
+		"manager": manager, "operation": "Update", "subresource": "scale", "apiVersion": "autoscaling/v1",
 		"fieldsType": "FieldsV1", "fieldsV1": map[string]any{"f:spec": map[string]any{"f:replicas": map[string]any{}}},
 	}), 0)
 }
@@ -109,5 +126,3 @@ func managerOf(entry any) string {
 	name, _ := members["manager"].(string)
 	return name
 }
-
-func isScaleEntry(entry any) bool { return strings.HasPrefix(managerOf(entry), scaleManager) }

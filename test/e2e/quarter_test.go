@@ -158,8 +158,10 @@ func (q *quarter) outage(t *testing.T) {
 	s.responder.Kubectl(t, "set", "image", "deploy/worker", "*=registry.example.com/worker:hotfix").Must(t)
 	q.waitForRow(t, `hotfix"? +Held`)
 
+	emergency := q.User(t, "last-resort@example.com", "gitonly:emergency").In(t, s.Namespace)
 	q.guard.Stop(t)
 	q.signed.refuse(0)
+	emergency.Kubectl(t, "annotate", "deploy/worker", "gitonly.dev/let-sync-through=true").Must(t)
 	s.SelfHeal(t)
 	expect(t, q.admin, "an error", "kubectl delete breakglasses --all", "failed calling webhook")
 	q.waitForRow(t, `Gap \(guard-down\) since .* and not over`)

@@ -43,6 +43,15 @@ func TestAnEmergencyWriteIsFollowedToItsEnd(t *testing.T) {
 		s.waitForLive(t, "deploy/checkout", "{.spec.replicas}", "3")
 		s.waitForDrift(t, "7", reverted)
 
+		t.Log("A scale that Git adopts takes no field from kubectl.")
+		if _, isFlux := s.engine.(*fluxApp); isFlux { // Argo CD would undo it before the commit.
+			emergency.Kubectl(t, "scale", "deploy/checkout", "--replicas=8").Must(t)
+			s.waitForDrift(t, "8", fate{v1alpha1.OutcomeUnsettled, v1alpha1.CauseNoWindow})
+			s.commitPatch(t, "Deployment/checkout", "spec: {replicas: 8}")
+			s.Notice(t)
+			s.waitForDrift(t, "8", inGit)
+		}
+
 		t.Log("An addition stays, and then reaches Git.")
 		emergency.Kubectl(t, "set", "env", "deploy/checkout", "DEBUG=1").Must(t)
 		const added = `{"name":"DEBUG","value":"1"}`

@@ -72,7 +72,7 @@ oldObject != null && !has(request.subResource) && (
       ['gitonly.dev/break-glass', 'gitonly.dev/break-glass-held', 'gitonly.dev/paused-until', 'gitonly.dev/drifted-at', 'gitonly.dev/let-sync-through'].exists(key,
         key in oldObject.metadata.annotations) ||
     oldObject.metadata.?managedFields.orValue([]).exists(m, has(m.manager) && (
-      m.manager.startsWith('gitonly-held-until-') ||
+      m.manager.startsWith('gitonly-held-until-') || m.manager == 'gitonly-drifted' ||
       m.manager.startsWith('kubectl') && object != null && !(m in object.metadata.?managedFields.orValue([])))) ||
     request.kind.kind == 'PersistentVolumeClaim' && object != null &&
       quantity(object.spec.?resources.?requests.?storage.orValue('0')).isLessThan(quantity(oldObject.spec.?resources.?requests.?storage.orValue('0')))))

@@ -217,10 +217,8 @@ func hasFailed(object *fields.Object) bool {
 func failure(object *fields.Object) v1alpha1.RollbackStatus {
 	ready := readyCondition(object)
 	message := fmt.Sprintf("%s %s is not Ready (%s)", object.Get("kind").Text(), object.Get("metadata", "name").Text(), plain.Shorten(ready.Get("reason").Text(), 60))
-	for _, refusal := range rollback.Refusals {
-		if strings.Contains(ready.Get("message").Text(), refusal) {
-			message += ", because " + refusal
-		}
+	if at := slices.IndexFunc(rollback.Refusals, func(refusal string) bool { return strings.Contains(ready.Get("message").Text(), refusal) }); at >= 0 {
+		message += ", because " + rollback.Refusals[at]
 	}
 	return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackFailed, Message: message}
 }
