@@ -106,7 +106,7 @@ func (g *Git) Declares(path fields.Path) Certainty {
 	}
 	if len(g.recorded) > 0 {
 		// Once the engine has applied again, its own entry is the better witness.
-		if record := g.recorded[path.ID()]; record != nil && (!record.Outcome.Settled() || !g.appliedAfter(record.At.UTC().Format(time.RFC3339))) {
+		if record := g.recorded[path.ID()]; record != nil && (!record.Outcome.Settled() || !g.appliedAfter(takenFromEngineAt(record))) {
 			return Declared
 		}
 	}
@@ -123,6 +123,16 @@ func (g *Git) Declares(path fields.Path) Certainty {
 		return Assumed
 	}
 	return Undeclared
+}
+
+// takenFromEngineAt is when a change's field was last written by hand. An engine that applies while a fix is held gets
+// the field back, and loses it again to whoever undoes the fix.
+func takenFromEngineAt(change *v1alpha1.Change) string {
+	at := change.At.Time
+	if change.Cause == v1alpha1.CauseEdited && change.SettledAt != nil {
+		at = change.SettledAt.Time
+	}
+	return at.UTC().Format(time.RFC3339)
 }
 
 // vouchesFor reports whether the owner's status shows that a manager's fields are not Git's. It must

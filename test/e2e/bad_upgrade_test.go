@@ -72,12 +72,16 @@ func TestABadUpgradeLocksNobodyOut(t *testing.T) {
 			"mine.rego:3: rego_parse_error":        withPolicy(badModule),
 			"mine.rego:3: rego_type_error":         withPolicy(futureModule),
 			"ignore.0.jqPathExpressions.0: jq":     {"ignore": []any{cluster.Values{"kind": "Pod", "jqPathExpressions": []string{".a["}}}},
-			`breakGlass.maxDuration: "0s" is not`:  {"breakGlass": cluster.Values{"maxDuration": "0s"}},
 			"client-ca.crt: tls.clientCA: data do": {"tls": cluster.Values{"clientCA": "not a certificate"}},
 		} {
 			if err := verdictError(w.guard.TryUpgrade(t, values), deny, []string{says}); err != nil {
 				t.Error(err)
 			}
+		}
+		// The chart refuses this itself, so no guard is needed.
+		zero := w.guard.TryUpgrade(t, cluster.Values{"breakGlass": cluster.Values{"maxDuration": "0s"}})
+		if err := verdictError(zero, "an error", []string{`breakGlass.maxDuration: "0s" is not`}); err != nil {
+			t.Error(err)
 		}
 		w.guard.Upgrade(t, cluster.Values{})
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/cluster"
@@ -88,6 +89,7 @@ func TestOneWindowCoversAnAppForAResponderWithStockRights(t *testing.T) {
 		i.run("kubectl scale deployment/checkout --replicas=10")
 		i.run(`kubectl patch configmap/checkout -p '{"data": {"timeout": "1s"}}'`)
 		i.fails(changeConfigMap(other.Name, i.Namespace), "denied the request")
+		time.Sleep(time.Second) // managedFields keep time to the second, and the engine is to write after the fix.
 		i.healAgainAndAgain()
 		i.checkoutHas("10 replicas, 2.8.0, BANNER=checkout LOG_LEVEL=info")
 		i.fieldIs("configmap/checkout", ".data.timeout", "1s")

@@ -33,7 +33,9 @@ type archived struct {
 	field unique.Handle[string]
 	// atMicro is the time of the change, in Unix microseconds.
 	atMicro int64
-	end     unique.Handle[ending]
+	// settledAt is in Unix seconds.
+	settledAt int64
+	end       unique.Handle[ending]
 }
 
 // ending is what many changes have in common.
@@ -101,6 +103,9 @@ func (a *Archive) add(record types.UID, change *v1alpha1.Change) {
 		field: unique.Make(strings.Join(change.Steps, stepSeparator)), atMicro: change.At.UnixMicro(),
 		end: unique.Make(ending{record, change.Class, change.Outcome, change.Cause}),
 	}
+	if change.SettledAt != nil {
+		added.settledAt = change.SettledAt.Unix()
+	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if a.objects == nil {
@@ -127,7 +132,7 @@ func (a *Archive) changesTo(object v1alpha1.ObjectRef) []*v1alpha1.Change {
 		if end, field := change.end.Value(), change.field.Value(); field != "" {
 			changes = append(changes, &v1alpha1.Change{
 				Object: object, Steps: strings.Split(field, stepSeparator), At: metav1.NewMicroTime(time.UnixMicro(change.atMicro)),
-				Class: end.class, Outcome: end.outcome, Cause: end.cause,
+				Class: end.class, Outcome: end.outcome, Cause: end.cause, SettledAt: new(metav1.Unix(max(change.settledAt, change.atMicro/1e6), 0)),
 			})
 		}
 	}
