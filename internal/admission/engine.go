@@ -40,6 +40,9 @@ func (l *lookups) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 			annotations = breakglass.Annotations{}
 		}
 	}
+	if w.bringsFromGit(v1alpha1.AnnotationDriftedAt) {
+		traced.DriftedAt = trace.Of(w.New).DriftedAt
+	}
 	annotations.WriteTo(next)
 	traced.WriteTo(next)
 	l.amendAutomatedSync(w, windows, next)
@@ -49,13 +52,18 @@ func (l *lookups) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 }
 
 // keepsEndedWindow is true of an engine's write that leaves behind the annotations of a window that has ended. They would
-// send each later write to the guard. Annotations that come from Git stay, or the engine would never be in sync.
+// send each later write to the guard.
 func (w write) keepsEndedWindow(windows window.View) bool {
 	old := breakglass.AnnotationsOf(w.Old)
 	return windows.Live && w.management != nil && old.By != "" && old == breakglass.AnnotationsOf(w.New) && !old.Unexpired(windows.Now) &&
-		!slices.ContainsFunc(w.New.Managers(), func(manager fields.Manager) bool {
-			return w.management.Engine.Role(manager.Name).WritesGit() && manager.Names(fields.Annotation(v1alpha1.AnnotationBreakGlass))
-		})
+		!w.bringsFromGit(v1alpha1.AnnotationBreakGlass)
+}
+
+// bringsFromGit is true of an annotation that someone has committed along with a live object. Without it, the engine would never be in sync.
+func (w write) bringsFromGit(annotation string) bool {
+	return w.management != nil && slices.ContainsFunc(w.New.Managers(), func(manager fields.Manager) bool {
+		return w.management.Engine.Role(manager.Name).WritesGit() && manager.Names(fields.Annotation(annotation))
+	})
 }
 
 // admitSync keeps the fixes in next, and says what the engine's write then does to each.

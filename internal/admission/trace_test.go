@@ -95,6 +95,19 @@ func TestAnEndedWindowsAnnotationsGoWithTheEnginesNextWrite(t *testing.T) {
 	}
 }
 
+func TestADriftsTraceGoesUnlessItWasCommitted(t *testing.T) {
+	const (
+		drifted   = `{metadata: {annotations: {gitonly.dev/drifted-at: "2026-02-01T00:00:00Z"}}}`
+		committed = `{metadata: {managedFields: [{manager: kustomize-controller, operation: Apply, fieldsV1: {"f:metadata": {"f:annotations": {"f:gitonly.dev/drifted-at": {}}}}}]}}`
+	)
+	for patch, stays := range map[string]bool{syncTo3: false, committed: true} {
+		stored := evaluate(t, Mutate, update(t, flux, patch, drifted), snapshotWith(t, &lagging{})).Response.Amended
+		if (trace.Of(stored).DriftedAt != "") != stays {
+			t.Errorf("after %s, the object is %s", patch, stored.Raw())
+		}
+	}
+}
+
 func TestTheBackstopRefusesOnlyWhatTheFirstStageWouldHaveChanged(t *testing.T) {
 	for name, patch := range map[string]string{"a fix is undone": syncTo3, "a trace is dropped": `{metadata: {annotations: null}}`} {
 		t.Run(name, func(t *testing.T) {
