@@ -33,14 +33,20 @@ type Waker struct {
 	store   *store.Store
 	cluster func() ownership.Cluster
 
-	retries *flowcontrol.Backoff
-	// recompared has, for each owner, the end of a hold that it has been told of. A restart makes it tell once more.
+	// reachableAt is when the API server has surely begun to call this replica.
+	reachableAt time.Time
+	retries     *flowcontrol.Backoff
+	// recompared has, for each owner, the latest outdatedAt that it has been woken for.
 	recompared map[v1alpha1.OwnerRef]time.Time
 }
 
 // NewWaker takes a client with no cache, and the guard's current view.
 func NewWaker(live client.Client, windows *store.Store, cluster func() ownership.Cluster) *Waker {
-	return &Waker{client: live, store: windows, cluster: cluster, retries: flowcontrol.NewBackOff(firstRetry, slowestRetry)}
+	const untilReachable = 10 * time.Second
+	return &Waker{
+		client: live, store: windows, cluster: cluster,
+		reachableAt: time.Now().Add(untilReachable), retries: flowcontrol.NewBackOff(firstRetry, slowestRetry),
+	}
 }
 
 // WakeOwners makes no API call unless an owner needs waking.
@@ -71,8 +77,8 @@ func (w *Waker) holdsFixOf(owner v1alpha1.OwnerRef) bool {
 func (w *Waker) recompareReleased(ctx context.Context) (faults error) {
 	released := map[v1alpha1.OwnerRef]time.Time{}
 	for _, change := range w.changes() {
-		if window.AwaitsComparison(change) && change.Evidence.ReleasedAt.After(released[*change.Owner]) {
-			released[*change.Owner] = change.Evidence.ReleasedAt.Time
+		if at := w.outdatedAt(change); !at.IsZero() && at.After(released[*change.Owner]) {
+			released[*change.Owner] = at
 		}
 	}
 	for ref, at := range released {
@@ -88,6 +94,25 @@ func (w *Waker) recompareReleased(ctx context.Context) (faults error) {
 	}
 	w.recompared = released
 	return faults
+}
+
+// outdatedAt is since when an engine may remember a dry run of a change that tells wrongly how it stands, or zero. That is so once
+// its hold has ended. It is also so after an outage, in which the dry run that shows the fix in Git may have passed unseen.
+func (w *Waker) outdatedAt(change *v1alpha1.Change) time.Time {
+	var at time.Time
+	if change.Owner == nil || !change.Evidence.HeldInDryRun {
+		return at
+	}
+	switch {
+	case window.AwaitsComparison(change):
+		at = change.Evidence.ReleasedAt.Time
+	case change.Cause == v1alpha1.CauseOutage && change.SettledAt != nil:
+		at = change.SettledAt.Time
+	}
+	if !change.Outcome.Settled() && change.At.Time.Before(w.reachableAt) && at.Before(w.reachableAt) && time.Now().After(w.reachableAt) {
+		return w.reachableAt
+	}
+	return at
 }
 
 // changes are those of the windows that are open or unsettled.
