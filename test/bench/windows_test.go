@@ -29,9 +29,12 @@ func BenchmarkCrowd(b *testing.B) {
 	w.guard.Upgrade(b, cluster.Values{"replicas": 2})
 	for _, objects := range []int{writers, 1} {
 		what := fmt.Sprintf("Crowd: %d writers on %d object(s)", writers, objects)
-		times := w.crowd(b, objects)
+		times, slowest := w.crowd(b, objects), 2000.0
+		if objects == 1 {
+			slowest = noTarget // The API server admits conflicting writes again, in no fair order.
+		}
 		results.amount(what+", refused or not recorded", float64(writers*writesEach-len(times)), "", 0)
-		results.amount(what+", slowest write", float64(slices.Max(times).Milliseconds()), " ms", 2000)
+		results.amount(what+", slowest write", float64(slices.Max(times).Milliseconds()), " ms", slowest)
 	}
 }
 
