@@ -55,7 +55,7 @@ func (Engine) Contents(app *fields.Object) engine.Contents {
 	owner, _ := digestApplication(app).(*engine.Owner)
 	contents := engine.Contents{
 		Listed: true, Namespaces: owner.Reach(), Local: owner.Local,
-		Prunes: automated.Get("prune").IsTrue() && automated.Get("enabled").Raw() != "false" && !slices.Contains(options, noPruning),
+		Prunes: automated.Get("prune").IsTrue() && syncsByItself(app) && !slices.Contains(options, noPruning),
 	}
 	for resource := range app.Get("status", "resources").Items() {
 		contents.Objects = append(contents.Objects, objectIn(resource))
@@ -65,8 +65,7 @@ func (Engine) Contents(app *fields.Object) engine.Contents {
 
 // Treats implements engine.Rollbacker. Argo CD marks no CRD as an Application's, and so prunes none.
 func (e Engine) Treats(_ v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool) {
-	options := strings.Split(strings.ReplaceAll(object.Annotation(keyPrefix+"sync-options"), " ", ""), ",")
-	return e.RunsAsHook(object), slices.Contains(options, noPruning) || object.Get("kind").Text() == kindCRD
+	return e.RunsAsHook(object), slices.Contains(syncOptionsOf(object), noPruning) || object.Get("kind").Text() == kindCRD
 }
 
 const (

@@ -49,9 +49,14 @@ const (
 
 // recreationOf never says never, since anyone who starts a sync can ask for force.
 func recreationOf(object *fields.Object, app *detail) engine.Recreation {
-	options := strings.Split(strings.ReplaceAll(object.Annotation(keyPrefix+"sync-options"), " ", ""), ",")
+	options := syncOptionsOf(object)
 	if slices.Contains(options, forceOption) && (app.replaces || slices.Contains(options, replaceOption)) {
 		return engine.AlwaysRecreates
 	}
 	return engine.MayRecreate
+}
+
+// syncOptionsOf are those that an object sets for itself.
+func syncOptionsOf(object *fields.Object) []string {
+	return strings.Split(strings.ReplaceAll(object.Annotation(keyPrefix+"sync-options"), " ", ""), ",")
 }

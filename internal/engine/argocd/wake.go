@@ -11,10 +11,10 @@ import (
 // stopOf is for an automated sync that Argo CD would start today, had it not given up on that commit. A person who
 // started a sync has seen it fail.
 func stopOf(app *fields.Object) engine.Stop {
-	state, automated := app.Get("status", "operationState"), app.Get("spec", "syncPolicy", "automated")
+	state := app.At(operationState)
 	operation := state.Get("operation")
 	if app.Get("operation") != nil || state.Get("phase").Text() == "Succeeded" || !operation.Get("initiatedBy", "automated").IsTrue() ||
-		automated == nil || automated.Get("enabled").Raw() == "false" || commitIn(operation.Get("sync")) != commitIn(app.Get("status", "sync")) {
+		!syncsByItself(app) || commitIn(operation.Get("sync")) != commitIn(app.Get("status", "sync")) {
 		return engine.NotStopped
 	}
 	return engine.StopIn(state.Get("message").Text())
