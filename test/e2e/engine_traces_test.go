@@ -81,6 +81,8 @@ func TestAnEngineMeetsTheGuardOnlyWhereThereIsATrace(t *testing.T) {
 		{name: "a fix, a write that changes nothing", trace: held(soon), writer: flux, command: strings.Replace(update, `"c"`, `"b"`, 1), want: failsOpen},
 		{name: "a fix, a dry run", trace: held(soon), writer: flux, command: update + " --dry-run=server", want: failsOpen},
 		{name: "a fix that is let go", trace: held(soon), byHand: "kubectl annotate cm/NAME gitonly.dev/let-sync-through=true", writer: flux, command: update, want: failsOpen},
+		// A running guard takes an empty value for none, and so would not remove it.
+		{name: "a fix, an empty let-sync-through", trace: held(soon) + `, gitonly.dev/let-sync-through: ""`, writer: flux, command: update, want: waits},
 		{name: "a hold that has ended", trace: held(past), writer: flux, command: update, want: failsOpen},
 		{name: "a hold with no end", trace: "gitonly.dev/break-glass-held: w", writer: flux, command: update, want: waits},
 		{name: "a window", trace: window, writer: flux, command: update, want: waits},

@@ -93,7 +93,7 @@ oldObject != null && !has(request.subResource) && !request.?dryRun.orValue(false
       oldObject.metadata.?managedFields.orValue([]).filter(m, m.?manager.orValue('').startsWith('gitonly-held-until-')).map(m,
         m.manager.replace('gitonly-held-until-', '')))
   ).exists(end, object == null || !object.metadata.?managedFields.orValue([]).exists(m, m.?time.orValue('') > end)) &&
-  !('gitonly.dev/let-sync-through' in notes) && object != oldObject &&
+  notes[?'gitonly.dev/let-sync-through'].orValue('') == '' && object != oldObject &&
   !{{ include "gitonly.isEmergency" . }} && !({{ include "gitonly.isPerson" . | indent 2 | trim }}) && (
     {{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }} ||
     {{ include "gitonly.mayBeEngine" . | indent 4 | trim }} &&
