@@ -4,6 +4,7 @@ package rollback
 
 import (
 	"slices"
+	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/fields"
@@ -13,11 +14,6 @@ import (
 var (
 	volumeKinds  = []string{"/PersistentVolumeClaim", "/PersistentVolume"}
 	storageKinds = append([]string{"/Namespace", "apiextensions.k8s.io/CustomResourceDefinition"}, volumeKinds...)
-	// Deleting an app can delete all that it deploys.
-	appKinds = []string{
-		"argoproj.io/Application", "argoproj.io/ApplicationSet", "kustomize.toolkit.fluxcd.io/Kustomization",
-		"helm.toolkit.fluxcd.io/HelmRelease", "fluxcd.controlplane.io/ResourceSet",
-	}
 )
 
 const statefulSet = "apps/StatefulSet"
@@ -28,9 +24,15 @@ func isVolume(object v1alpha1.ObjectRef) bool { return slices.Contains(volumeKin
 
 func isStorage(object v1alpha1.ObjectRef) bool { return slices.Contains(storageKinds, kindOf(object)) }
 
+// isCustom is true of the kinds that an operator acts on, an engine's apps included. Deleting one can delete a database,
+// a bucket or all that an app deploys. Of Kubernetes' own groups, only those of volume snapshots can do that.
+func isCustom(object v1alpha1.ObjectRef) bool {
+	return strings.Contains(object.Group, ".") && !strings.HasSuffix(object.Group, ".k8s.io") || strings.HasSuffix(object.Group, ".storage.k8s.io")
+}
+
 // MayHoldData goes by an object's kind alone.
 func MayHoldData(object v1alpha1.ObjectRef) bool {
-	return isStorage(object) || slices.Contains(appKinds, kindOf(object)) || kindOf(object) == statefulSet
+	return isStorage(object) || isCustom(object) || kindOf(object) == statefulSet
 }
 
 // HoldsData reports whether deleting an object destroys data. Its content is nil if it cannot be read.

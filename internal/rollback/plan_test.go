@@ -47,6 +47,18 @@ func TestWhatBecomesOfADifference(t *testing.T) {
 	}
 }
 
+func TestWhatAnOperatorActsOnMayHoldData(t *testing.T) {
+	for kind, want := range map[string]bool{
+		"postgresql.cnpg.io/Cluster": true, "argoproj.io/Application": true, "cluster.x-k8s.io/Cluster": true, "snapshot.storage.k8s.io/VolumeSnapshot": true,
+		"apps/Deployment": false, "/Service": false, "storage.k8s.io/StorageClass": false, "gateway.networking.k8s.io/HTTPRoute": false,
+	} {
+		group, name, _ := strings.Cut(kind, "/")
+		if got := MayHoldData(v1alpha1.ObjectRef{Group: group, Kind: name}); got != want {
+			t.Errorf("%s: got %v", kind, got)
+		}
+	}
+}
+
 func TestALongPlanKeepsItsImagesItsDataAndEveryNamespace(t *testing.T) {
 	steps := []v1alpha1.RollbackStep{
 		{Action: v1alpha1.ActionDelete, Object: claim, Data: true},
@@ -94,7 +106,7 @@ func TestTheChartsPolicyHasTheSameKindsAndMessages(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, text := range slices.Concat(storageKinds, appKinds, Refusals, []string{statefulSet, LimitInForce}) {
+	for _, text := range slices.Concat(storageKinds, Refusals, []string{".k8s.io", ".storage.k8s.io", statefulSet, LimitInForce}) {
 		if !strings.Contains(string(policy), "'"+text+"'") && !strings.Contains(string(policy), "message: "+text+"\n") {
 			t.Errorf("the policy lacks %q", text)
 		}

@@ -34,9 +34,23 @@ func TestTheAPIServerEnforcesARollbacksLimitWhileTheGuardIsDown(t *testing.T) {
 	role := func(app string) string {
 		return manifest(app, "apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole", "reader", "rules: []")
 	}
+	w.Admin.Apply(t, `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: databases.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Database, plural: databases}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)
+	w.Admin.Shell(t, "kubectl wait crd/databases.example.com --for condition=Established").Must(t)
+	database := func(app string) string {
+		return manifest(app, "apiVersion: example.com/v1, kind: Database", app, "spec: {}")
+	}
 	const apply = "apply --server-side --field-manager=kustomize-controller"
 	for _, object := range []string{
 		claim("shop", "orders"), claim("bystander", "logs"), claim("under-argo-cd", "listed"), set("db", "Delete", 2), set("cache", "Retain", 2), settings,
+		database("shop"), database("bystander"),
 		manifest("shop", "apiVersion: v1, kind: Namespace", "reports", "spec: {}"),
 	} {
 		flux.KubectlWithInput(t, object, strings.Fields(apply+" -f -")...).Must(t)
@@ -69,6 +83,7 @@ spec:
 		{"delete", claim("under-argo-cd", "listed"), deletion},
 		{"delete", manifest("shop", "apiVersion: v1, kind: Namespace", "reports", "spec: {}"), deletion},
 		{"delete", set("db", "Delete", 2), deletion},
+		{"delete", database("shop"), deletion},
 		{apply, set("db", "Delete", 1), deletion},
 		{apply, claim("shop", "archive"), storage},
 		{apply, role("shop"), reach},
@@ -76,6 +91,7 @@ spec:
 		{"delete", claim("bystander", "logs"), ""},
 		{"delete", set("cache", "Retain", 2), ""},
 		{"delete", settings, ""},
+		{"delete", database("bystander"), ""},
 		{apply, set("cache", "Retain", 1), ""},
 		{apply, set("db", "Delete", 3), ""},
 		{apply, claim("shop", "orders"), ""},

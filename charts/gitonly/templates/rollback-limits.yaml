@@ -41,11 +41,14 @@ spec:
           (request.operation == 'DELETE'
             ? variables.old.metadata.?managedFields.orValue([]).exists(entry, entry.manager in ['kustomize-controller', 'helm-controller'])
             : dyn(request.options).?fieldManager.orValue('') in ['kustomize-controller', 'helm-controller']))
+    # An operator may delete data with its custom resource. A HelmRelease's hooks and its HelmChart lack Helm's annotation, and must be free to go.
+    - name: isCustom
+      expression: >-
+        (request.kind.group.contains('.') && !request.kind.group.endsWith('.k8s.io') || request.kind.group.endsWith('.storage.k8s.io')) &&
+        !('helm.toolkit.fluxcd.io/name' in variables.labels && !('meta.helm.sh/release-name' in variables.annotations))
     - name: destroysData
       expression: >-
-        variables.kind != 'apps/StatefulSet' ? request.operation == 'DELETE' && (variables.isStorage || variables.kind in [
-          'argoproj.io/Application', 'argoproj.io/ApplicationSet', 'kustomize.toolkit.fluxcd.io/Kustomization',
-          'helm.toolkit.fluxcd.io/HelmRelease', 'fluxcd.controlplane.io/ResourceSet']) :
+        variables.kind != 'apps/StatefulSet' ? request.operation == 'DELETE' && (variables.isStorage || variables.isCustom) :
         request.operation == 'DELETE' ? variables.old.spec.?persistentVolumeClaimRetentionPolicy.?whenDeleted.orValue('') == 'Delete' :
         request.operation == 'UPDATE' && variables.subject.spec.replicas < variables.old.spec.replicas &&
           variables.subject.spec.?persistentVolumeClaimRetentionPolicy.?whenScaled.orValue('') == 'Delete'
@@ -79,18 +82,9 @@ spec:
       expression: >-
         !(variables.kind == 'gitonly.dev/RollbackLimit' && request.dryRun && request.userInfo.username == {{ toJson $guard }} &&
           variables.old.metadata.name == params.metadata.name && variables.old.spec == params.spec)
-{{- $rule := dict "apiVersions" (list "*") "scope" "*" "operations" (list "DELETE") }}
-{{- $data := list (merge (dict "apiGroups" (list "apps") "resources" (list "statefulsets") "operations" (list "UPDATE" "DELETE")) $rule) }}
-{{- range $group, $resources := dict
-  "" (list "persistentvolumeclaims" "persistentvolumes" "namespaces")
-  "apiextensions.k8s.io" (list "customresourcedefinitions")
-  "argoproj.io" (list "applications" "applicationsets")
-  "kustomize.toolkit.fluxcd.io" (list "kustomizations")
-  "helm.toolkit.fluxcd.io" (list "helmreleases")
-  "fluxcd.controlplane.io" (list "resourcesets")
-  "gitonly.dev" (list "rollbacklimits") }}
-  {{- $data = append $data (merge (dict "apiGroups" (list $group) "resources" $resources) $rule) }}
-{{- end }}
+{{- $data := list
+  (merge (dict "operations" (list "DELETE")) $everything)
+  (merge (dict "operations" (list "UPDATE") "apiGroups" (list "apps") "resources" (list "statefulsets")) $everything) }}
 {{- $bindings := dict "data" (dict "resourceRules" $data) }}
 {{- range $controller := list "kustomize" "helm" }}
   {{- $marked := dict "key" (printf "%s.toolkit.fluxcd.io/name" $controller) "operator" "Exists" }}

@@ -58,7 +58,10 @@ func (Engine) Contents(app *fields.Object) engine.Contents {
 		Prunes: automated.Get("prune").IsTrue() && syncsByItself(app) && !slices.Contains(options, noPruning),
 	}
 	for resource := range app.Get("status", "resources").Items() {
-		contents.Objects = append(contents.Objects, objectIn(resource))
+		// Argo CD deletes a hook whenever it runs it again.
+		if !resource.Get("hook").IsTrue() {
+			contents.Objects = append(contents.Objects, objectIn(resource))
+		}
 	}
 	return contents
 }

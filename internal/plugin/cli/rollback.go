@@ -51,7 +51,7 @@ func newRollbackCommand(p *plugin) *cobra.Command {
 It lists what it will change, create and delete, asks, waits until the engine is done, and prints the git revert
 that makes it last. The rollback stays until its window ends or is closed. Then Git rules again.
 
-It prunes only if the app does. Without --delete-data, it deletes no volume, Namespace, CRD or other app.
+It prunes only if the app does. Without --delete-data, it deletes no volume, Namespace, CRD or custom resource.
 
 Under Argo CD it syncs to an entry of the app's history. Under Flux it pins the source, which also rolls back
 whatever else uses that source, and you need the right to patch the source and its Kustomization or HelmRelease.`,
@@ -61,7 +61,7 @@ whatever else uses that source, and you need the right to patch the source and i
 	o.addFlags(cmd)
 	cmd.Flags().StringVar(&o.to, "to", "", "A commit, a chart's version, a digest, or an ID of Argo CD's history. By default, the revision before")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask. This does not imply --delete-data")
-	cmd.Flags().BoolVar(&o.deleteData, "delete-data", false, "Let the engine delete volumes, Namespaces, CRDs and other apps that only one of the two revisions has")
+	cmd.Flags().BoolVar(&o.deleteData, "delete-data", false, "Let the engine delete volumes, Namespaces, CRDs and custom resources that only one of the two revisions has")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only show what it would do")
 	o.timeout = 10 * time.Minute
 	cmd.Flags().Var((*timetext.Flag)(&o.timeout), "timeout", "How long to wait for the engine")
