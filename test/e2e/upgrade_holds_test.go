@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"gitonly.dev/gitonly/test/cluster"
@@ -38,10 +39,12 @@ spec: {storageClassName: growable, accessModes: [ReadWriteOnce], resources: {req
 	expectSoon(t, scaled.responder, allow, "kubectl scale deploy/checkout --replicas=9")
 	scaled.Sync(t)
 
-	// The changelog asks for this window. A volume needs none.
-	grown.responder.Shell(t, "kubectl annotate cm/frozen "+open).Must(t)
 	w.guard.UpgradeToCheckout(t)
-	grown.responder.Shell(t, "kubectl annotate cm/frozen gitonly.dev/break-glass-").Must(t)
+	// The API server can see that a volume would shrink. Of the ConfigMap it knows only from the record.
+	if err := grown.TrySync(t); err == nil || !strings.Contains(err.Error(), "Commit that change, or open a window on the object") {
+		t.Fatalf("the sync that would delete the ConfigMap: %v", err)
+	}
+	grown.responder.Shell(t, "kubectl annotate cm/frozen "+open+" && kubectl annotate cm/frozen gitonly.dev/break-glass-").Must(t)
 	grown.Sync(t)
 	scaled.Sync(t)
 
