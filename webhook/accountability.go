@@ -11,15 +11,24 @@ import (
 	"gitonly.dev/gitonly/internal/controller"
 	"gitonly.dev/gitonly/internal/coverage"
 	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/misconfig"
 	"gitonly.dev/gitonly/internal/notify"
 	"gitonly.dev/gitonly/internal/signoff"
 )
 
 // addAccountability starts what auditors and the team rely on: coverage, retention, the outcomes of drift, and notifications.
-func (s *server) addAccountability(certificate getCertificate) error {
+func (s *server) addAccountability(files *configFiles, certificate getCertificate) error {
 	g := s.guard
 	settings := func() *config.Config { return g.cluster().Config }
-	keeper := &coverage.Keeper{Cached: s.manager.GetClient(), Live: s.live, Name: s.Name}
+	keeper := &coverage.Keeper{
+		Cache: s.manager.GetCache(), Live: s.live, Mutating: s.names().Mutating(), Validating: s.Name,
+		ClusterName: func() string { return settings().ClusterName }, Stopping: s.stopping.Load,
+		Misconfiguration: func(guardedGroups []string) string {
+			return misconfig.OfCoverage(g.cluster(), guardedGroups, files.inForce.Load().Faults)
+		},
+		OnError: func(err error) { s.metrics.Error(metrics.StageAudit, err) },
+	}
+	s.coverage = keeper
 	changes := &coverage.Changes{Cached: s.manager.GetClient(), Live: s.live, Trail: g.trail, ConfigMap: s.Name}
 	g.trail.Discarded = keeper.Discarded
 	g.drift = &controller.Drift{Live: s.live, Metrics: s.metrics, Snapshot: g.snapshot, Ready: s.cachesSynced}
@@ -33,7 +42,7 @@ func (s *server) addAccountability(certificate getCertificate) error {
 		}
 	}
 	return errors.Join(
-		s.every(time.Second, metrics.StageAudit, whenReady(func(ctx context.Context) error { return keeper.Report(ctx, settings().ClusterName) })),
+		s.manager.Add(keeper),
 		s.every(time.Second, metrics.StageAudit, whenReady(func(ctx context.Context) error { return changes.Record(ctx, g.cluster()) })),
 		(&controller.Retention{
 			Client: s.live, Metrics: s.metrics, Windows: g.store.All, Home: s.Namespace,

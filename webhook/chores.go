@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/controller"
 	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/records"
 )
 
 // addControllers starts the reconcilers that keep the records true.
@@ -20,14 +21,13 @@ func (s *server) addControllers() error {
 	if err != nil {
 		return err
 	}
-	g.pauseTrace = &controller.PauseTrace{Client: s.live, Store: g.store, Metrics: s.metrics}
 	return errors.Join(
 		(&controller.Expiry{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Parts{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Evidence{Store: g.store, Hasher: g.hasher, Metrics: s.metrics, Cluster: g.cluster, Ready: s.cachesSynced}).SetupWithManager(s.manager),
 		(&controller.Created{Client: s.live, Discovery: resources, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Rollback{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
-		g.pauseTrace.SetupWithManager(s.manager),
+		(&controller.PauseTrace{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Resume{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 	)
 }
@@ -39,6 +39,7 @@ func (s *server) addChores(file *configFiles, certificate getCertificate) error 
 		s.every(time.Second, metrics.StageAudit, s.modeRecorder()),
 		s.every(time.Second, metrics.StageAudit, s.recordRescuer()),
 		s.every(time.Second, metrics.StageWindow, controller.NewWaker(s.live, s.guard.store, s.guard.cluster).WakeOwners),
+		s.every(10*time.Second, metrics.StageAudit, func(ctx context.Context) error { return records.Seal(ctx, s.live) }),
 		s.every(10*time.Second, metrics.StageConfig, s.misconfigurationReporter()),
 		s.every(time.Second, metrics.StageWatch, s.missingCRDReporter()),
 		s.every(time.Second/2, metrics.StageCertificate, func(context.Context) error {

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,9 +11,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"gitonly.dev/gitonly/internal/admission"
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/review"
+	"gitonly.dev/gitonly/internal/coverage"
 	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/secretpath"
 )
 
 const (
@@ -25,28 +28,56 @@ const (
 
 var errTooLarge = fmt.Errorf("the review is larger than the limit of %d MiB", maxBody>>20)
 
-// handlers serve the webhooks, by path. ready tells whether the guard's caches have been filled.
+// answerer answers one request. An error means that the guard could not decide, and leaves the write to the failure policy.
+type answerer func(context.Context, *review.Request) (review.Response, error)
+
+// handlers serve the webhooks, by path. ready tells whether the guard's caches have been filled, and isSecret whether a
+// path has the secret that only the API server knows. Anyone can call the other paths, so those change nothing.
 //
 // A failure is an HTTP error, never a response: a response that does not allow denies, whatever the
 // webhook's failure policy says.
-func (g *guard) handlers(ready func() error) map[string]http.Handler {
+func (g *guard) handlers(ready func() error, isSecret func(context.Context, string) bool) map[string]http.Handler {
 	budget := semaphore.NewWeighted(bodyBudget)
-	handlers := map[string]http.Handler{}
-	for _, stage := range []admission.Stage{admission.Mutate, admission.Validate, recordsStage} {
-		duration := g.metrics.Duration.WithLabelValues(string(stage))
-		handlers["/"+string(stage)] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			start := time.Now()
-			if status, err := g.serve(w, r, stage, ready, budget); err != nil {
+	open := func(webhook string, answer answerer) http.HandlerFunc {
+		duration := g.metrics.Duration.WithLabelValues(webhook)
+		return func(w http.ResponseWriter, r *http.Request) {
+			start, isProbe := time.Now(), false
+			status, err := g.serve(w, r, ready, budget, func(ctx context.Context, request *review.Request) (review.Response, error) {
+				isProbe = request.DryRun && request.Object.Group == v1alpha1.Group && request.Object.Name == coverage.ProbeName
+				return answer(ctx, request)
+			})
+			if err != nil {
 				g.metrics.Error(metrics.StageReview, err)
 				http.Error(w, "gitonly: "+err.Error(), status)
 			}
-			duration.Observe(time.Since(start).Seconds())
-		})
+			if !isProbe {
+				duration.Observe(time.Since(start).Seconds())
+			}
+		}
 	}
-	return handlers
+	stranger := func(w http.ResponseWriter, r *http.Request) {
+		g.metrics.Stranger(r.RemoteAddr)
+		http.Error(w, "gitonly: only the API server may call this", http.StatusForbidden)
+	}
+	secret := func(handler http.Handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if isSecret(r.Context(), r.PathValue("secret")) {
+				handler.ServeHTTP(w, r)
+			} else {
+				stranger(w, r)
+			}
+		}
+	}
+	return map[string]http.Handler{
+		secretpath.Mutate + "{secret}":  secret(open("mutate", g.admit)),
+		secretpath.Records + "{secret}": secret(open("records", g.admitRecordWrite)),
+		"/verify":                       open("validate", g.verify),
+		"/verify-records":               open("records", g.verifyRecordWrite),
+		"/":                             http.HandlerFunc(stranger),
+	}
 }
 
-func (g *guard) serve(w http.ResponseWriter, r *http.Request, stage admission.Stage, ready func() error, budget *semaphore.Weighted) (status int, err error) {
+func (g *guard) serve(w http.ResponseWriter, r *http.Request, ready func() error, budget *semaphore.Weighted, answer answerer) (status int, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			g.metrics.Error(metrics.StageReview, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
@@ -83,7 +114,7 @@ func (g *guard) serve(w http.ResponseWriter, r *http.Request, stage admission.St
 	if err != nil {
 		return http.StatusBadRequest, err
 	}
-	response, err := g.admit(r.Context(), stage, request)
+	response, err := answer(r.Context(), request)
 	if err != nil {
 		return http.StatusInternalServerError, fmt.Errorf("judging %s: %w", request.Object, err)
 	}

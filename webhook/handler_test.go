@@ -54,7 +54,7 @@ func mutate(t testing.TB) func(review []byte) *httptest.ResponseRecorder {
 	if err := guard.configure(t.Context(), config.Default()); err != nil {
 		t.Fatal(err)
 	}
-	handler := guard.handlers(func() error { return nil })["/mutate"]
+	handler := guard.handlers(func() error { return nil }, func(context.Context, string) bool { return true })["/mutate/{secret}"]
 	return func(review []byte) *httptest.ResponseRecorder {
 		answer := httptest.NewRecorder()
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "/mutate", bytes.NewReader(review))

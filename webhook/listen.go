@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
@@ -15,6 +17,7 @@ import (
 
 	"gitonly.dev/gitonly/internal/certs"
 	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/secretpath"
 )
 
 type getCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
@@ -50,10 +53,11 @@ func (s *server) listen(connection *rest.Config, clientCAs func() *x509.CertPool
 		})
 	}
 	server := runtimewebhook.NewServer(runtimewebhook.Options{Host: s.BindAddress, Port: s.WebhookPort, TLSOpts: settings})
-	for path, handler := range s.guard.handlers(s.cachesSynced) {
+	secret := &secretpath.Keeper{Cached: s.manager.GetClient(), Live: s.live, Name: s.names().Mutating()}
+	for path, handler := range s.guard.handlers(s.cachesSynced, secret.Accepts) {
 		server.Register(path, s.finishingAtShutdown(handler))
 	}
-	return source.GetCertificate, s.manager.Add(server)
+	return source.GetCertificate, errors.Join(s.manager.Add(server), s.every(time.Second/5, metrics.StageCertificate, secret.Publish))
 }
 
 // finishingAtShutdown lets a review in flight end in an answer. controller-runtime cancels the context
@@ -76,6 +80,5 @@ func (s *server) certificateSource(connection *rest.Config) (certificateSource, 
 	if s.CertDir != "" {
 		return certwatcher.New(filepath.Join(s.CertDir, "tls.crt"), filepath.Join(s.CertDir, "tls.key"))
 	}
-	names := certs.Names{Namespace: s.Namespace, Name: s.Name}
-	return certs.NewSelfSigned(names, connection, s.manager.GetClient(), func(err error) { s.metrics.Error(metrics.StageCertificate, err) }), nil
+	return certs.NewSelfSigned(s.names(), connection, s.manager.GetClient(), func(err error) { s.metrics.Error(metrics.StageCertificate, err) }), nil
 }

@@ -10,12 +10,9 @@ import (
 
 // misconfigurationReporter logs and exports the settings under which the guard protects nothing.
 func (s *server) misconfigurationReporter() func(context.Context) error {
-	var (
-		finder misconfig.Finder
-		log    reminder[misconfig.Problem]
-	)
+	var log reminder[misconfig.Problem]
 	return func(ctx context.Context) error {
-		if problems := finder.Find(ctx, s.guard.cluster()); log.isDue(problems) {
+		if problems := misconfig.Find(s.guard.cluster()); log.isDue(problems) {
 			s.metrics.SetMisconfigured(problems)
 			for _, problem := range problems {
 				s.log.ErrorContext(ctx, "misconfigured", "setting", problem.Setting, "value", problem.Value, "problem", problem.Message)

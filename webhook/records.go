@@ -1,7 +1,7 @@
 package webhook
 
-// The API server sends two requests about gitonly's own records: an update by anyone but the guard, of which only a
-// sign-off passes, and a deletion. The chart's admission policy refuses the other updates too, while no guard answers.
+// These answer for gitonly's own records, when anyone but the guard writes one. A new one is marked as restored, of
+// updates only a sign-off passes, and a deletion is recorded. The chart's admission policies hold while no guard answers.
 
 import (
 	"context"
@@ -9,40 +9,96 @@ import (
 	"fmt"
 	"hash/crc64"
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/admission"
 	"gitonly.dev/gitonly/internal/admission/review"
 	"gitonly.dev/gitonly/internal/audit"
 	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/ownership/catalog"
 	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/records"
 	"gitonly.dev/gitonly/internal/signoff"
 	"gitonly.dev/gitonly/internal/window"
 )
 
-// recordsStage is the path on which they arrive.
-const recordsStage admission.Stage = "records"
+// admitRecordWrite is the mutating webhook for records.
+func (g *guard) admitRecordWrite(ctx context.Context, request *review.Request) (review.Response, error) {
+	response, decision, err := g.judgeRecordWrite(ctx, request)
+	return g.recorded(ctx, request, response, decision), err
+}
 
-func (g *guard) admitRecordWrite(ctx context.Context, request *review.Request) (response review.Response, err error) {
-	var decision *v1alpha1.Decision
+// verifyRecordWrite is the validating one. Anyone may be calling, so it changes nothing and explains nothing.
+func (g *guard) verifyRecordWrite(ctx context.Context, request *review.Request) (review.Response, error) {
+	response, _, err := g.judgeRecordWrite(ctx, request)
+	if response.Denial != "" || request.Operation == review.Update && response.Amended != nil && !isStamped(request.New, response.Amended) {
+		return review.Response{Denial: "gitonly's webhook " + v1alpha1.RecordsWebhook + " did not answer in time. Try again."}, nil
+	}
+	return review.Response{}, err
+}
+
+// isStamped reports whether a record's last review is what the guard would have made of it a moment ago.
+func isStamped(sent, stampedNow *fields.Object) bool {
+	var has, wants []v1alpha1.Review
+	if sent.Get("status", "reviews").Into(&has) != nil || stampedNow.Get("status", "reviews").Into(&wants) != nil || len(has) != len(wants) {
+		return false
+	}
+	last, wanted := has[len(has)-1], wants[len(wants)-1]
+	isRecent := last.At != nil && wanted.At.Sub(last.At.Time).Abs() < time.Minute
+	last.At = wanted.At
+	return isRecent && last == wanted
+}
+
+func (g *guard) judgeRecordWrite(ctx context.Context, request *review.Request) (response review.Response, decision *v1alpha1.Decision, err error) {
 	switch {
-	case request.Object.Group != v1alpha1.Group || !request.Judged():
+	case request.Object.Group != v1alpha1.Group:
+	case !request.Judged():
+		response.Amended, err = markedAsRestored(request)
 	case request.Operation == review.Delete:
 		response, decision = g.admitDeletion(request)
 	case request.Object.Resource != v1alpha1.ResourceBreakGlasses || !reflect.DeepEqual(sealedPart(request.Old), sealedPart(request.New)):
 		response, decision = refusal(request, "only the guard changes a record of gitonly. To review a window, use kubectl gitonly sign-off")
 	default:
-		response, decision, err = g.signOff(ctx, request)
+		return g.signOff(ctx, request)
 	}
+	return response, decision, err
+}
+
+func markedAsRestored(request *review.Request) (*fields.Object, error) {
+	record := request.New.Unstructured()
+	fields.Label(v1alpha1.LabelSeal).Set(record, v1alpha1.SealRestored, 0)
+	fields.Annotation(v1alpha1.AnnotationCreatedBy).Set(record, request.User.Name, 0)
+	return fields.ObjectFrom(record)
+}
+
+// recorded puts a decision, which may be nil, on record, and returns the response with its audit annotations.
+func (g *guard) recorded(ctx context.Context, request *review.Request, response review.Response, decision *v1alpha1.Decision) review.Response {
 	if decision != nil && !request.DryRun {
 		// The deletions of different entries can have one decision, and must not be taken for retries of one write.
 		record := crc64.Checksum([]byte(request.Object.UID), crc64.MakeTable(crc64.ISO))
 		response.AuditAnnotations = g.trail.Record(ctx, request.UID, decision, record, nil, time.Now())
 	}
-	return response, err
+	return response
+}
+
+// judgeDeletionOfCRD has no decision for any other request. The chart's policy refuses the same, but could not record it.
+func (g *guard) judgeDeletionOfCRD(request *review.Request) (review.Response, *v1alpha1.Decision) {
+	object := request.Object
+	isOwn := slices.ContainsFunc(records.Kinds, func(kind records.Kind) bool { return kind.CRD() == object.Name })
+	switch {
+	case request.Operation != review.Delete || object.Group != catalog.CRDs.Group || !isOwn:
+		return review.Response{}, nil
+	case request.User.InGroup(g.cluster().Config.Identities.EmergencyGroup):
+		return review.Response{}, &v1alpha1.Decision{
+			Verdict: v1alpha1.VerdictRecordDeleted, User: request.User.Name, Operation: request.Operation, Object: object, Reason: "deleted all records of one kind",
+		}
+	default:
+		return refusal(request, fmt.Sprintf("deleting this CRD would delete gitonly's records. To remove gitonly: save them with `kubectl gitonly audit -A -o json`, "+
+			"uninstall its chart from the namespace %s, and then delete the CRDs", g.namespace))
+	}
 }
 
 // admitDeletion refuses to delete a record without which an app would stay paused, or a held volume be lost.
@@ -62,14 +118,17 @@ func (g *guard) admitDeletion(request *review.Request) (review.Response, *v1alph
 
 // windowOf is the window whose record, or a part of it, a request deletes. It may be nil.
 func (g *guard) windowOf(request *review.Request) *v1alpha1.BreakGlass {
-	if request.Object.Resource == v1alpha1.ResourceBreakGlassParts {
-		return g.store.Get(v1alpha1.WindowOfPart(types.NamespacedName{Namespace: request.Object.Namespace, Name: request.Object.Name}))
-	}
 	var record v1alpha1.BreakGlass
-	if request.Object.Resource != v1alpha1.ResourceBreakGlasses || json.Unmarshal([]byte(request.Old.Raw()), &record) != nil {
+	switch {
+	case request.Old.Get("metadata").Into(&record.ObjectMeta) != nil || v1alpha1.IsRestored(&record):
 		return nil
+	case request.Object.Resource == v1alpha1.ResourceBreakGlassParts:
+		return g.store.Get(v1alpha1.WindowOfPart(types.NamespacedName{Namespace: request.Object.Namespace, Name: request.Object.Name}))
+	case request.Object.Resource != v1alpha1.ResourceBreakGlasses || json.Unmarshal([]byte(request.Old.Raw()), &record) != nil:
+		return nil
+	default:
+		return &record
 	}
-	return &record
 }
 
 // sealedPart is all of a window's record that a sign-off must leave as it is.
@@ -90,6 +149,10 @@ func (g *guard) signOff(ctx context.Context, request *review.Request) (review.Re
 	var stored, sent v1alpha1.BreakGlass
 	if err := json.Unmarshal([]byte(request.Old.Raw()), &stored); err != nil {
 		return review.Response{}, nil, err
+	}
+	if v1alpha1.IsRestored(&stored) {
+		response, decision := refusal(request, "the sign-off is refused: the guard did not make this record")
+		return response, decision, nil
 	}
 	record := stored.Namespace + "/" + stored.Name
 	refuse := func(cause error) (review.Response, *v1alpha1.Decision, error) {

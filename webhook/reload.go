@@ -9,8 +9,10 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"reflect"
 	"sync/atomic"
 
+	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/metrics"
 	"gitonly.dev/gitonly/internal/policy/opa"
 	"gitonly.dev/gitonly/internal/settings"
@@ -26,16 +28,25 @@ type configFiles struct {
 	metrics *metrics.Metrics
 	log     *slog.Logger
 
+	// withEngines adds the namespaces in which engines are found to run.
+	withEngines func(context.Context, *config.Config) *config.Config
+
 	lastRead settings.Files
 	inForce  atomic.Pointer[settings.Settings]
 	reminder reminder[settings.Fault]
 }
 
-// load applies the files if they have changed. A bad part of them is no error: the guard serves without it, and says so.
+// load applies the files if they, or the engines, have changed. A bad part of them is no error: the guard serves without it, and says so.
 func (f *configFiles) load(ctx context.Context) error {
 	files, err := f.read()
-	if err == nil && !maps.Equal(files, f.lastRead) {
-		err = f.apply(ctx, settings.Read(files, f.inForce.Load()))
+	if err == nil {
+		usable := f.inForce.Load()
+		if !maps.Equal(files, f.lastRead) {
+			usable = settings.Read(files, usable)
+		}
+		if completed := f.withEngines(ctx, usable.Config); usable != f.inForce.Load() || !reflect.DeepEqual(completed, f.guard.cluster().Config) {
+			err = f.apply(ctx, usable, completed)
+		}
 	}
 	if err != nil {
 		f.lastRead = nil
@@ -69,12 +80,12 @@ func (f *configFiles) read() (settings.Files, error) {
 	return files, nil
 }
 
-func (f *configFiles) apply(ctx context.Context, usable *settings.Settings) error {
+func (f *configFiles) apply(ctx context.Context, usable *settings.Settings, completed *config.Config) error {
 	var options []opa.Option
 	if usable.PoliciesMissing {
 		options = append(options, opa.WithoutAllow)
 	}
-	if err := f.guard.configure(ctx, usable.Config, options...); err != nil {
+	if err := f.guard.configure(ctx, completed, options...); err != nil {
 		return err
 	}
 	f.inForce.Store(usable)

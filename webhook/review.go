@@ -79,8 +79,6 @@ func (o *Offline) Review(ctx context.Context, body []byte) (explanation []byte, 
 		catalog: catalog.New(), reader: saved, windows: saved, hasher: hold.NewHasher(nil),
 		authorize: func(context.Context, actor.User, string, string) (bool, error) { return o.Permitted, nil },
 	}
-	// The one evaluation stands for both stages.
-	offline.peopleSkipValidation.Store(true)
 	kinds := ownership.Kinds()
 	for _, object := range slices.Backward(saved) {
 		offline.catalog.Add(kinds, object)

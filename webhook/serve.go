@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -26,8 +27,11 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/audit"
 	"gitonly.dev/gitonly/internal/certs"
+	"gitonly.dev/gitonly/internal/coverage"
+	"gitonly.dev/gitonly/internal/installs"
 	"gitonly.dev/gitonly/internal/metrics"
 	"gitonly.dev/gitonly/internal/notify"
 	"gitonly.dev/gitonly/internal/ownership"
@@ -56,6 +60,8 @@ type Options struct {
 
 func (o Options) address(port int) string { return net.JoinHostPort(o.BindAddress, strconv.Itoa(port)) }
 
+func (o Options) names() certs.Names { return certs.Names{Namespace: o.Namespace, Name: o.Name} }
+
 // server is the running guard.
 type server struct {
 	Options
@@ -63,11 +69,12 @@ type server struct {
 	log     *slog.Logger
 	metrics *metrics.Metrics
 	manager manager.Manager
-	// live is a client with no cache.
-	live    client.Client
-	watcher *catalog.Watcher
-	guard   *guard
-	archive store.Archive
+	// live is a client with no cache. Like the cache, it sees only the records that the guard has made.
+	live     client.Client
+	watcher  *catalog.Watcher
+	guard    *guard
+	archive  store.Archive
+	coverage *coverage.Keeper
 
 	synced, stopping atomic.Bool
 }
@@ -85,7 +92,13 @@ func Serve(ctx context.Context, options Options, connection *rest.Config, log *s
 
 	var recording sync.WaitGroup
 	untilDrained, drain := context.WithCancel(background)
-	recording.Go(func() { s.guard.trail.Run(untilDrained) })
+	recording.Go(func() {
+		s.guard.trail.Run(untilDrained)
+		// What could not be written must show in the reports.
+		ctx, cancel := context.WithTimeout(background, 2*time.Second)
+		defer cancel()
+		s.metrics.Error(metrics.StageAudit, s.coverage.FlushDiscards(ctx))
+	})
 	defer recording.Wait()
 	defer drain()
 
@@ -118,10 +131,24 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		namespace: s.Namespace, name: s.Name, catalog: s.watcher.Catalog, reader: source, authorize: s.authorize, metrics: s.metrics,
 		chartVersion: s.ChartVersion,
 	}
-	configFile := &configFiles{configPath: s.ConfigFile, clientCAPath: s.ClientCA, guard: s.guard, metrics: s.metrics, log: s.log}
+	// The manager's cache starts only after the first settings have been loaded.
+	finder, bindings := &installs.Finder{Client: s.live}, client.Reader(s.live)
+	configFile := &configFiles{
+		configPath: s.ConfigFile, clientCAPath: s.ClientCA, guard: s.guard, metrics: s.metrics, log: s.log,
+		withEngines: func(ctx context.Context, settings *config.Config) *config.Config {
+			ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+			defer cancel()
+			completed, err := finder.Complete(ctx, bindings, settings)
+			if !errors.Is(ctx.Err(), context.Canceled) {
+				s.metrics.Error(metrics.StageLookup, err)
+			}
+			return completed
+		},
+	}
 	if err := configFile.load(ctx); err != nil {
 		return err
 	}
+	bindings = s.manager.GetClient()
 	if err := s.openRecords(ctx, background, connection); err != nil {
 		return err
 	}
@@ -133,7 +160,7 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		s.manager.Add(s.watcher),
 		s.watchValidatingWebhook(ctx),
 		s.addControllers(),
-		s.addAccountability(certificate),
+		s.addAccountability(configFile, certificate),
 		s.addChores(configFile, certificate),
 		s.manager.AddHealthzCheck("ping", healthz.Ping),
 		s.addReadiness("caches", s.cachesSynced),
@@ -167,26 +194,32 @@ func (s *server) connect(connection *rest.Config) (err error) {
 		return err
 	}
 	// An informer starts only when its kind is first read, so with a CertDir the CA's Secret is not watched.
-	cached := certs.Names{Namespace: s.Namespace, Name: s.Name}.CacheOptions()
+	cached := s.names().CacheOptions()
 	cached[&v1alpha1.BreakGlass{}] = cache.ByObject{Transform: s.archive.Compact}
 	cached[&v1alpha1.BreakGlassPart{}] = cache.ByObject{Transform: s.archive.Compact}
+	cached[&rbacv1.ClusterRoleBinding{}] = cache.ByObject{Transform: installs.OnlySubjects}
 	cached[&v1alpha1.AuditEntry{}] = notify.CachedEntries()
 	s.manager, err = manager.New(connection, manager.Options{
 		Scheme:                  scheme,
 		Cache:                   cache.Options{ByObject: cached, NewInformer: s.newInformer},
 		MapperProvider:          records.NewMapper,
-		Metrics:                 metricsserver.Options{BindAddress: s.address(s.MetricsPort)},
+		Metrics:                 metricsserver.Options{BindAddress: s.address(s.MetricsPort), FilterProvider: s.metricsFilter},
 		HealthProbeBindAddress:  s.address(s.HealthPort),
 		GracefulShutdownTimeout: new(10 * time.Second),
 	})
 	if err != nil {
 		return err
 	}
-	s.live, err = client.New(connection, client.Options{Scheme: scheme, Mapper: s.manager.GetRESTMapper(), HTTPClient: s.manager.GetHTTPClient()})
+	live, err := client.New(connection, client.Options{Scheme: scheme, Mapper: s.manager.GetRESTMapper(), HTTPClient: s.manager.GetHTTPClient()})
+	s.live = records.Genuine(live)
 	return err
 }
 
 func (s *server) newInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+	switch kind.(type) {
+	case *v1alpha1.BreakGlass, *v1alpha1.BreakGlassPart, *v1alpha1.AuditEntry, *v1alpha1.Coverage:
+		source = records.GenuineSource(source)
+	}
 	return s.archive.NewInformer(records.EmptyWhileMissing(source), kind, resync, indexers)
 }
 

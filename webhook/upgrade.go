@@ -11,8 +11,8 @@ const versionLabel = "app.kubernetes.io/version"
 
 // vetOwnSettings makes a bad upgrade fail, whether Helm, an engine or a person writes the guard's ConfigMap.
 // Only the mutating webhook is asked. It fails open, so a guard that is down never stands in the way of its own repair.
-func (g *guard) vetOwnSettings(stage admission.Stage, request *review.Request, snapshot admission.Snapshot) (denial string, warnings []string) {
-	if stage != admission.Mutate || request.Operation != review.Update || !snapshot.Filter.IsOwnConfig(request.Object) {
+func (g *guard) vetOwnSettings(request *review.Request, snapshot admission.Snapshot) (denial string, warnings []string) {
+	if request.Operation != review.Update || !snapshot.Filter.IsOwnConfig(request.Object) {
 		return "", nil
 	}
 	return settings.Vet(settings.Update{

@@ -11,7 +11,7 @@ import (
 )
 
 // watchValidatingWebhook tells the guard whether that webhook judges people. It does not unless the chart is enforcing, and an
-// admin may delete it to get out of trouble. The mutating webhook must then write the records that it would have written.
+// admin may delete it to get out of trouble. The mutating webhook must then wait for each record itself.
 func (s *server) watchValidatingWebhook(ctx context.Context) error {
 	informer, err := s.manager.GetCache().GetInformer(ctx, &admissionv1.ValidatingWebhookConfiguration{})
 	if err != nil {

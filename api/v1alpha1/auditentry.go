@@ -20,7 +20,9 @@ type AuditEntry struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   Decision    `json:"spec"`
+	Spec Decision `json:"spec"`
+	// Status is absent only where a backup was restored without it.
+	// +optional
 	Status Occurrences `json:"status"`
 	// Changes follow an emergency write, or one that the mode let through, to its end. They are never held.
 	Changes []Change `json:"changes,omitempty"`

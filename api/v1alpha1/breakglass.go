@@ -68,6 +68,9 @@ type Grant struct {
 type BreakGlassStatus struct {
 	// State follows the clock within seconds while a guard runs. OpenAt is exact.
 	State WindowState `json:"state,omitempty"`
+	// AwaitingAnnotation is set from the admission of an opening, or of a pause, until the guard has read its annotation
+	// back from the stored object. Meanwhile the guard pauses nothing, rolls nothing back and notifies nobody.
+	AwaitingAnnotation bool `json:"awaitingAnnotation,omitempty"`
 	// ClosedAt is set when the window ended before it expired.
 	ClosedAt *metav1.Time `json:"closedAt,omitempty"`
 	ClosedBy string       `json:"closedBy,omitempty"`
@@ -119,7 +122,7 @@ type Change struct {
 	Path string `json:"path,omitempty"`
 	// Steps name the field for programs, as managedFields does: f:spec, f:ports, k:{"port":80}.
 	Steps []string `json:"steps,omitempty"`
-	// Before and After are JSON, and empty where the field is absent. Secret values, URLs with
+	// Before and After are JSON, and empty where the field is absent. Secret values,
 	// credentials and very long strings are replaced by "gitonly-hash:" and a keyed hash.
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`

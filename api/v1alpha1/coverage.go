@@ -16,6 +16,8 @@ type Coverage struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Status is absent only where a backup was restored without it.
+	// +optional
 	Status CoverageStatus `json:"status"`
 }
 
@@ -25,7 +27,7 @@ type CoverageStatus struct {
 	ClusterName string `json:"clusterName,omitempty"`
 	// Since is when a replica first wrote this record. Nothing is known of gaps before then.
 	Since metav1.Time `json:"since"`
-	// LastSeen is when a ready replica last reported.
+	// LastSeen is how far the replicas have watched. Up to then, any time that no gap covers is vouched for.
 	LastSeen metav1.Time `json:"lastSeen"`
 	// Gaps are the times when the guard was not in force, oldest first.
 	Gaps []Gap `json:"gaps,omitempty"`
@@ -35,7 +37,7 @@ type CoverageStatus struct {
 	// admission policy refuses to remove gitonly.
 	InUse string `json:"inUse,omitempty"`
 
-	// Webhooks identifies the two webhook configurations, to notice that one was replaced.
+	// Webhooks has the UIDs of the webhook configurations, in a record that 0.2.0 began. Nothing reads it.
 	Webhooks string `json:"webhooks,omitempty"`
 	// Settings are those last in force, by path, in a form that is safe to show.
 	Settings map[string]string `json:"settings,omitempty"`
@@ -51,6 +53,10 @@ type Gap struct {
 	// To is absent while the gap lasts.
 	To    *metav1.Time `json:"to,omitempty"`
 	Cause GapCause     `json:"cause"`
+	// Detail says what was wrong.
+	Detail string `json:"detail,omitempty"`
+	// LastSeen is when a replica last found that the gap goes on.
+	LastSeen *metav1.Time `json:"lastSeen,omitempty"`
 }
 
 // GapCause says why the guard was not in force.
@@ -58,10 +64,16 @@ type GapCause string
 
 // The causes of a gap.
 const (
-	// GapGuardDown means that no ready replica reported to the API server.
+	// GapGuardDown means that no replica was watching.
 	GapGuardDown GapCause = "guard-down"
 	// GapWebhooksMissing means that the API server did not have both webhooks.
 	GapWebhooksMissing GapCause = "webhooks-missing"
+	// GapWebhooksAltered means that a webhook configuration was not what the chart had rendered.
+	GapWebhooksAltered GapCause = "webhooks-altered"
+	// GapGuardUnreachable means that the guard ran, but the API server's calls did not reach it.
+	GapGuardUnreachable GapCause = "guard-unreachable"
+	// GapMisconfigured means that a setting left managed objects unguarded, or could not be used.
+	GapMisconfigured GapCause = "misconfigured"
 )
 
 // Discard counts the records of one kind that are gone for one reason.

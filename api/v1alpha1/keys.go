@@ -52,14 +52,18 @@ const (
 	VerbConfigure = "configure"
 	// VerbReview lets someone sign off a window.
 	VerbReview = "review"
+	// VerbScrape lets someone see the names of apps and windows in the guard's metrics.
+	VerbScrape = "scrape"
 )
 
 // Names in the API server's audit log, where an annotation's key is WEBHOOK/NAME.
 const (
 	MutatingWebhook   = "mutate." + Group
 	ValidatingWebhook = "validate." + Group
-	// RecordsWebhook and DeletionsWebhook are asked about gitonly's own records.
-	RecordsWebhook   = "records." + Group
+	// RecordsWebhook and VerifyRecordsWebhook are asked about gitonly's own records.
+	RecordsWebhook       = "records." + Group
+	VerifyRecordsWebhook = "verify-records." + Group
+	// DeletionsWebhook is in the audit logs of 0.2.0.
 	DeletionsWebhook = "deletions." + Group
 	// AuditAnnotationVerdict holds a Verdict.
 	AuditAnnotationVerdict = "verdict"

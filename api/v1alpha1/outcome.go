@@ -69,6 +69,8 @@ type Evidence struct {
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// AwaitingStorage is set from the change's admission until its value is seen on the stored object.
 	AwaitingStorage bool `json:"awaitingStorage,omitempty"`
+	// Manager is the field manager of the write that is awaited.
+	Manager string `json:"manager,omitempty"`
 	// HashKey identifies the key of the hashes in Before and After.
 	HashKey string `json:"hashKey,omitempty"`
 	// GitValue is the first value that the engine sent for a drifted field, written as Before is, with null for none.
@@ -79,6 +81,8 @@ type Evidence struct {
 	ReleasedAt *metav1.Time `json:"releasedAt,omitempty"`
 	// AwaitingSync is set while the engine reports the object as Synced, if that does not prove that Git has the value.
 	AwaitingSync bool `json:"awaitingSync,omitempty"`
+	// MaybeIn is the first revision at which that was so. Git may have had the value since then, so no later one is credited with it.
+	MaybeIn string `json:"maybeIn,omitempty"`
 	// Attempt is the last admitted write that would end the change.
 	Attempt *Attempt `json:"attempt,omitempty"`
 }

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import "slices"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Pause is set on a window during which the engine does not sync the window's owner.
 type Pause struct {
@@ -10,6 +14,9 @@ type Pause struct {
 	// The suspension comes first, and then any pin. There are none under Argo CD, where the guard drops automated syncs.
 	Fields   []PauseField `json:"fields,omitempty"`
 	Rollback *Rollback    `json:"rollback,omitempty"`
+	// By and At are of the grant that first asked for the pause. 0.2.0 did not record them.
+	By string       `json:"by,omitempty"`
+	At *metav1.Time `json:"at,omitempty"`
 }
 
 // PauseField is an owner's spec.suspend, or the field that pins its source to a revision.

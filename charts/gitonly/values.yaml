@@ -71,13 +71,13 @@ notifications: []
 remoteOwners: false
 
 argocd:
-  # Where Argo CD runs.
+  # Where Argo CD runs. One whose controller has cluster-wide rights is found in any namespace.
   namespaces: [argocd, openshift-gitops]
-  # Only for resourceTrackingMethod: label. The label, such as app.kubernetes.io/instance.
+  # Only for an Argo CD in another cluster that tracks by a label of your own choosing. The usual labels are found.
   trackingLabel: ""
 
 flux:
-  # Where Flux's controllers run.
+  # Where Flux's controllers run. Those with cluster-wide rights are found in any namespace.
   namespaces: [flux-system]
   # The controllers' --default-service-account, if they have one.
   defaultServiceAccount: ""

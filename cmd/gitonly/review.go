@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/timetext"
@@ -37,7 +39,7 @@ The exit code is 0 if the write would be allowed, 2 if it would be denied, and 1
 			if err != nil {
 				return err
 			}
-			body, err := readFileOrInput(args[0], command.InOrStdin())
+			body, err := readText(args[0], command.InOrStdin())
 			if err != nil {
 				return err
 			}
@@ -78,14 +80,14 @@ func (f reviewFlags) offline() (offline *webhook.Offline, err error) {
 		offline.Config.Policies = map[string]string{}
 	}
 	for _, path := range f.policies {
-		source, err := os.ReadFile(path)
+		source, err := readText(path, nil)
 		if err != nil {
 			return nil, err
 		}
 		offline.Config.Policies[path] = string(source)
 	}
 	for _, path := range f.objects {
-		manifests, err := os.ReadFile(path)
+		manifests, err := readText(path, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -96,9 +98,15 @@ func (f reviewFlags) offline() (offline *webhook.Offline, err error) {
 	return offline, nil
 }
 
-func readFileOrInput(path string, input io.Reader) ([]byte, error) {
-	if path == "-" {
-		return io.ReadAll(input)
+// readText reads a file, or input for "-". It undoes the byte-order mark and UTF-16 that Windows shells add.
+func readText(path string, input io.Reader) (content []byte, err error) {
+	if path == "-" && input != nil {
+		content, err = io.ReadAll(input)
+	} else {
+		content, err = os.ReadFile(path)
 	}
-	return os.ReadFile(path)
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
+	return content, err
 }

@@ -53,7 +53,7 @@ func (l *lookups) marksLostInPassing(w write) []fields.Change {
 	var lost []fields.Change
 	for _, change := range w.changes {
 		key, _ := change.Path.MetadataKey()
-		dropped := change.New == nil && classify.MarkAt(l.Cluster.Resolver, w.Ref, change.Path) == engine.Tracking
+		dropped := change.New == nil && classify.MarkAt(l.Cluster.Resolver, w.Subject, change.Path) == engine.Tracking
 		if w.style() != breakglass.Targeted && (dropped || key == fields.LastApplied) || key == fields.LastApplied && editedInPassing(w, change) {
 			lost = append(lost, change)
 		}
@@ -74,7 +74,7 @@ func (l *lookups) amend(ctx context.Context, j judged, sent write, windows windo
 	if j.New != sent.New {
 		response.Amended = j.New
 	}
-	if j.stage == Mutate && j.request.Subresource == "scale" {
+	if j.request.Subresource == "scale" {
 		response.Amended, err = l.markedScale(j)
 	}
 	if timeRefused := j.use.asksForTime() && slices.ContainsFunc(j.decision.Objections, policy.Ground.IsAboutWindow); !j.canBeAmended() || timeRefused {

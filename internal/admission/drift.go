@@ -34,7 +34,7 @@ func (l *lookups) drift(j judged) []v1alpha1.Change {
 			Object: j.Ref, Owner: j.owner(), Revision: j.management.Revision, By: j.actor.Name, At: metav1.NewMicroTime(l.Now),
 			Class: classed.Class, Drifted: classed.Drifted, Transient: classed.Transient,
 			Path: classed.Path.String(), Steps: classed.Path.Steps(), Position: classed.Position,
-			Before: l.Hasher.Encode(classed.Old.Decode(), hashed), After: l.Hasher.Encode(classed.New.Decode(), hashed),
+			Before: l.Hasher.Encode(classed.Path, classed.Old.Decode(), hashed), After: l.Hasher.Encode(classed.Path, classed.New.Decode(), hashed),
 		})
 	}
 	// LetIn does not fail.

@@ -24,7 +24,8 @@ import (
 // Stage is which of the two webhooks was called.
 type Stage string
 
-// The stages. Every request passes Mutate first. Validate fails closed, and sees people, and engines that could end a hold.
+// The stages. Every request passes Mutate first, whose plan has all the effects. Validate fails closed, and sees people,
+// and engines that could end a hold. Its plan only refuses what Mutate missed.
 const (
 	Mutate   Stage = "mutate"
 	Validate Stage = "validate"
@@ -50,6 +51,8 @@ type Snapshot struct {
 	HandMadeRequest bool
 	// FollowsDrift tells whether an object has a change from outside any window that is not over. It may be nil.
 	FollowsDrift func(v1alpha1.ObjectRef) bool
+	// ScaledAt is when a scale of replicas that Git sets was last let through, or zero. It may be nil.
+	ScaledAt func(context.Context, v1alpha1.ObjectRef) (time.Time, error)
 	// PeopleSkipValidation is set if the validating webhook judges nobody: the chart is not enforcing, or that webhook has been deleted.
 	PeopleSkipValidation bool
 	// RecordFailure is why an earlier plan for this request could not be written to its window's record.
@@ -98,18 +101,25 @@ func (l *lookups) plan(ctx context.Context, stage Stage, request *review.Request
 	case !needsPlan:
 		return Plan{NotJudged: alwaysPasses}, nil
 	}
+	isUnmanaged := write.management == nil && !write.Ref.IsNamespace() && !write.standsForMore() // Any Namespace can carry a window or a mode.
 	switch refusal := l.refusalOfPromotion(ctx, write); {
+	case refusal != "" && stage == Validate:
+		return Plan{Response: review.Response{Denial: missedByMutation(write, "is paused")}}, nil
 	case refusal != "":
 		return Plan{Response: review.Response{Denial: refusal}}, nil
 	case stage == Validate && (write.actor.Kind == actor.Engine || !l.Filter.Validates(request.User, request.Object)):
 		return l.planBackstop(ctx, write)
+	case stage == Validate && isUnmanaged:
+		return Plan{NotJudged: notManaged}, nil
+	case stage == Validate:
+		return l.planVerification(ctx, write)
 	case write.actor.Kind == actor.Engine:
 		plan, err := l.planEngineWrite(ctx, write)
 		if plan.Response.Denial == "" {
 			plan.Audit = l.deletionBySharedAccount(write)
 		}
 		return plan, err
-	case write.management == nil && !write.Ref.IsNamespace() && !write.standsForMore(): // Any Namespace can carry a window or a mode.
+	case isUnmanaged:
 		return l.planUnmanagedWrite(ctx, write), nil
 	default:
 		return l.planHandWrite(ctx, write)
@@ -124,7 +134,7 @@ const (
 func (l *lookups) planUnmanagedWrite(ctx context.Context, w write) Plan {
 	windows := l.Windows.Cached(w.Ref, l.Now)
 	plan := Plan{NotJudged: notManaged, Windows: windows, Evidence: l.evidenceIn(ctx, w, windows)}
-	if w.actor.Kind != actor.Person || !w.isLastStage {
+	if w.actor.Kind != actor.Person {
 		return plan
 	}
 	if w.markFault != nil {

@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
+	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/breakglass"
@@ -28,78 +30,50 @@ type judged struct {
 }
 
 func (l *lookups) planHandWrite(ctx context.Context, sent write) (Plan, error) {
-	cached := l.cachedWindows(sent)
-	if !l.mayUseWindow(sent, cached) {
-		return l.planAmong(ctx, sent, cached)
+	seen := l.windowsOver(ctx, sent, func(cached window.View) bool { return l.mayUseWindow(sent, cached) })
+	plan := Plan{Windows: seen, Evidence: l.evidenceIn(ctx, sent, seen)}
+	windows := seen.After(l.Hasher, plan.Evidence...)
+	j, err := l.judge(ctx, sent, windows)
+	if plan.Classes, plan.Input, plan.Decision = j.classes, j.input, j.decision; err != nil || l.Policy == nil {
+		return plan, err
 	}
-	// The last stage reads live. Before it, the cache is enough to let a fix pass, though not to refuse one.
-	if !sent.isLastStage && isPlainFix(sent, cached) {
-		if plan, err := l.planAmong(ctx, sent, cached); err != nil || plan.Decision.UnderWindow && !plan.Decision.Refused {
-			return plan, err
-		}
-	}
-	return l.planAmong(ctx, sent, l.refreshed(ctx, cached))
-}
 
-// isPlainFix is true of a write under an open window that asks nothing of that window.
-func isPlainFix(w write, windows window.View) bool {
-	old := breakglass.AnnotationsOf(w.Old)
-	return !w.request.DryRun && old == breakglass.AnnotationsOf(w.New) && windows.Usable(w.owner(), &old) != nil
-}
-
-func (l *lookups) planAmong(ctx context.Context, sent write, windows window.View) (Plan, error) {
-	plan := Plan{Windows: windows, Evidence: l.evidenceIn(ctx, sent, windows)}
-	windows = windows.After(l.Hasher, plan.Evidence...)
-
-	use, err := l.readWindowUse(ctx, sent, windows)
-	if err != nil {
-		return Plan{}, err
-	}
-	w, err := l.withMarksRestored(sent)
-	if err != nil {
-		return Plan{}, err
-	}
-	j := judged{write: w, use: use, classes: l.classify(ctx, w, windows)}
-	if plan.Classes = j.classes; l.Policy == nil {
-		return plan, nil
-	}
-	if j.input, err = l.policyInput(ctx, w, use, j.classes); err != nil {
-		return Plan{}, err
-	}
-	if j.decision, err = l.Policy.Decide(ctx, j.input); err != nil {
-		return Plan{}, err
-	}
-	if failure := j.decision.Custom.Failure; failure != "" {
-		l.fault(faultPolicy, errors.New(failure))
-	}
-	if j.lacksTrace() && l.RecordFailure == nil {
-		l.RecordFailure = errNoTrace
-		return l.planAmong(ctx, sent, plan.Windows)
-	}
-	plan.Input, plan.Decision = j.input, j.decision
-
-	// A denial ends admission, so it can be given at once. All else waits for the last stage, which sees the final object.
-	switch {
-	case j.decision.Refused:
+	if j.decision.Refused {
 		plan.Response.Denial = l.denial(j)
-	case w.isLastStage:
+	} else {
 		plan = l.admit(ctx, j, windows, plan)
-		fallthrough
-	default:
 		if plan.Response, err = l.amend(ctx, j, sent, windows, plan.Response); err != nil {
 			return Plan{}, err
 		}
 	}
-	if w.request.DryRun && w.request.FieldManager == message.RehearsalFieldManager {
+	if sent.request.DryRun && sent.request.FieldManager == message.RehearsalFieldManager {
 		plan.Response.Warnings = l.rehearsal(j)
 	}
-	if j.decision.UnderWindow && !j.decision.Refused && !w.isLastStage {
-		plan.Evidence = nil // The last stage stores it, in one write with the change.
-	}
-	if plan.Final = (w.isLastStage || j.decision.Refused) && !w.request.DryRun; plan.Final && j.decision.Verdict != policy.Passed {
-		plan.Audit, plan.NewValues, plan.Drift = l.auditRecord(j), digestOfNewValues(j.classes), l.drift(j)
+	if !sent.request.DryRun && j.decision.Verdict != policy.Passed {
+		plan.Audit, plan.NewValues, plan.Drift = l.auditRecord(j, plan.Window), digestOfNewValues(j.classes), l.drift(j)
 	}
 	return plan, nil
+}
+
+// judge gives only the classes if the snapshot has no policy.
+func (l *lookups) judge(ctx context.Context, sent write, windows window.View) (j judged, err error) {
+	if j.use, err = l.readWindowUse(ctx, sent, windows); err != nil {
+		return j, err
+	}
+	if j.write, err = l.withMarksRestored(sent); err != nil {
+		return j, err
+	}
+	if j.classes = l.classify(ctx, j.write, windows); l.Policy == nil {
+		return j, nil
+	}
+	if j.input, err = l.policyInput(ctx, j.write, j.use, j.classes); err != nil {
+		return j, err
+	}
+	j.decision, err = l.Policy.Decide(ctx, j.input)
+	if failure := j.decision.Custom.Failure; failure != "" {
+		l.fault(faultPolicy, errors.New(failure))
+	}
+	return j, err
 }
 
 // mayUseWindow tells whether the windows must be read live. The usual denial needs only the cache.
@@ -122,14 +96,14 @@ func (l *lookups) classify(ctx context.Context, w write, windows window.View) cl
 	classes := classify.Write(ctx, l.Cluster, classify.Input{
 		Write: w.Write, Management: w.management, Changes: w.changes, Replicas: replicas,
 		FieldManager: w.creditedManager(), ByPerson: w.actor.Kind == actor.Person, ViaUI: w.actor.UI,
-		Records: windows.Changes(), Hasher: l.Hasher,
+		Records: windows.Changes(), Hasher: l.Hasher, ScaledAt: func() time.Time { return l.scaledAt(ctx, w) },
 	})
 	l.allowKeepMarks(ctx, w, windows, classes.Changes)
 	l.fault(faultIgnoreRule, errors.Join(classes.Faults...))
 	return classes
 }
 
-// admit completes the plan of a write that goes through, at the last stage.
+// admit completes the plan of a write that goes through.
 func (l *lookups) admit(ctx context.Context, j judged, windows window.View, plan Plan) Plan {
 	changes := l.changesToRecord(ctx, j)
 	plan.Response.Warnings = l.warnings(j, changes)
@@ -138,6 +112,7 @@ func (l *lookups) admit(ctx context.Context, j judged, windows window.View, plan
 	}
 	if len(j.decision.Objections) == 0 && l.RecordFailure == nil {
 		plan.Window = l.windowUpdate(j, windows, plan.Evidence, changes)
+		plan.AwaitedByValidation = j.decision.Mode == config.ModeEnforce && !l.PeopleSkipValidation && l.Filter.Validates(j.request.User, j.request.Object)
 	}
 	repeated := window.Repeated{Changes: changes, ResourceVersion: j.resourceVersion()}
 	if plan.Window != nil && j.use.Action == breakglass.None && windows.Live && repeated.IsIn(plan.Window.Record, l.Now) {

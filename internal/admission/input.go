@@ -9,8 +9,8 @@ import (
 	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/policy"
 )
 
@@ -52,7 +52,7 @@ func (l *lookups) policyInput(ctx context.Context, w write, use windowUse, class
 	var err error
 	if from, to := w.Old.Label(v1alpha1.LabelMode), w.New.Label(v1alpha1.LabelMode); from != to {
 		_, invalid := config.ParseMode(to)
-		input.ModeChange = &policy.ModeChange{From: from, To: to, Valid: invalid == nil || to == ""}
+		input.ModeChange = &policy.ModeChange{From: from, To: credential.Redact(to), Valid: invalid == nil || to == ""}
 		input.ModeChange.Permitted, err = l.hasVerb(ctx, w, v1alpha1.VerbConfigure, object.Name)
 	}
 	return input, err
@@ -64,7 +64,8 @@ func (w write) shownKeys(place string) map[string]string {
 	members := w.Old.Get("metadata", place).Members()
 	for i := range members {
 		if key := members[i].Key; !classify.IsSecretField(w.Ref, fields.Of("metadata", place, key)) {
-			shown[strings.Clone(key)] = plain.WithoutCredentials(members[i].Value().Text())
+			value := credential.Replace("["+key+"]", members[i].Value().Text(), func(string) any { return credential.Hidden })
+			shown[strings.Clone(key)], _ = value.(string)
 		}
 	}
 	return shown

@@ -96,3 +96,14 @@ func (l *lookups) commitBehind(ctx context.Context, w write) string {
 	}
 	return ""
 }
+
+func (l *lookups) scaledAt(ctx context.Context, w write) time.Time {
+	if l.ScaledAt == nil {
+		return time.Time{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
+	defer cancel()
+	at, err := l.ScaledAt(ctx, w.Ref)
+	l.fault(faultLookup, err)
+	return at
+}

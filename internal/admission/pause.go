@@ -36,6 +36,9 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 	if !canPause {
 		return s, fmt.Errorf("%s cannot be paused", app)
 	}
+	if why := l.Cluster.WhyNotHeld(&app); why != "" {
+		return s, fmt.Errorf("%s would go on syncing, because %s", app, why)
+	}
 	ref, owner, err := l.Cluster.ReadByKey(ctx, key)
 	if err != nil {
 		return s, err
@@ -44,8 +47,7 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 	switch {
 	case err != nil:
 		return s, err
-	// By the validating stage, a sync may have started that was not running a moment ago. It is the last one.
-	case plan.Syncing != "" && w.stage == Mutate && (!rollsBack || !plan.QueuesRollback):
+	case plan.Syncing != "" && (!rollsBack || !plan.QueuesRollback):
 		return s, fmt.Errorf("%s %s: %s", app, phrase.StillSyncing, plan.Syncing)
 	case s.pause != nil:
 	case plan.Suspend == nil:

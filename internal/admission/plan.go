@@ -21,14 +21,16 @@ type Plan struct {
 	// Window must be stored before the response is sent. If that fails, the request is evaluated again
 	// with Snapshot.RecordFailure.
 	Window *WindowUpdate
+	// AwaitedByValidation is set if the validating stage refuses the write unless Window is stored. The response need not wait for that.
+	AwaitedByValidation bool
+	// AwaitsRecord is set by the validating stage on a denial that a window's record may yet lift.
+	AwaitsRecord bool
 	// Evidence is for the records among Windows that watch the object. The response does not depend on storing it.
 	Evidence []window.Event
 	Windows  window.View
 	// EvidenceCanWait is set if nothing is lost when the write is stored before the evidence is.
 	EvidenceCanWait bool
 
-	// Final is set if this is the one answer to count: no dry run, and no later stage will see the request.
-	Final bool
 	// Audit is the decision to put on record, if it is worth one.
 	Audit *v1alpha1.Decision
 	// NewValues is a digest of the values that an audited write sets. It means nothing outside this process.

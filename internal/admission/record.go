@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/oneway"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/window"
@@ -22,29 +23,42 @@ const fieldsOnRecord = 10
 
 var heldClasses = []v1alpha1.Class{v1alpha1.ClassDeclared, v1alpha1.ClassAdded, v1alpha1.ClassNote}
 
-// changesToRecord is empty unless the write is made under a window.
-func (l *lookups) changesToRecord(ctx context.Context, j judged) []v1alpha1.Change {
+// heldChanges is empty unless the write is made under a window. It makes no lookup.
+func (l *lookups) heldChanges(j judged) []v1alpha1.Change {
 	if !j.decision.UnderWindow {
 		return nil
 	}
-	stored, by := j.New.Unstructured(), j.actor.Name
+	by := j.actor.Name
 	if j.actor.UI {
 		by = j.use.record.Spec.UIAllowedBy // The UI does not say who is acting.
 	}
 	var changes []v1alpha1.Change
-	for _, classed := range j.classes.Changes {
-		if !slices.Contains(heldClasses, classed.Class) {
-			continue
-		}
-		secret, before := classify.IsSecretField(j.Ref, classed.Path), classed.Old.Decode()
+	for _, classed := range j.held() {
+		secret := classify.IsSecretField(j.Ref, classed.Path)
 		changes = append(changes, v1alpha1.Change{
 			Object: j.Ref, Owner: j.owner(), Sources: j.management.Sources, Revision: j.management.Revision,
 			By: by, ViaUI: j.actor.UI, At: metav1.NewMicroTime(l.Now), Class: classed.Class,
 			Path: classed.Path.String(), Steps: classed.Path.Steps(), Position: classed.Position,
-			Before: l.Hasher.Encode(before, secret), After: l.Hasher.Encode(classed.New.Decode(), secret),
-			Drifted: classed.Drifted, Transient: classed.Transient,
-			Irreversible: !j.isDeletion() && !j.parentUnknown && l.refuses(ctx, oneway.Update{Object: j.Ref, Stored: stored, Path: classed.Path, To: before}),
+			Before: l.Hasher.Encode(classed.Path, classed.Old.Decode(), secret), After: l.Hasher.Encode(classed.Path, classed.New.Decode(), secret),
+			Drifted: classed.Drifted, Transient: classed.Transient, Evidence: v1alpha1.Evidence{Manager: plain.Shorten(j.creditedManager(), 128)},
 		})
+	}
+	return changes
+}
+
+func (j judged) held() []classify.Change {
+	return slices.DeleteFunc(slices.Clone(j.classes.Changes), func(change classify.Change) bool { return !slices.Contains(heldClasses, change.Class) })
+}
+
+// changesToRecord is heldChanges, with those marked that nobody can undo.
+func (l *lookups) changesToRecord(ctx context.Context, j judged) []v1alpha1.Change {
+	changes := l.heldChanges(j)
+	if len(changes) == 0 || j.isDeletion() || j.parentUnknown {
+		return changes
+	}
+	stored := j.New.Unstructured()
+	for i, classed := range j.held() {
+		changes[i].Irreversible = l.refuses(ctx, oneway.Update{Object: j.Ref, Stored: stored, Path: classed.Path, To: classed.Old.Decode()})
 	}
 	return changes
 }
@@ -95,8 +109,8 @@ func endsFix(effect window.Event) bool {
 	return !isUpdate || hasEffect(update.Results, hold.Undone, hold.Replaced)
 }
 
-// auditRecord leaves out the window's name and end, which are known once its record is stored.
-func (l *lookups) auditRecord(j judged) *v1alpha1.Decision {
+// auditRecord leaves out the window's name, which is known once its record is stored. update may be nil.
+func (l *lookups) auditRecord(j judged, update *WindowUpdate) *v1alpha1.Decision {
 	wording := l.wording(j)
 	changed := wording.FieldsOnRecord()
 	shown := min(len(changed), fieldsOnRecord)
@@ -106,6 +120,18 @@ func (l *lookups) auditRecord(j judged) *v1alpha1.Decision {
 		StartedBy: string(j.actor.Origin),
 		Operation: j.request.Operation, Subresource: j.request.Subresource, Object: j.Ref, Owner: j.owner(),
 		Fields: slices.Clone(changed[:shown]), MoreFields: len(changed) - shown,
+	}
+	if j.decision.Refused {
+		// What never reached the cluster is not for gitonly to keep.
+		for i := range decision.Fields {
+			field := &decision.Fields[i]
+			field.To = credential.WithoutFreeText(field.Path, field.To)
+		}
+	}
+	if update != nil {
+		if decision.Until = new(update.Record.Spec.ExpiresAt); j.use.asksForTime() {
+			decision.Until.Time = j.use.Until
+		}
 	}
 	for _, change := range j.classes.Changes {
 		// Anyone else could put any name there.

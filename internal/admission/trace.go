@@ -3,7 +3,6 @@ package admission
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -25,8 +24,6 @@ const (
 	// leftBehind is how long after a pause its trace is taken to be one that controller.PauseTrace could not remove.
 	leftBehind = 24 * time.Hour
 )
-
-var errNoTrace = errors.New("its mutating webhook did not answer in time; try again")
 
 // mayUndoFix tells whether the windows must be read live for an engine's write. Self-heal can reach a replica
 // before its cache has heard of a fix, but not before the object shows it.
@@ -101,7 +98,7 @@ func (l *lookups) latestEnd(w write, record *v1alpha1.BreakGlass) string {
 // PausedUntil is the end of the pauses during which the guard drops an owner's automated syncs. It is empty if there is none.
 func PausedUntil(owner v1alpha1.ObjectRef, records []*v1alpha1.BreakGlass, now time.Time) (until string) {
 	for _, record := range records {
-		if record.OpenAt(now) && DropsSyncs(record.Spec.Pause) && record.Spec.Pause.Object.UID == owner.UID {
+		if record.OpenAt(now) && !record.Status.AwaitingAnnotation && DropsSyncs(record.Spec.Pause) && record.Spec.Pause.Object.UID == owner.UID {
 			until = max(until, breakglass.Format(record.Spec.ExpiresAt.Time))
 		}
 	}
@@ -169,10 +166,4 @@ func (l *lookups) markedScale(j judged) (*fields.Object, error) {
 		return nil, nil
 	}
 	return fields.ObjectFrom(scale)
-}
-
-// lacksTrace is true of a fix that the mutating stage did not see. The engine would undo it without calling the guard.
-func (j judged) lacksTrace() bool {
-	return j.stage == Validate && j.decision.UnderWindow && !j.isDeletion() && j.request.Subresource == "" &&
-		!trace.Of(j.New).ShowsFix() && breakglass.AnnotationsOf(j.New).Until == ""
 }

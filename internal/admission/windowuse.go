@@ -1,9 +1,7 @@
 package admission
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +9,7 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/policy"
 	"gitonly.dev/gitonly/internal/window"
 )
@@ -66,15 +65,13 @@ func (l *lookups) readWindowUse(ctx context.Context, w write, windows window.Vie
 		use.facts.Permitted, err = l.hasVerb(ctx, w, v1alpha1.VerbUse, verbNamespace)
 	}
 	// Only a responder is told which apps there are.
-	if use.asksForTime() && use.facts.Permitted && (use.Problem == nil || errors.Is(use.Problem, breakglass.ErrUnstamped)) {
-		var problem error
-		use.scope, problem = l.readScope(ctx, w, windows, use.Result)
-		use.Problem = cmp.Or(problem, use.Problem) // The mutating stage leaves a request with a problem unstamped.
+	if w.stage == Mutate && use.asksForTime() && use.facts.Permitted && use.Problem == nil {
+		use.scope, use.Problem = l.readScope(ctx, w, windows, use.Result)
 	}
 	if l.RecordFailure != nil {
 		use.facts.Problem = fmt.Sprintf("the guard could not record it: %v", l.RecordFailure)
 	} else if use.Problem != nil {
-		use.facts.Problem = use.Problem.Error()
+		use.facts.Problem = credential.Redact(use.Problem.Error()) // It may quote what was typed.
 	}
 	return use, err
 }

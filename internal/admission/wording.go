@@ -30,7 +30,7 @@ func (l *lookups) denial(j judged) string {
 
 // rehearsal is the only warning of its request, since the API server shortens each when there are too many.
 func (l *lookups) rehearsal(j judged) []string {
-	if j.stage != Mutate || !j.use.asksForTime() {
+	if !j.use.asksForTime() {
 		return nil
 	}
 	rehearsal := message.Rehearsal{NoResponder: slices.Contains(j.decision.Objections, policy.WindowPermission)}
@@ -51,6 +51,13 @@ func (l *lookups) warnings(j judged, recorded []v1alpha1.Change) []string {
 		return lines
 	}
 	lines = append(lines, j.windowAdvice(recorded)...)
+	owner := j.owner()
+	if j.use.scope.record != nil {
+		owner = j.use.scope.record.Spec.Owner
+	}
+	if why := l.Cluster.WhyNotHeld(owner); why != "" && (len(recorded) > 0 || j.use.scope.record != nil) {
+		lines = append(lines, plain.Line(phrase.CannotHold+", because "+why))
+	}
 	if j.decision.Mode == config.ModeAudit {
 		return lines
 	}

@@ -25,8 +25,6 @@ type write struct {
 
 	request *review.Request
 	stage   Stage
-	// isLastStage is set if no later stage will see the request.
-	isLastStage bool
 
 	changes []fields.Change
 	// replicas is the field that a scale writes. parentUnknown is set if the scale's parent could not be read.
@@ -65,7 +63,6 @@ func (l *lookups) readWrite(ctx context.Context, stage Stage, request *review.Re
 		return w, false, nil
 	}
 	w.changes = l.ownChanges(w)
-	w.isLastStage = stage == Validate || l.PeopleSkipValidation || !l.Filter.Validates(request.User, request.Object)
 	return w, true, nil
 }
 

@@ -68,7 +68,7 @@ func (l *lookups) ownChanges(w write) []fields.Change {
 // manager, so nothing tells the two apart where an engine and its UI use one account. It is nil for any other write.
 func (l *lookups) deletionBySharedAccount(w write) *v1alpha1.Decision {
 	management := w.management
-	if !w.isDeletion() || w.request.DryRun || w.stage != Mutate || w.Old.Terminating() ||
+	if !w.isDeletion() || w.request.DryRun || w.Old.Terminating() ||
 		management == nil || management.Standing == ownership.Orphan || management.Hook {
 		return nil
 	}

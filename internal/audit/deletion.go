@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 )
 
@@ -18,6 +20,12 @@ func Deletion(user string, object v1alpha1.ObjectRef, record []byte) *v1alpha1.D
 		Reason: "deleted the record of when the guard was in force",
 	}
 	// The API server has checked the record against its schema.
+	var metadata metav1.PartialObjectMetadata
+	if _ = json.Unmarshal(record, &metadata); v1alpha1.IsRestored(&metadata) {
+		// Anyone may have written what it says, and there can be thousands.
+		decision.Object.Name, decision.Object.UID, decision.Reason = "*", "", "deleted records that the guard had not made"
+		return decision
+	}
 	switch object.Kind {
 	case "BreakGlass":
 		var window v1alpha1.BreakGlass
@@ -25,7 +33,7 @@ func Deletion(user string, object v1alpha1.ObjectRef, record []byte) *v1alpha1.D
 		opening := window.Opening()
 		decision.Owner, decision.Window = window.Spec.Owner, object.Namespace+"/"+object.Name
 		decision.Reason = fmt.Sprintf("deleted the window that %s opened on %s at %s, with %d change(s): %s",
-			opening.By, window.Spec.Target, opening.At.UTC().Format(time.RFC3339), len(window.Status.Changes)+window.ChangesInParts(), plain.WithoutSecrets(opening.Reason))
+			opening.By, window.Spec.Target, opening.At.UTC().Format(time.RFC3339), len(window.Status.Changes)+window.ChangesInParts(), credential.Redact(opening.Reason))
 	case "BreakGlassPart":
 		var part v1alpha1.BreakGlassPart
 		_ = json.Unmarshal(record, &part)

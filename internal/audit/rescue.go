@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,7 +30,8 @@ func (t *Trail) Rescue(ctx context.Context, namespace string) error {
 // Move puts a record, whose metadata is given too, into the namespace home.
 func Move(ctx context.Context, writer client.Writer, record client.Object, metadata *metav1.ObjectMeta, home string) error {
 	original, _ := record.DeepCopyObject().(client.Object)
-	*metadata = metav1.ObjectMeta{Namespace: metadata.Namespace, Name: metadata.Namespace + "." + metadata.Name, Labels: metadata.Labels}
+	*metadata = metav1.ObjectMeta{Namespace: metadata.Namespace, Name: metadata.Namespace + "." + metadata.Name, Labels: maps.Clone(metadata.Labels)}
+	delete(metadata.Labels, v1alpha1.LabelSeal) // It has the old UID.
 	rehome(record, home)
 	if err := client.IgnoreAlreadyExists(writer.Create(ctx, record)); err != nil {
 		return err

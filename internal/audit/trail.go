@@ -54,7 +54,7 @@ func (t *Trail) Record(ctx context.Context, requestUID string, decision *v1alpha
 		line.AddAttrs(slog.String("uid", requestUID), slog.Any("decision", json.RawMessage(encoded)))
 		_ = t.Log.Handler().Handle(ctx, line)
 	}
-	annotations := map[string]string{v1alpha1.AuditAnnotationVerdict: string(decision.Verdict), v1alpha1.AuditAnnotationDecision: string(encoded)}
+	annotations := annotationsOf(decision, encoded)
 
 	switch decision.Verdict {
 	case v1alpha1.VerdictWindowOpened, v1alpha1.VerdictWindowExtended, v1alpha1.VerdictWindowClosed, v1alpha1.VerdictBreakGlass, v1alpha1.VerdictSignedOff:
@@ -77,6 +77,16 @@ func (t *Trail) Record(ctx context.Context, requestUID string, decision *v1alpha
 		t.hurry(now)
 	}
 	return annotations
+}
+
+// Annotations put a decision into the API server's audit log, and nowhere else.
+func Annotations(decision *v1alpha1.Decision) map[string]string {
+	encoded, _ := json.Marshal(decision) // It has nothing that can fail to encode.
+	return annotationsOf(decision, encoded)
+}
+
+func annotationsOf(decision *v1alpha1.Decision, encoded []byte) map[string]string {
+	return map[string]string{v1alpha1.AuditAnnotationVerdict: string(decision.Verdict), v1alpha1.AuditAnnotationDecision: string(encoded)}
 }
 
 // entryName is the same on every replica for repeats within one hour, which is what folds them.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plain"
 )
 
 // Annotations are a window's annotations. Absent ones are empty.
@@ -154,7 +154,7 @@ func (w Write) grant(action Action) Ask {
 	ask := Ask{Action: action}
 	ask.Until, ask.Problem = ParseUntil(w.New.Until, w.Now)
 	// The reason is concealed here, so that a pasted credential reaches neither the object nor any record.
-	ask.Result = Annotations{Until: Format(ask.Until), Reason: plain.WithoutSecrets(w.New.Reason), By: w.User, Ticket: CleanTicket(w.New.Ticket), Options: w.New.Options}
+	ask.Result = Annotations{Until: Format(ask.Until), Reason: credential.Redact(w.New.Reason), By: w.User, Ticket: CleanTicket(w.New.Ticket), Options: w.New.Options}
 	// A plan counts only in the write that brings it.
 	if w.New.Plan != w.Old.Plan {
 		ask.Result.Plan = w.New.Plan
@@ -184,4 +184,4 @@ func (w Write) grant(action Action) Ask {
 }
 
 // ErrUnstamped is the problem with an opening that the mutating webhook did not see.
-var ErrUnstamped = errors.New("the guard's mutating webhook did not stamp the annotation; try again")
+var ErrUnstamped = errors.New("the guard's mutating webhook did not stamp the annotation")

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"strings"
 
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 )
 
 const longestTicket = 256
 
 // CleanTicket is a ticket as it goes on record. A pasted link may hold a token.
-func CleanTicket(ticket string) string { return plain.WithoutSecrets(strings.TrimSpace(ticket)) }
+func CleanTicket(ticket string) string { return credential.Redact(strings.TrimSpace(ticket)) }
 
 // CheckTicket accepts any text of a sensible length, and none.
 func CheckTicket(ticket string) error {

@@ -31,14 +31,16 @@ type Names struct{ Namespace, Name string }
 func (n Names) secret() client.ObjectKey {
 	return client.ObjectKey{Namespace: n.Namespace, Name: n.Name + "-ca"}
 }
-func (n Names) mutating() string { return "zz-" + n.Name }
+
+// Mutating is the name of the MutatingWebhookConfiguration.
+func (n Names) Mutating() string { return "zz-" + n.Name }
 
 // CacheOptions narrow a cache to the three objects that SelfSigned reads, which is all that its RBAC allows.
 func (n Names) CacheOptions() map[client.Object]cache.ByObject {
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 	return map[client.Object]cache.ByObject{
 		&corev1.Secret{}: {Field: named(n.secret().Name), Namespaces: map[string]cache.Config{n.Namespace: {}}},
-		&admissionv1.MutatingWebhookConfiguration{}:   {Field: named(n.mutating())},
+		&admissionv1.MutatingWebhookConfiguration{}:   {Field: named(n.Mutating())},
 		&admissionv1.ValidatingWebhookConfiguration{}: {Field: named(n.Name)},
 	}
 }

@@ -35,7 +35,7 @@ func (s *SelfSigned) publish(ctx context.Context) ([][]byte, error) {
 		published  [][]byte
 	)
 	// An admin may have deleted one of the two to get out of trouble. The other goes on working.
-	if err := s.client.Get(ctx, client.ObjectKey{Name: s.names.mutating()}, &mutating); client.IgnoreNotFound(err) != nil {
+	if err := s.client.Get(ctx, client.ObjectKey{Name: s.names.Mutating()}, &mutating); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	if err := s.client.Get(ctx, client.ObjectKey{Name: s.names.Name}, &validating); client.IgnoreNotFound(err) != nil {

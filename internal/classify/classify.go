@@ -4,6 +4,7 @@ package classify
 import (
 	"context"
 	"slices"
+	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/engine"
@@ -31,6 +32,8 @@ type Input struct {
 	// Records are the changes that windows have recorded on the object.
 	Records []*v1alpha1.Change
 	Hasher  *hold.Hasher
+	// ScaledAt is when a scale last took replicas that Git sets from the engine, or zero. It may be nil.
+	ScaledAt func() time.Time
 }
 
 // Change is a changed field with its class.
@@ -114,7 +117,7 @@ func (c *classifier) class(change fields.Change, ignoredBy string) Change {
 	certainty := c.certainty(change)
 	classed := Change{Change: change, Drifted: certainty == Assumed || certainty == Declared && c.git.takenOver(change.Path)}
 	declared := certainty != Undeclared
-	mark := MarkAt(c.cluster.Resolver, c.Ref, change.Path)
+	mark := MarkAt(c.cluster.Resolver, c.Subject, change.Path)
 	if ignoredBy == "" && c.isReplicas(change) && c.autoscaler.FromGit && !scalesToZero(change) {
 		ignoredBy = "HorizontalPodAutoscaler " + c.autoscaler.Name
 	}
@@ -160,11 +163,17 @@ func (c *classifier) certainty(change fields.Change) Certainty {
 		return Declared
 	}
 	certainty := c.git.Declares(change.Path)
+	switch {
+	case certainty != Undeclared || !c.isReplicas(change):
+		return certainty
 	// Zero switches off what Git does declare: the HPA.
-	if certainty == Undeclared && c.isReplicas(change) && c.autoscaler.FromGit && scalesToZero(change) {
+	case c.autoscaler.FromGit && scalesToZero(change):
 		return Assumed
+	case c.ByPerson && c.ScaledAt != nil && c.git.showsScale(change.Path) && !c.git.lookedAfter(c.ScaledAt()):
+		return Assumed
+	default:
+		return Undeclared
 	}
-	return certainty
 }
 
 // enginesRuling asks every engine, since one engine's owner may be managed by the other.

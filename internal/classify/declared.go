@@ -57,7 +57,7 @@ func ReadGit(resolver ownership.Resolver, subject engine.Subject, management *ow
 		ownsLastApplied = ownsLastApplied || manager.Owns(fields.Annotation(fields.LastApplied))
 	}
 	if git.appliedAt == "" {
-		if manifest := subject.Old.LastApplied(); manifest.Value != nil && (ownsLastApplied || hasTrackingMark(resolver, manifest)) {
+		if manifest := subject.Old.LastApplied(); manifest.Value != nil && (ownsLastApplied || hasTrackingMark(resolver, subject.Old, manifest)) {
 			git.manifest = manifest
 		}
 	}
@@ -87,8 +87,8 @@ func IsSecretField(object v1alpha1.ObjectRef, path fields.Path) bool {
 	return key == fields.LastApplied || path.Under("operation") // A sync may carry whole manifests.
 }
 
-func hasTrackingMark(resolver ownership.Resolver, manifest *fields.Object) bool {
-	isTracking := func(member jsonview.Member) bool { return resolver.Mark(member.Key) == engine.Tracking }
+func hasTrackingMark(resolver ownership.Resolver, object, manifest *fields.Object) bool {
+	isTracking := func(member jsonview.Member) bool { return resolver.Mark(object, member.Key) == engine.Tracking }
 	return slices.ContainsFunc(manifest.Get("metadata", "annotations").Members(), isTracking) ||
 		slices.ContainsFunc(manifest.Get("metadata", "labels").Members(), isTracking)
 }
@@ -140,6 +140,18 @@ func takenFromEngineAt(change *v1alpha1.Change) string {
 func (g *Git) vouchesFor(other fields.Manager) bool {
 	return g.management.Listing.InSync() &&
 		(actor.IsHandTool(other.Name) || other.Time < g.management.ComparedAt.UTC().Format(time.RFC3339))
+}
+
+// showsScale reports whether a scale may have taken the replicas from the engine. It leaves no time in managedFields, and a
+// scale to zero leaves no entry at all.
+func (g *Git) showsScale(replicas fields.Path) bool {
+	return g.manifest == nil && (g.object.At(replicas).Raw() == "0" ||
+		slices.ContainsFunc(g.others, func(other fields.Manager) bool { return other.Subresource == "scale" && other.Owns(replicas) }))
+}
+
+// lookedAfter reports whether the engine has had its turn to take back what it lost at a time, which may be zero.
+func (g *Git) lookedAfter(lostAt time.Time) bool {
+	return lostAt.IsZero() || g.appliedAfter(lostAt.UTC().Format(time.RFC3339)) || g.management.Listing.InSync() && g.management.ComparedAt.After(lostAt)
 }
 
 // sameVersion reports whether the engine wrote the object in the API version of this request. In

@@ -16,17 +16,17 @@ import (
 )
 
 // MarkAt tells whether ownership or an exemption rests on a field.
-func MarkAt(resolver ownership.Resolver, object v1alpha1.ObjectRef, path fields.Path) engine.Mark {
+func MarkAt(resolver ownership.Resolver, object engine.Subject, path fields.Path) engine.Mark {
 	key, isKey := path.MetadataKey()
 	switch {
 	case path.Under("metadata", "ownerReferences"), path.Under("metadata", "managedFields"), key == fields.LastApplied:
 		return engine.Tracking
-	case !isKey, isRequestToGuard(object, path):
+	case !isKey, isRequestToGuard(object.Ref, path):
 		return engine.NoMark
 	case strings.HasPrefix(key, v1alpha1.Group+"/"):
 		return engine.Exemption
 	default:
-		return resolver.Mark(key)
+		return resolver.Mark(object.Old, key)
 	}
 }
 
@@ -105,7 +105,7 @@ func (c *classifier) forgesManagedFields(rules []ignore.Rule) bool {
 func lostInPassing(resolver ownership.Resolver, write engine.Write, path fields.Path) bool {
 	// The guard puts marks and window annotations back only after the server has noted them gone.
 	putBack := path.Is("metadata", "annotations") || path.Is("metadata", "labels") ||
-		IsWindowAnnotation(path) || MarkAt(resolver, write.Ref, path) != engine.NoMark
+		IsWindowAnnotation(path) || MarkAt(resolver, write.Subject, path) != engine.NoMark
 	// To a server-side apply, 0.5 differs from the 500m that is stored.
 	respelled := isQuantity(path) && slices.ContainsFunc(write.New.Managers(), func(manager fields.Manager) bool {
 		return manager.Applied && manager.Owns(path)

@@ -4,10 +4,12 @@ package classify
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/jsonview"
 	"gitonly.dev/gitonly/internal/window/hold"
 )
 
@@ -46,12 +48,36 @@ func (g *Git) Compares(edit hold.Edit) bool {
 	case edit.KeyLost || first.Class != v1alpha1.ClassDeclared:
 		return false
 	case g.manifest != nil:
-		return g.inManifest(edit.Path) != nil
+		return g.inManifest(edit.Path) != nil && !g.sharesMergeKey(edit.Path)
 	case edit.After == nil:
 		return !first.Drifted
 	default:
 		return g.appliedAt != "" && byEngine && !byOther
 	}
+}
+
+// partialMergeKeys are what a client-side apply tells list items apart by, where managedFields have a second key.
+var partialMergeKeys = []string{"port", "containerPort", "topologyKey"}
+
+// sharesMergeKey is true of a field in an item that a client-side apply confuses with another, such as port 53 for TCP and for UDP.
+func (g *Git) sharesMergeKey(path fields.Path) bool {
+	for i, step := range path {
+		for _, name := range partialMergeKeys {
+			if step.Key == "" {
+				break
+			}
+			value, sharing := g.object.At(path[:i+1]).Get(name), 0
+			for item := range g.object.At(path[:i]).Items() {
+				if value != nil && jsonview.Equal(item.Get(name), value) {
+					sharing++
+				}
+			}
+			if sharing > 1 && strings.Contains(step.Key, `"`+name+`":`) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // takenOver reports whether a field that Git sets has a value that neither the engine nor a window accounts for.

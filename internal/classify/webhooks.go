@@ -35,7 +35,7 @@ func OwnChanges(resolver ownership.Resolver, write engine.Write, manager string,
 			return false
 		}
 		// The API server itself rewrites last-applied without crediting anyone.
-		return MarkAt(resolver, write.Ref, change.Path) == engine.NoMark && managersUnchanged(write, change)
+		return MarkAt(resolver, write.Subject, change.Path) == engine.NoMark && managersUnchanged(write, change)
 	}
 	if !slices.ContainsFunc(changes, byWebhook) || slices.ContainsFunc(writers, func(writer fields.Manager) bool { return namesAbsentField(writer, write.New) }) {
 		return changes

@@ -60,7 +60,7 @@ func objectKey(object v1alpha1.ObjectRef) string {
 func (d *Drift) SetupWithManager(mgr manager.Manager) error {
 	stubs, err := cache.New(mgr.GetConfig(), cache.Options{
 		NewInformer: func(entries toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			return toolscache.NewSharedIndexInformer(records.EmptyWhileMissing(entries), kind, resync, indexers)
+			return toolscache.NewSharedIndexInformer(records.EmptyWhileMissing(records.GenuineSource(entries)), kind, resync, indexers)
 		},
 		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(), DefaultTransform: audit.Stub,
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{v1alpha1.LabelState: string(v1alpha1.StateUnsettled)}),

@@ -14,7 +14,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission"
-	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/metrics"
 	"gitonly.dev/gitonly/internal/trace"
@@ -44,18 +43,37 @@ func (p *PauseTrace) Reconcile(ctx context.Context, request reconcile.Request) (
 	if resumed := record.Status.ResumedAt; !record.OpenAt(now) && (resumed == nil || now.Sub(resumed.Time) > time.Hour) {
 		return reconcile.Result{}, nil
 	}
-	// A record is written before its write is. If that write is to the owner, one by the guard would make it conflict.
-	target, err := read(ctx, p.Client, record.Spec.Target)
-	if err == nil && (!record.OpenAt(now) || target != nil && breakglass.AnnotationsOf(target).Match(record)) {
+	again, err := retryDelay, error(nil)
+	if record.OpenAt(now) && record.Status.AwaitingAnnotation {
+		again, err = whileStarting/4, p.start(ctx, record)
+	} else {
 		err = p.Update(ctx, record)
 	}
 	if ctx.Err() == nil {
 		p.Metrics.Error(metrics.StageWindow, err)
 	}
-	if err != nil || record.OpenAt(now) {
+	switch {
+	case err != nil:
 		return reconcile.Result{RequeueAfter: retryDelay}, nil //nolint:nilerr // It has been reported.
+	case record.OpenAt(now):
+		return reconcile.Result{RequeueAfter: again}, nil
+	default:
+		return reconcile.Result{}, nil
 	}
-	return reconcile.Result{}, nil
+}
+
+// start waits for the annotation. The trace comes before the record says so, since the responder is told on the record's word.
+func (p *PauseTrace) start(ctx context.Context, record *v1alpha1.BreakGlass) error {
+	target, err := read(ctx, p.Client, record.Spec.Target)
+	if err != nil || target == nil || !window.ShowsRequest(target, record) {
+		return err
+	}
+	confirmed := record.DeepCopy()
+	confirmed.Status.AwaitingAnnotation = false
+	if err = p.Update(ctx, confirmed); err == nil {
+		_, err = p.Store.Write(ctx, record, p.Store.Active(), window.PauseMarked{})
+	}
+	return err
 }
 
 // Update makes the trace on a record's owner agree with that record and with the other pauses.

@@ -113,7 +113,7 @@ func EndPause(ctx context.Context, cluster client.Client, record *v1alpha1.Break
 		err = errors.Join(err, putBack(ctx, cluster, field, window.PauseChanges(record, field)))
 	}
 	dropper := dropperOf(record)
-	if dropper == nil {
+	if dropper == nil || window.MayBeRefused(record, time.Now()) {
 		return err
 	}
 	if record.Rollback() != nil {

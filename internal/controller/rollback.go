@@ -162,7 +162,7 @@ func (r *Rollback) start(ctx context.Context, record *v1alpha1.BreakGlass, pause
 // isAskedFor waits until the request is on the stored object. A record is written before its write is, which may yet be refused.
 func (r *Rollback) isAskedFor(ctx context.Context, record *v1alpha1.BreakGlass) (bool, error) {
 	target, err := read(ctx, r.Client, record.Spec.Target)
-	if err != nil || target == nil {
+	if err != nil || target == nil || record.Status.AwaitingAnnotation {
 		return false, err
 	}
 	annotations, asked := breakglass.AnnotationsOf(target), record.Rollback()

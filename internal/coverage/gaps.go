@@ -3,58 +3,93 @@
 package coverage
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 )
 
 const (
-	// heartbeat is how often one of the replicas reports.
-	heartbeat = 15 * time.Second
-	// LongestSilence is how long no replica may report before that is a gap. It allows for three lost heartbeats.
-	LongestSilence = time.Minute
+	// heartbeat is how often one of the replicas moves the record's LastSeen on.
+	heartbeat = 4 * time.Second
+	// handover is how long a replica that has just begun to watch waits for another to vouch for the time before.
+	handover = 10 * time.Second
+	// LongestSilence is how long no replica may report before a reader takes that for a gap.
+	LongestSilence = 20 * time.Second
 	// mostGaps bounds the record. Past it, neighbours are joined, so that no time in a gap ever passes for covered.
 	mostGaps = 500
 	// mostDiscards bounds it too. Past it, a further namespace's losses are counted without its name.
 	mostDiscards = 200
 )
 
-// report is what a ready replica sees.
+// report is what one replica has seen. It vouches only for the time in which it has watched without a break.
 type report struct {
-	now time.Time
-	// webhooks identifies the two webhook configurations. It is empty unless both are there.
-	webhooks string
+	since, now time.Time
+	// gaps are those that go on, or that the record may lack.
+	gaps []v1alpha1.Gap
 }
 
-// apply notes the gaps that a report opens, closes or reveals.
-func (r report) apply(status *v1alpha1.CoverageStatus) {
-	now := metav1.NewTime(r.now)
-	silent := r.now.Sub(status.LastSeen.Time) > LongestSilence
-	replaced := status.Webhooks != "" && r.webhooks != "" && r.webhooks != status.Webhooks
-	open := slices.IndexFunc(status.Gaps, func(gap v1alpha1.Gap) bool { return gap.To == nil })
-
-	if silent {
-		status.Gaps = append(status.Gaps, v1alpha1.Gap{From: status.LastSeen, To: &now, Cause: v1alpha1.GapGuardDown})
+// apply brings the record up to date. It moves LastSeen on if that is older than every, or if there is other news.
+// It reports false, and changes nothing, while another replica may yet vouch for the time before this one's.
+func (r report) apply(status *v1alpha1.CoverageStatus, every time.Duration) bool {
+	// The record keeps time to the second.
+	since, now := metav1.NewTime(r.since.Truncate(time.Second)), metav1.NewTime(r.now.Truncate(time.Second))
+	before := status.DeepCopy().Gaps
+	if status.LastSeen.Before(&since) {
+		if r.now.Sub(r.since) < handover && since.Sub(status.LastSeen.Time) <= LongestSilence {
+			return false
+		}
+		status.Gaps = append(status.Gaps, v1alpha1.Gap{From: status.LastSeen, To: &since, Cause: v1alpha1.GapGuardDown})
 	}
-	switch {
-	case open >= 0 && r.webhooks != "":
-		status.Gaps[open].To = &now
-	case open < 0 && r.webhooks == "":
-		status.Gaps = append(status.Gaps, v1alpha1.Gap{From: now, Cause: v1alpha1.GapWebhooksMissing})
-	case open < 0 && replaced && !silent:
-		// They were deleted and made again between two looks.
-		status.Gaps = append(status.Gaps, v1alpha1.Gap{From: status.LastSeen, To: &now, Cause: v1alpha1.GapWebhooksMissing})
+	for _, seen := range r.gaps {
+		seen.From = latest(seen.From, status.Since)
+		status.Gaps = withGap(status.Gaps, seen, now)
 	}
-	status.Webhooks = r.webhooks
-	if r.now.After(status.LastSeen.Time) {
-		status.LastSeen = now
+	for i := range status.Gaps {
+		// The replica that saw it is gone, and this one does not see it.
+		if gap := &status.Gaps[i]; gap.To == nil && (gap.LastSeen == nil || now.Sub(gap.LastSeen.Time) > LongestSilence) {
+			gap.To, gap.LastSeen = new(latest(since, *cmp.Or(gap.LastSeen, &since))), nil
+		}
 	}
 	if len(status.Gaps) > mostGaps {
 		status.Gaps = joinOldest(status.Gaps)
 	}
+	if now.Sub(status.LastSeen.Time) >= every || !equality.Semantic.DeepEqual(before, status.Gaps) {
+		status.LastSeen = latest(status.LastSeen, now)
+	}
+	return true
+}
+
+// withGap joins a gap with the one of its cause that it overlaps, since every replica sees much the same.
+func withGap(gaps []v1alpha1.Gap, seen v1alpha1.Gap, now metav1.Time) []v1alpha1.Gap {
+	if seen.From = seen.From.Rfc3339Copy(); seen.To != nil {
+		seen.To = new(seen.To.Rfc3339Copy())
+	}
+	at := slices.IndexFunc(gaps, func(gap v1alpha1.Gap) bool {
+		return gap.Cause == seen.Cause && (gap.To == nil || !gap.To.Before(&seen.From)) && (seen.To == nil || !seen.To.Before(&gap.From))
+	})
+	if at < 0 {
+		at, gaps = len(gaps), append(gaps, seen)
+	}
+	switch gap := &gaps[at]; {
+	case seen.To != nil:
+		gap.To, gap.LastSeen = new(latest(*seen.To, *cmp.Or(gap.To, seen.To))), nil
+	case gap.LastSeen == nil || now.Sub(gap.LastSeen.Time) >= heartbeat:
+		gap.To, gap.LastSeen = nil, &now
+	}
+	return gaps
+}
+
+func latest(a, b metav1.Time) metav1.Time {
+	if a.Before(&b) {
+		return b
+	}
+	return a
 }
 
 // joinOldest joins the oldest gap that has ended with the next one of its cause.
@@ -62,7 +97,7 @@ func joinOldest(gaps []v1alpha1.Gap) []v1alpha1.Gap {
 	for i := range gaps {
 		for j := i + 1; j < len(gaps); j++ {
 			if gaps[i].To != nil && gaps[j].Cause == gaps[i].Cause {
-				gaps[i].To = gaps[j].To
+				gaps[i].To, gaps[i].LastSeen = gaps[j].To, gaps[j].LastSeen
 				return slices.Delete(gaps, j, j+1)
 			}
 		}
@@ -94,4 +129,17 @@ func addDiscard(discards []v1alpha1.Discard, more v1alpha1.Discard) []v1alpha1.D
 		discards[i].Through = more.Through
 	}
 	return discards
+}
+
+var causeWords = map[v1alpha1.GapCause]string{
+	v1alpha1.GapGuardDown:        "no replica of the guard reported",
+	v1alpha1.GapWebhooksMissing:  "a webhook configuration of the guard was missing",
+	v1alpha1.GapWebhooksAltered:  "a webhook configuration of the guard had been altered",
+	v1alpha1.GapGuardUnreachable: "the API server's calls did not reach the guard",
+	v1alpha1.GapMisconfigured:    "a setting kept the guard from its work",
+}
+
+// Why puts the cause of a gap in words. detail may be empty.
+func Why(cause v1alpha1.GapCause, detail string) string {
+	return strings.TrimSuffix(cmp.Or(causeWords[cause], "the guard was not in force")+": "+detail, ": ")
 }

@@ -15,12 +15,41 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func second(n int) time.Time { return start.Add(time.Duration(n) * time.Second) }
 
-func statusAfter(reports ...report) *v1alpha1.CoverageStatus {
-	status := &v1alpha1.CoverageStatus{Since: metav1.NewTime(start), LastSeen: metav1.NewTime(start), Webhooks: "first"}
-	for _, r := range reports {
-		r.apply(status)
+// history plays replicas against one record. Times are in seconds.
+type history struct {
+	status   v1alpha1.CoverageStatus
+	replicas [2]lookout
+}
+
+func newHistory() *history {
+	return &history{status: v1alpha1.CoverageStatus{Since: metav1.NewTime(start), LastSeen: metav1.NewTime(start)}}
+}
+
+// probes makes some replicas look every two seconds.
+func (h *history) probes(from, to int, reached bool, misconfiguration string, replicas ...int) *history {
+	for at := from; at <= to; at += 2 {
+		for _, i := range replicas {
+			h.replicas[i].probed(reached, misconfiguration, second(at), second(at))
+			if seen, written, isWatching := h.replicas[i].report(second(at)); isWatching && seen.apply(&h.status, 0) {
+				written()
+			}
+		}
 	}
-	return status
+	return h
+}
+
+func (h *history) runs(from, to int, replicas ...int) *history {
+	return h.probes(from, to, true, "", replicas...)
+}
+
+func (h *history) dies(replica int) *history {
+	h.replicas[replica] = lookout{}
+	return h
+}
+
+func (h *history) webhooks(at int, cause v1alpha1.GapCause) *history {
+	h.replicas[0].sawWebhooks("gitonly", fault{cause: cause}, second(at))
+	return h
 }
 
 // inSeconds reads like "guard-down 15-105, webhooks-missing 105-".
@@ -36,41 +65,46 @@ func inSeconds(gaps []v1alpha1.Gap) string {
 	return strings.Join(parts, ", ")
 }
 
-func TestWhichReportsShowAGap(t *testing.T) {
+func TestWhatMakesAGap(t *testing.T) {
+	const missing, altered = v1alpha1.GapWebhooksMissing, v1alpha1.GapWebhooksAltered
+	up := func() *history { return newHistory().runs(0, 20, 0) }
 	for name, c := range map[string]struct {
-		reports []report
-		want    string
+		played *history
+		want   string
 	}{
-		"steady heartbeats":                         {[]report{{second(15), "first"}, {second(30), "first"}}, ""},
-		"a restart between two heartbeats":          {[]report{{second(15), "first"}, {second(70), "first"}}, ""},
-		"a replica whose clock is behind":           {[]report{{second(50), "first"}, {second(20), "first"}, {second(100), "first"}}, ""},
-		"90 seconds with no replica":                {[]report{{second(15), "first"}, {second(105), "first"}}, "guard-down 15-105"},
-		"20 seconds with no webhooks":               {[]report{{second(5), ""}, {second(20), ""}, {second(25), "second"}}, "webhooks-missing 5-25"},
-		"webhooks that are still missing":           {[]report{{second(5), ""}, {second(20), ""}}, "webhooks-missing 5-"},
-		"webhooks replaced between two looks":       {[]report{{second(15), "first"}, {second(18), "second"}}, "webhooks-missing 15-18"},
-		"an uninstall, and a new install":           {[]report{{second(900), "second"}}, "guard-down 0-900"},
-		"a guard that returns to missing webhooks":  {[]report{{second(900), ""}}, "guard-down 0-900, webhooks-missing 900-"},
-		"webhooks deleted, and then the guard, too": {[]report{{second(5), ""}, {second(900), "second"}}, "webhooks-missing 5-900, guard-down 5-900"},
+		"two steady replicas":              {newHistory().runs(0, 60, 0, 1), ""},
+		"a rolling upgrade":                {up().runs(22, 24, 1, 0).dies(0).runs(26, 60, 1), ""},
+		"a replica that begins late":       {up().probes(22, 24, false, "", 1).runs(22, 24, 0).runs(26, 60, 1, 0), ""},
+		"a restart of four seconds":        {up().dies(0).runs(24, 60, 0), "guard-down 20-24"},
+		"a long time with no replica":      {up().dies(0).runs(900, 900, 1), "guard-down 20-900"},
+		"a Service that leads nowhere":     {up().runs(20, 20, 1).probes(22, 30, false, "", 0, 1).runs(32, 40, 0, 1), "guard-unreachable 20-32"},
+		"calls that never reach the guard": {up().dies(0).probes(100, 130, false, "", 0), "guard-down 20-100, guard-unreachable 100-"},
+		"altered between two looks":        {up().webhooks(21, altered).webhooks(21, "").runs(22, 30, 0), "webhooks-altered 21-22"},
+		"webhooks that are still missing":  {up().webhooks(21, missing).probes(22, 60, false, "", 0), "webhooks-missing 21-"},
+		"a setting that exempts everyone":  {up().probes(22, 30, true, "identities", 0).runs(32, 40, 0), "misconfigured 22-32"},
+		"webhooks gone, then the guard": {
+			up().webhooks(21, missing).probes(22, 30, false, "", 0).dies(0).runs(900, 910, 0), "webhooks-missing 21-900, guard-down 30-900",
+		},
 	} {
-		if got := inSeconds(statusAfter(c.reports...).Gaps); got != c.want {
+		if got := inSeconds(c.played.status.Gaps); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
 
 func TestAReaderSeesAGapThatNoReplicaIsThereToRecord(t *testing.T) {
-	status := statusAfter(report{second(15), "first"})
-	if during, after := inSeconds(GapsAt(status, second(75))), inSeconds(GapsAt(status, second(76))); during != "" || after != "guard-down 15-" {
-		t.Errorf("after a minute of silence the gaps are %q, and a second later %q", during, after)
+	status := &newHistory().runs(0, 16, 0).status
+	if during, after := inSeconds(GapsAt(status, second(36))), inSeconds(GapsAt(status, second(37))); during != "" || after != "guard-down 16-" {
+		t.Errorf("after the longest silence the gaps are %q, and a second later %q", during, after)
 	}
 }
 
 func TestAFullRecordJoinsGapsAndLosesNone(t *testing.T) {
-	var reports []report
+	h := newHistory()
 	for i := range mostGaps + 2 {
-		reports = append(reports, report{second(100*i + 90), "first"}, report{second(100*i + 100), "first"})
+		h.dies(0).runs(100*i+90, 100*i+90, 0).runs(100*i+100, 100*i+100, 0)
 	}
-	if gaps := statusAfter(reports...).Gaps; len(gaps) != mostGaps || inSeconds(gaps[:2]) != "guard-down 0-290, guard-down 300-390" {
+	if gaps := h.status.Gaps; len(gaps) != mostGaps || inSeconds(gaps[:2]) != "guard-down 0-290, guard-down 300-390" {
 		t.Errorf("there are %d gaps, starting with %s", len(gaps), inSeconds(gaps[:2]))
 	}
 }

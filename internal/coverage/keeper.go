@@ -4,28 +4,52 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 )
 
+// ProbeName is that of the Coverage which each replica creates as a dry run, to see whether the API server calls the guard.
+const ProbeName = "probe"
+
+const (
+	probeEvery = 2 * time.Second
+	// longestStall is the mutating webhook's timeout. A replica that hangs for less makes no call fail.
+	longestStall = 2 * time.Second
+	// lookTimeout allows for both webhooks of a probe to time out.
+	lookTimeout = 20 * time.Second
+)
+
 // Key is that of a cluster's Coverage.
 var Key = client.ObjectKey{Name: v1alpha1.CoverageName}
 
-// Keeper reports that this replica is in force, and notes the gaps.
+// Keeper watches from the outside whether the guard is in force, and notes the gaps.
 type Keeper struct {
-	// Cached reads from the replica's cache, and Live does not.
-	Cached client.Reader
-	Live   client.Client
-	// Name is that of the chart's objects.
-	Name string
+	Cache cache.Cache
+	// Live reads from no cache.
+	Live client.Client
+	// Mutating and Validating name the webhook configurations.
+	Mutating, Validating string
+	ClusterName          func() string
+	// Misconfiguration says which setting keeps the guard from being in force, if any does.
+	Misconfiguration func(guardedGroups []string) string
+	// Stopping tells whether the replica has been told to stop.
+	Stopping func() bool
+	// OnError also takes nil.
+	OnError func(error)
+
+	lookout lookout
 
 	mutex sync.Mutex
 	// discards have not been written yet.
@@ -39,56 +63,166 @@ func (k *Keeper) Discarded(discard v1alpha1.Discard) {
 	k.discards = addDiscard(k.discards, discard)
 }
 
-// Report is for a ready replica to call every second. It calls the API server only if it has news, or a heartbeat is due.
-func (k *Keeper) Report(ctx context.Context, clusterName string) error {
-	record := &v1alpha1.Coverage{}
-	err := k.Cached.Get(ctx, Key, record)
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading the Coverage: %w", err)
+// Start implements manager.Runnable.
+func (k *Keeper) Start(ctx context.Context) error {
+	err := errors.Join(
+		k.watch(ctx, k.Mutating, &admissionv1.MutatingWebhookConfiguration{}), k.watch(ctx, k.Validating, &admissionv1.ValidatingWebhookConfiguration{}))
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("watching the webhook configurations: %w", err)
 	}
-	exists := err == nil
-	seen, err := k.look(ctx, record.Status.Webhooks)
+	go k.noticeStalls(ctx)
+	for ctx.Err() == nil {
+		pause := probeEvery
+		if isSteady, err := k.look(ctx); err != nil && ctx.Err() == nil {
+			k.OnError(err)
+		} else if !isSteady {
+			pause = probeEvery / 4
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+	// The next replica vouches only from its own start.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeEvery)
+	defer cancel()
+	_ = k.flush(ctx) // The time since the last report then counts as a gap.
+	k.lookout.interrupt()
+	return nil
+}
+
+func (k *Keeper) watch(ctx context.Context, name string, kind client.Object) error {
+	informer, err := k.Cache.GetInformer(ctx, kind)
 	if err != nil {
-		return fmt.Errorf("reading the webhook configurations: %w", err)
+		return err
 	}
-	if !exists {
-		return k.begin(ctx, seen, clusterName)
+	missing := func(any) { k.lookout.sawWebhooks(name, fault{cause: v1alpha1.GapWebhooksMissing}, time.Now()) }
+	stored := func(object any) {
+		if configuration, ok := object.(metav1.Object); ok {
+			k.lookout.sawWebhooks(name, faultOf(configuration), time.Now())
+		}
+	}
+	missing(nil)
+	handler, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: stored, UpdateFunc: func(_, next any) { stored(next) }, DeleteFunc: missing})
+	if err == nil {
+		toolscache.WaitForCacheSync(ctx.Done(), handler.HasSynced)
+	}
+	return err
+}
+
+func (k *Keeper) noticeStalls(ctx context.Context) {
+	const tick = time.Second / 4
+	for ctx.Err() == nil {
+		before := time.Now()
+		if time.Sleep(tick); time.Since(before) > tick+longestStall {
+			k.lookout.interrupt()
+		}
+	}
+}
+
+// look reports false while the replica's first probes fail fast, so that it begins to watch as soon as it can.
+func (k *Keeper) look(ctx context.Context) (isSteady bool, err error) {
+	limited, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	start := time.Now()
+	reached, err := k.probe(limited)
+	switch {
+	case ctx.Err() != nil:
+		return true, nil
+	case err != nil || !reached && k.Stopping(): // A stopping replica has left the Service, so it may have been the last one.
+		k.lookout.interrupt()
+		return true, client.IgnoreNotFound(err) // A missing CRD is reported elsewhere.
+	}
+	var mutating admissionv1.MutatingWebhookConfiguration
+	misconfiguration := ""
+	if k.Cache.Get(ctx, client.ObjectKey{Name: k.Mutating}, &mutating, client.UnsafeDisableDeepCopy) == nil {
+		misconfiguration = k.Misconfiguration(guardedGroups(&mutating))
+	}
+	k.lookout.probed(reached, misconfiguration, start, time.Now())
+	_, _, isWatching := k.lookout.report(start)
+	return isWatching || time.Since(start) > time.Second, k.write(limited)
+}
+
+// probe goes through both webhooks for records. The one that fails open shows by its mark that it was called.
+func (k *Keeper) probe(ctx context.Context) (reached bool, err error) {
+	now := metav1.Now()
+	probe := &v1alpha1.Coverage{ObjectMeta: metav1.ObjectMeta{Name: ProbeName}, Status: v1alpha1.CoverageStatus{Since: now, LastSeen: now}}
+	err = k.Live.Create(ctx, probe, client.DryRunAll)
+	if err != nil && !strings.Contains(err.Error(), `failed calling webhook "`+v1alpha1.VerifyRecordsWebhook) {
+		return false, fmt.Errorf("probing whether the API server calls the guard: %w", err)
+	}
+	return err == nil && v1alpha1.RestoredBy(probe) != "", nil
+}
+
+// FlushDiscards is for the records that are dropped after Start has ended.
+func (k *Keeper) FlushDiscards(ctx context.Context) error {
+	k.mutex.Lock()
+	count := len(k.discards)
+	k.mutex.Unlock()
+	if count == 0 {
+		return nil
+	}
+	return k.flush(ctx)
+}
+
+func (k *Keeper) flush(ctx context.Context) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error { return k.writeOnce(ctx, k.Live, 0) })
+}
+
+// write calls the API server only if it has news, or a heartbeat is due.
+func (k *Keeper) write(ctx context.Context) error {
+	err := k.writeOnce(ctx, k.Cache, heartbeat)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return nil // Another replica was first.
+	}
+	return err
+}
+
+func (k *Keeper) writeOnce(ctx context.Context, reader client.Reader, every time.Duration) error {
+	seen, written, isWatching := k.lookout.report(time.Now())
+	record := &v1alpha1.Coverage{}
+	switch err := reader.Get(ctx, Key, record); {
+	case apierrors.IsNotFound(err):
+		written()
+		return k.begin(ctx, isWatching && k.lookout.isCalled())
+	case err != nil:
+		return fmt.Errorf("reading the Coverage: %w", err)
 	}
 
 	k.mutex.Lock()
 	discards := k.discards
 	k.discards = nil
 	k.mutex.Unlock()
-	status := &record.Status
-	if seen.webhooks == status.Webhooks && len(discards) == 0 && seen.now.Sub(status.LastSeen.Time) < heartbeat {
-		return nil
-	}
-	seen.apply(status)
+	before := record.Status.DeepCopy()
+	isApplied := isWatching && seen.apply(&record.Status, every)
 	for _, discard := range discards {
-		status.Discards = addDiscard(status.Discards, discard)
+		record.Status.Discards = addDiscard(record.Status.Discards, discard)
 	}
-	if err = Update(ctx, k.Live, record); err != nil {
-		for _, discard := range discards {
-			k.Discarded(discard)
+	if !equality.Semantic.DeepEqual(before, &record.Status) {
+		if err := Update(ctx, k.Live, record); err != nil {
+			for _, discard := range discards {
+				k.Discarded(discard)
+			}
+			return err
 		}
 	}
-	if apierrors.IsConflict(err) {
-		return nil // Another replica was first.
+	if isApplied {
+		written()
 	}
-	return err
+	return nil
 }
 
-// begin waits for the webhooks, which an installer makes last: until then, the guard has never been in force.
-func (k *Keeper) begin(ctx context.Context, seen report, clusterName string) error {
-	if seen.webhooks == "" {
+// begin waits for the API server's first call. Until then, the guard has never been in force.
+func (k *Keeper) begin(ctx context.Context, isCalled bool) error {
+	if !isCalled {
 		return nil
 	}
-	now := metav1.NewTime(seen.now)
+	now := metav1.Now()
 	err := k.Live.Create(ctx, &v1alpha1.Coverage{
 		ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.CoverageName},
-		Status:     v1alpha1.CoverageStatus{ClusterName: clusterName, Since: now, LastSeen: now, Webhooks: seen.webhooks},
+		Status:     v1alpha1.CoverageStatus{ClusterName: k.ClusterName(), Since: now, LastSeen: now},
 	})
-	if client.IgnoreAlreadyExists(err) != nil {
+	if err != nil {
 		return fmt.Errorf("creating the Coverage: %w", err)
 	}
 	return nil
@@ -101,34 +235,4 @@ func Update(ctx context.Context, writer client.Writer, record *v1alpha1.Coverage
 		return fmt.Errorf("writing the Coverage: %w", err)
 	}
 	return nil
-}
-
-// look believes the cache only if it agrees with the record. Two caches that lag differently would open and close gaps in turn.
-func (k *Keeper) look(ctx context.Context, recorded string) (report, error) {
-	webhooks, err := k.webhooks(ctx, k.Cached)
-	if err == nil && webhooks != recorded {
-		webhooks, err = k.webhooks(ctx, k.Live)
-	}
-	return report{now: time.Now(), webhooks: webhooks}, err
-}
-
-func (k *Keeper) webhooks(ctx context.Context, reader client.Reader) (string, error) {
-	var (
-		mutating   admissionv1.MutatingWebhookConfiguration
-		validating admissionv1.ValidatingWebhookConfiguration
-	)
-	err := errors.Join(
-		client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: "zz-" + k.Name}, &mutating)),
-		client.IgnoreNotFound(reader.Get(ctx, client.ObjectKey{Name: k.Name}, &validating)),
-	)
-	mutates := slices.ContainsFunc(mutating.Webhooks, func(webhook admissionv1.MutatingWebhook) bool {
-		return webhook.Name == v1alpha1.MutatingWebhook && len(webhook.Rules) > 0
-	})
-	validates := slices.ContainsFunc(validating.Webhooks, func(webhook admissionv1.ValidatingWebhook) bool {
-		return webhook.Name == v1alpha1.ValidatingWebhook && len(webhook.Rules) > 0
-	})
-	if !mutates || !validates {
-		return "", err
-	}
-	return string(mutating.UID + "," + validating.UID), err
 }

@@ -34,7 +34,7 @@ type Engine interface {
 	RunsAsHook(*fields.Object) bool
 
 	// Mark tells what a label or annotation of the object is to this engine.
-	Mark(view View, key string) Mark
+	Mark(view View, object *fields.Object, key string) Mark
 	// TrustedStatus are the parts of an owner's status that a plain update can write, and that the guard or the engine acts on.
 	TrustedStatus() []fields.Path
 	// Rule classes a change to which the engine gives a meaning of its own. declared tells whether Git sets the field.
@@ -186,4 +186,10 @@ func WrittenBy(engine Engine, object *fields.Object) bool {
 		}
 	}
 	return len(object.Managers()) == 0 && !object.HasParent()
+}
+
+// Doubter is an engine whose owners show where it runs.
+type Doubter interface {
+	// Unrecognised says why the guard would not take the writes for an owner as the engine's. It is empty if it would.
+	Unrecognised(View, *Owner) string
 }

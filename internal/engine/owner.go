@@ -40,6 +40,7 @@ type Owner struct {
 	// clusterScoped has the home namespaces of the cluster-scoped objects.
 	clusterScoped []string
 	samples       []catalog.Key
+	groups        []string
 	// crds are kept only for an owner that is not known to be local.
 	crds []catalog.Topic
 }

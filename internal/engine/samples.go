@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"unique"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/ownership/catalog"
@@ -35,6 +36,9 @@ func (o *Owner) noteForLookup(key catalog.Key) {
 	if !o.Local && key.Kind == catalog.CRDs.Kind {
 		o.crds = append(o.crds, MayDeclare(key))
 	}
+	if !slices.Contains(o.groups, key.Group) {
+		o.groups = append(o.groups, unique.Make(key.Group).Value())
+	}
 	rank := sampleRank(key)
 	if rank < 0 {
 		return
@@ -46,6 +50,9 @@ func (o *Owner) noteForLookup(key catalog.Key) {
 		o.samples[i] = key
 	}
 }
+
+// Groups are the API groups of the objects that the owner declares. They must not be changed.
+func (o *Owner) Groups() []string { return o.groups }
 
 // Samples are objects that the owner declares, one from each namespace that has a readable one.
 func (o *Owner) Samples() []v1alpha1.ObjectRef {

@@ -156,6 +156,7 @@ func describe(ctx context.Context, kind schema.GroupVersionKind, item *metav1.Pa
 		Ref:       v1alpha1.ObjectRef{Group: kind.Group, Version: kind.Version, Kind: kind.Kind, Namespace: item.Namespace, Name: item.Name, UID: item.UID},
 		CreatedAt: item.CreationTimestamp.Time, Labels: item.Labels,
 	}
+	item.SetGroupVersionKind(kind)
 	metadata, err := fields.ObjectFrom(item)
 	if err != nil || len(item.OwnerReferences) > 0 || item.DeletionTimestamp != nil {
 		return object
@@ -182,4 +183,4 @@ func onlyEdits(manager string) bool {
 }
 
 // IsMark reports whether a label or annotation ties an object to an engine.
-func IsMark(key string) bool { return byMarks().Mark(key) == engine.Tracking }
+func IsMark(key string) bool { return byMarks().Mark(nil, key) == engine.Tracking }

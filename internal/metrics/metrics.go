@@ -3,9 +3,11 @@ package metrics
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
@@ -52,6 +54,8 @@ type Metrics struct {
 	mode          *prometheus.GaugeVec
 	misconfigured *prometheus.GaugeVec
 	errors        *prometheus.CounterVec
+	strangers     prometheus.Counter
+	strangerLog   rate.Sometimes
 	log           *slog.Logger
 }
 
@@ -79,6 +83,8 @@ func New(registry prometheus.Registerer, log *slog.Logger) *Metrics {
 		mode:              gauges("gitonly_mode", "1 for the cluster's mode.", "mode"),
 		misconfigured:     gauges("gitonly_misconfigured", "1 while a chart value leaves objects unguarded. value is what to set, if that is known.", "setting", "value"),
 		errors:            counters("gitonly_errors_total", "Failures inside the guard. The log has each one's cause.", "stage"),
+		strangers:         counters("gitonly_requests_unauthenticated_total", "Calls to the webhook port without the secret path that the API server has.").WithLabelValues(),
+		strangerLog:       rate.Sometimes{Interval: time.Minute},
 		log:               log,
 	}
 	gauges("gitonly_build_info", "The guard's version.", "version").WithLabelValues(version.String()).Set(1)
@@ -119,10 +125,16 @@ func (m *Metrics) Error(stage Stage, err error) {
 	}
 }
 
+// Stranger counts a call that did not come from the API server, and logs one a minute.
+func (m *Metrics) Stranger(address string) {
+	m.strangers.Inc()
+	m.strangerLog.Do(func() { m.log.Warn("a caller is not the API server", "address", address) })
+}
+
 // SetMisconfigured exports the problems. A setting with none has a series at 0.
 func (m *Metrics) SetMisconfigured(problems []misconfig.Problem) {
 	m.misconfigured.Reset()
-	for _, setting := range []string{misconfig.TrackingLabel, misconfig.ArgoCDNamespaces, misconfig.Identities} {
+	for _, setting := range []string{misconfig.ArgoCDNamespaces, misconfig.Identities} {
 		m.misconfigured.WithLabelValues(setting, "").Set(0)
 	}
 	for _, problem := range problems {

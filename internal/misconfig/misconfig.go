@@ -3,23 +3,24 @@
 package misconfig
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/engine/argocd"
 	"gitonly.dev/gitonly/internal/ownership"
 	"gitonly.dev/gitonly/internal/ownership/catalog"
+	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/settings"
 )
 
 // The chart's values that a Problem can be about.
 const (
-	TrackingLabel    = "argocd.trackingLabel"
 	ArgoCDNamespaces = "argocd.namespaces"
 	Identities       = "identities"
 )
@@ -32,81 +33,47 @@ type Problem struct {
 	Message string
 }
 
-// Finder remembers which installations of Argo CD it has seen to track by annotation, so that it reads nothing more for
-// them. The zero value is ready. It is not safe for concurrent use.
-type Finder struct{ annotates map[string]bool }
-
 // Find checks the settings against the cluster.
-func (f *Finder) Find(ctx context.Context, cluster ownership.Cluster) []Problem {
-	apps := localApplications(cluster)
-	var namespaces []string
-	for namespace := range apps {
-		namespaces = append(namespaces, namespace)
+func Find(cluster ownership.Cluster) []Problem {
+	var unknown []string
+	for _, owner := range catalog.All[*engine.Owner](cluster.Catalog) {
+		namespace := argocd.Installation(owner)
+		if owner.Local && !slices.Contains(cluster.Config.ArgoCD.Namespaces, namespace) && argocd.SettingsIn(cluster.View, namespace).Found {
+			unknown = append(unknown, namespace)
+		}
 	}
-	namespaces = slices.Compact(slices.Sorted(slices.Values(append(namespaces, cluster.Config.ArgoCD.Namespaces...))))
-
 	problems := ExemptsEveryone(cluster)
-	for _, namespace := range namespaces {
-		settings := argocd.SettingsIn(cluster.View, namespace)
-		if !settings.Found {
-			continue
-		}
-		if !slices.Contains(cluster.Config.ArgoCD.Namespaces, namespace) {
-			problems = append(problems, Problem{ArgoCDNamespaces, namespace, fmt.Sprintf(
-				"Argo CD runs in the namespace %s, where the guard does not expect it, so its ignore rules are not read and its UI and syncs may be "+
-					"taken for a controller's. Add %[1]s to the chart's value %s.", namespace, ArgoCDNamespaces)})
-		}
-		if label := settings.InstanceLabelKey; label != cluster.Config.ArgoCD.TrackingLabel && f.TracksByLabel(ctx, cluster, namespace) {
-			problems = append(problems, Problem{TrackingLabel, label, fmt.Sprintf(
-				"Argo CD in the namespace %s tracks by the label %s, so edits of its objects never reach the guard, though scales do. "+
-					"Set the chart's value %s=%[2]s.", namespace, label, TrackingLabel)})
-		}
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(unknown))) {
+		problems = append(problems, Problem{ArgoCDNamespaces, namespace, fmt.Sprintf(
+			"Argo CD runs in the namespace %s with no cluster-wide rights, so the guard cannot tell it from a tenant's imitation. Its ignore rules are "+
+				"not read, and its syncs undo fixes. Add %[1]s to the chart's value %s.", namespace, ArgoCDNamespaces)})
 	}
 	return problems
 }
 
-// localApplications are sorted by name, under the namespace of their Argo CD.
-func localApplications(cluster ownership.Cluster) map[string][]*engine.Owner {
-	owners := catalog.All[*engine.Owner](cluster.Catalog)
-	slices.SortFunc(owners, func(a, b *engine.Owner) int { return cmp.Compare(a.Ref.Name, b.Ref.Name) })
-	apps := map[string][]*engine.Owner{}
-	for _, owner := range owners {
-		if namespace := argocd.Installation(owner); namespace != "" && owner.Local {
-			apps[namespace] = append(apps[namespace], owner)
-		}
+// OfCoverage says which setting makes a gap in coverage, because it lets edits pass unjudged. It is empty if none does.
+func OfCoverage(cluster ownership.Cluster, guardedGroups []string, faults []settings.Fault) string {
+	if problems := ExemptsEveryone(cluster); len(problems) > 0 {
+		return "the value identities exempts every user"
 	}
-	return apps
-}
-
-// TracksByLabel reports whether the Argo CD in a namespace marks its objects with a label alone. Where argocd-cm names
-// no method, that depends on Argo CD's version, so a few objects that it has synced are read.
-func (f *Finder) TracksByLabel(ctx context.Context, cluster ownership.Cluster, namespace string) bool {
-	const mostReads = 3
-	settings := argocd.SettingsIn(cluster.View, namespace)
-	if settings.TrackingMethod != "" || f.annotates[namespace] || !settings.Found {
-		return settings.TrackingMethod == "label"
+	if len(faults) > 0 {
+		return "a setting or a policy could not be used"
 	}
-	labelled, reads := false, 0
-	for _, app := range localApplications(cluster)[namespace] {
-		samples := slices.DeleteFunc(app.Samples(), func(sample v1alpha1.ObjectRef) bool { return app.Lists(sample) != engine.Synced })
-		if len(samples) == 0 || reads == mostReads {
-			continue
-		}
-		reads++
-		subject, err := cluster.ReadLive(ctx, samples[0])
-		if err != nil {
-			continue
-		}
-		if subject.Old.Annotation(argocd.TrackingID) != "" {
-			if f.annotates == nil {
-				f.annotates = map[string]bool{}
+	if slices.Contains(guardedGroups, "*") {
+		return ""
+	}
+	var leftOut []string
+	for _, owner := range catalog.All[*engine.Owner](cluster.Catalog) {
+		for _, group := range owner.Groups() {
+			if owner.Local && !slices.Contains(guardedGroups, group) && filter.NeverSent(v1alpha1.ObjectRef{Group: group}) == "" {
+				leftOut = append(leftOut, strconv.Quote(group))
 			}
-			f.annotates[namespace] = true
-			return false
 		}
-		labelled = labelled || strings.HasSuffix(subject.Old.Label(settings.InstanceLabelKey), app.Ref.Name)
 	}
-	return labelled
+	if len(leftOut) == 0 {
+		return ""
+	}
+	return plain.Shorten("the value webhook.apiGroups left out managed objects of "+strings.Join(slices.Compact(slices.Sorted(slices.Values(leftOut))), ", "), 200)
 }
 
 // ExemptsEveryone finds an identity that matches any user at all.

@@ -27,14 +27,8 @@ func TestSettingsUnderWhichTheGuardProtectsNothing(t *testing.T) {
 		objects      []string
 		values, want string
 	}{
-		"Argo CD 2's default":      {argoCD("", labelled), "", "argocd.trackingLabel=app.kubernetes.io/instance"},
-		"with the value set":       {argoCD("", labelled), "argocd: {trackingLabel: app.kubernetes.io/instance}", ""},
-		"Argo CD 3's default":      {argoCD("", annotated), "", ""},
-		"Helm's label, not Argo's": {argoCD("", "labels: {app.kubernetes.io/instance: other}"), "", ""},
-		"another label than the value's": {
-			argoCD("application.resourceTrackingMethod: label, application.instanceLabelKey: team/app", ""),
-			"argocd: {trackingLabel: app.kubernetes.io/instance}", "argocd.trackingLabel=team/app",
-		},
+		"Argo CD 2's default":            {argoCD("", labelled), "", ""},
+		"Argo CD 3's default":            {argoCD("", annotated), "", ""},
 		"Argo CD in another namespace":   {argoCD("", annotated), "argocd: {namespaces: [cd]}", "argocd.namespaces=argocd"},
 		"everyone is a controller":       {nil, `identities: {controllers: ["*"]}`, "identities="},
 		"everyone but some is":           {nil, `identities: {controllers: ["*"], people: ["*@example.com"]}`, ""},
@@ -47,7 +41,7 @@ func TestSettingsUnderWhichTheGuardProtectsNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		var found []string
-		for _, problem := range new(misconfig.Finder).Find(t.Context(), cluster.Cluster) {
+		for _, problem := range misconfig.Find(cluster.Cluster) {
 			if found = append(found, problem.Setting+"="+problem.Value); !strings.Contains(problem.Message, problem.Setting) {
 				t.Errorf("%s: %q does not name the value", name, problem.Message)
 			}
@@ -58,12 +52,11 @@ func TestSettingsUnderWhichTheGuardProtectsNothing(t *testing.T) {
 	}
 }
 
-func TestAnArgoCDThatAnnotatesIsReadOnce(t *testing.T) {
-	cluster, finder := ownershiptest.New(t, argoCD("", annotated)...), &misconfig.Finder{}
-	for range 3 {
-		finder.Find(t.Context(), cluster.Cluster)
-	}
-	if cluster.Reads != 1 {
-		t.Errorf("it was read %d times", cluster.Reads)
+func TestAGroupOfManagedObjectsThatTheWebhooksLeaveOutIsAGap(t *testing.T) {
+	cluster := ownershiptest.New(t, argoCD("", annotated)...).Cluster
+	for groups, want := range map[string]string{"*": "", ",batch": "", "apps": `left out managed objects of ""`} {
+		if got := misconfig.OfCoverage(cluster, strings.Split(groups, ","), nil); !strings.HasSuffix(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", groups, got, want)
+		}
 	}
 }

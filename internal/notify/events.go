@@ -14,6 +14,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/coverage"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/signoff"
 	"gitonly.dev/gitonly/internal/window"
@@ -43,12 +45,12 @@ func aboutWindow(record *v1alpha1.BreakGlass, now time.Time) []message {
 	about := func(format string, args ...any) data {
 		return data{
 			Text: fmt.Sprintf(format, args...), Window: record.Namespace + "/" + record.Name, Object: &record.Spec.Target, Owner: record.Spec.Owner,
-			User: opening.By, Reason: plain.WithoutSecrets(opening.Reason), Ticket: record.Ticket(), From: opening.At.UTC(), To: record.EndsAt().UTC(),
+			User: opening.By, Reason: credential.Redact(opening.Reason), Ticket: record.Ticket(), From: opening.At.UTC(), To: record.EndsAt().UTC(),
 			Count: int64(record.OutstandingFixes()),
 		}
 	}
 	opened := about("%s opened a break-glass window on %s, until %s. Reason: %s",
-		opening.By, record.Subject(), breakglass.Format(opening.Until.Time), plain.WithoutSecrets(opening.Reason))
+		opening.By, record.Subject(), breakglass.Format(opening.Until.Time), credential.Redact(opening.Reason))
 	opened.To, opened.Count = opening.Until.UTC(), 0
 	if opening.Ticket != "" {
 		opened.Text += " (ticket " + opening.Ticket + ")"
@@ -97,7 +99,7 @@ func aboutLosses(record *v1alpha1.BreakGlass) []message {
 		first := together[key][0]
 		content := data{
 			Window: record.Namespace + "/" + record.Name, Object: &first.Object, Owner: first.Owner, User: first.By,
-			Reason: plain.WithoutSecrets(record.Opening().Reason), Cause: string(first.Cause), Commit: first.Commit, Unconfirmed: first.Unconfirmed,
+			Reason: credential.Redact(record.Opening().Reason), Cause: string(first.Cause), Commit: first.Commit, Unconfirmed: first.Unconfirmed,
 		}
 		for _, change := range together[key] {
 			content.Fields = append(content.Fields, v1alpha1.Field{Path: change.Path, Class: change.Class})
@@ -129,6 +131,13 @@ func aboutEntry(stub *v1alpha1.AuditEntry) message {
 
 func describeEntry(entry *v1alpha1.AuditEntry) data {
 	decision := &entry.Spec
+	// A chat is read by many, and keeps everything. Settings are the admin's own words, and are what such a message is about.
+	for i := range decision.Fields {
+		if field := &decision.Fields[i]; decision.Verdict != v1alpha1.VerdictSettingsChanged {
+			field.From = credential.WithoutFreeText(field.Path, credential.Conceal(field.Path, field.From))
+			field.To = credential.WithoutFreeText(field.Path, credential.Conceal(field.Path, field.To))
+		}
+	}
 	content := data{
 		Window: decision.Window, User: decision.User, Reason: decision.Reason, Object: &decision.Object, Owner: decision.Owner,
 		Fields: decision.Fields, Count: entry.Status.Count,
@@ -162,10 +171,10 @@ func aboutGap(gap v1alpha1.Gap) []message {
 		content.Text = fmt.Sprintf("The guard was not in force from %s to %s: no replica reported (guard-down).", from, breakglass.Format(content.To))
 		return []message{newMessage("coverage.gap", content.To, content, gap.Cause, from)}
 	}
-	content.Text = fmt.Sprintf("The guard stopped being in force at %s: a webhook configuration went missing (webhooks-missing).", from)
+	content.Text = fmt.Sprintf("The guard stopped being in force at %s: %s (%s).", from, coverage.Why(gap.Cause, gap.Detail), gap.Cause)
 	messages := []message{newMessage("coverage.gap", gap.From.Time, content, gap.Cause, from)}
 	if gap.To != nil {
-		content.Text = fmt.Sprintf("The guard's webhooks, missing since %s, were back at %s.", from, breakglass.Format(content.To))
+		content.Text = fmt.Sprintf("The guard, not in force since %s, was back at %s.", from, breakglass.Format(content.To))
 		messages = append(messages, newMessage("coverage.restored", content.To, content, gap.Cause, from))
 	}
 	return messages

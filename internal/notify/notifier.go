@@ -19,6 +19,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/audit"
 	"gitonly.dev/gitonly/internal/coverage"
+	"gitonly.dev/gitonly/internal/window"
 )
 
 // Options are what a Notifier works with.
@@ -133,7 +134,7 @@ func (n *Notifier) messagesSince(ctx context.Context, floor, now time.Time) ([]m
 		}
 	}
 	for _, record := range n.Windows() {
-		if !lastNews(record).Before(floor) {
+		if !lastNews(record).Before(floor) && !window.MayBeRefused(record, now) {
 			add(v1alpha1.Origin(record, n.Namespace), aboutWindow(record, now)...)
 		}
 	}

@@ -160,10 +160,23 @@ func (r Resolver) Owner(ref v1alpha1.OwnerRef) *engine.Owner {
 	return nil
 }
 
-// Mark tells what a label or annotation is to any engine.
-func (r Resolver) Mark(key string) engine.Mark {
+// WhyNotHeld says why no window could hold a fix against an owner's engine, or pause it. It is empty if nothing is known against that.
+func (r Resolver) WhyNotHeld(ref *v1alpha1.OwnerRef) string {
+	if ref == nil {
+		return ""
+	}
+	if owner := r.Owner(*ref); owner != nil {
+		if doubter, doubts := owner.Engine.(engine.Doubter); doubts {
+			return doubter.Unrecognised(r.View, owner)
+		}
+	}
+	return ""
+}
+
+// Mark tells what a label or annotation of an object, which may be nil, is to any engine.
+func (r Resolver) Mark(object *fields.Object, key string) engine.Mark {
 	for _, adapter := range r.Engines {
-		if mark := adapter.Mark(r.View, key); mark != engine.NoMark {
+		if mark := adapter.Mark(r.View, object, key); mark != engine.NoMark {
 			return mark
 		}
 	}

@@ -9,6 +9,7 @@ const (
 	EmergencyGroup  = "allowed as a member of the emergency group"
 	WindowOpenUntil = "break-glass is open until"
 	NeedsNoWindow   = "needs no window"
+	CannotHold      = "the window CANNOT hold a fix against self-heal"
 	WaitsForHold    = "is not replaced while a window holds the break-glass change"
 	StillSyncing    = "has a sync that is still running"
 )

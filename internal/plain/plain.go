@@ -2,7 +2,6 @@
 package plain
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -48,24 +47,4 @@ func ShellWord(text string) string {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-var (
-	// A bare user name is a credential in a web URL, where it is often a token, but not in ssh://git@host.
-	userInfo   = regexp.MustCompile(`(?i)(https?://)[^/\s"]+@|(://)[^/\s":]*:[^/\s"]*@`)
-	queryToken = regexp.MustCompile(`(?i)([?&][\w-]*(?:token|password|secret|signature|sig|key)=)[^&\s"\\]+`)
-)
-
-// WithoutCredentials removes passwords and tokens from every URL in text.
-func WithoutCredentials(text string) string {
-	if !strings.Contains(text, "://") {
-		return text
-	}
-	if strings.Contains(text, "@") {
-		text = userInfo.ReplaceAllString(text, "$1$2")
-	}
-	if strings.Contains(text, "?") {
-		text = queryToken.ReplaceAllString(text, "${1}hidden")
-	}
-	return text
 }

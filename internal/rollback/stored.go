@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 )
 
@@ -48,7 +49,7 @@ func Bounded(plan *v1alpha1.RollbackPlan) *v1alpha1.RollbackPlan {
 	}
 	bounded := &v1alpha1.RollbackPlan{
 		More: plan.More, Namespaces: plan.Namespaces[:min(len(plan.Namespaces), mostNamespaces)],
-		Unknown: plain.Shorten(plain.Line(plain.WithoutSecrets(plan.Unknown)), 500),
+		Unknown: plain.Shorten(plain.Line(credential.Redact(plan.Unknown)), 500),
 	}
 	room := mostBytes
 	for _, step := range slices.SortedStableFunc(slices.Values(plan.Steps), func(a, b v1alpha1.RollbackStep) int { return cmp.Compare(urgency(a), urgency(b)) }) {

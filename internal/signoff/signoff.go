@@ -15,7 +15,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 )
 
 // Placeholder stands for the comment in a command that is offered for pasting.
@@ -32,7 +32,7 @@ func Stamp(record *v1alpha1.BreakGlass, sent []v1alpha1.Review, user string, now
 	asked := sent[len(earlier)]
 	review := v1alpha1.Review{
 		By: user, At: new(metav1.NewTime(now)),
-		Comment: plain.WithoutSecrets(strings.TrimSpace(asked.Comment)), Ticket: breakglass.CleanTicket(asked.Ticket),
+		Comment: credential.Redact(strings.TrimSpace(asked.Comment)), Ticket: breakglass.CleanTicket(asked.Ticket),
 	}
 	// Identity providers differ on the case of an email address.
 	isUser := func(name string) bool { return strings.EqualFold(name, user) }

@@ -96,11 +96,11 @@ func (e Admitted) keep(t *transition, change *v1alpha1.Change, result hold.Resul
 		change.Unconfirmed = false
 	}
 	evidence := &change.Evidence
-	evidence.Attempt, evidence.AwaitingSync = nil, false
+	evidence.Attempt, evidence.AwaitingSync, evidence.MaybeIn = nil, false, ""
 	evidence.HeldInDryRun = evidence.HeldInDryRun || e.DryRun
 	change.Irreversible = change.Irreversible || result.Refused
 	if change.Drifted && evidence.GitValue == "" && !result.KeyLost && len(change.Steps) == len(result.Path) {
-		evidence.GitValue = cmp.Or(t.hasher.Encode(result.Incoming, e.Secret(result.Edit)), "null")
+		evidence.GitValue = cmp.Or(t.hasher.Encode(result.Path, result.Incoming, e.Secret(result.Edit)), "null")
 	}
 }
 

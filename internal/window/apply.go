@@ -101,10 +101,15 @@ func (t *transition) settle(change *v1alpha1.Change, outcome v1alpha1.Outcome, c
 // settleAsAttempted gives a change the outcome of its attempt.
 func (t *transition) settleAsAttempted(change *v1alpha1.Change, confirmed bool) {
 	attempt := change.Evidence.Attempt
-	if attempt.Commit != "" {
-		change.Commit = attempt.Commit
-	}
 	t.settle(change, attempt.Outcome, attempt.Cause, confirmed)
+	credit(change, attempt.Commit)
+}
+
+// credit names the commit that settled a change, unless an earlier one may have brought the value.
+func credit(change *v1alpha1.Change, commit string) {
+	if earlier := change.Evidence.MaybeIn; commit != "" && (change.Outcome != v1alpha1.OutcomeInGit || earlier == "" || earlier == commit) {
+		change.Commit = commit
+	}
 }
 
 // reopen takes back a final outcome. followClock then picks between Held and Unsettled.

@@ -49,6 +49,9 @@ func (e Observed) applyTo(t *transition) error {
 func (e Observed) settleChanges(t *transition, pending []*v1alpha1.Change) {
 	stored := e.Stored.Unstructured()
 	all := View{Object: e.Object, Now: t.now, Records: append(slices.Clone(t.others), t.record)}.Pending()
+	for _, change := range pending {
+		e.adoptRewritten(t, change, stored, all)
+	}
 	edits, cancelled := hold.Replay(stored, all, t.hasher)
 	live, undone := editsByChange(edits), editsByChange(cancelled)
 
@@ -75,6 +78,29 @@ func (e Observed) settleChanges(t *transition, pending []*v1alpha1.Change) {
 		if change.Outcome != outcome || change.Evidence.AwaitingStorage != awaited {
 			change.Evidence.ResourceVersion = e.ResourceVersion
 		}
+		if !change.Evidence.AwaitingStorage {
+			change.Evidence.Manager = ""
+		}
+	}
+}
+
+// adoptRewritten gives an awaited change the value that its own write stored, where a webhook after the guard's rewrote
+// that. The write's field manager then has the field, and has made no later write.
+func (e Observed) adoptRewritten(t *transition, change *v1alpha1.Change, stored map[string]any, all []*v1alpha1.Change) {
+	evidence, path := change.Evidence, pathOf(change)
+	if !evidence.AwaitingStorage || change.Object.UID != e.Object.UID || e.Only != nil || change.IsDeletion() || !isOlder(evidence.ResourceVersion, e.ResourceVersion) {
+		return
+	}
+	value, _ := path.Get(stored)
+	isExplained := value == nil || t.hasher.Same(hold.Decode(change.Before), value) || slices.ContainsFunc(all, func(other *v1alpha1.Change) bool {
+		return slices.Equal(other.Steps, change.Steps) && t.hasher.Same(hold.Decode(other.After), value)
+	})
+	isAddedItem := change.Before == "" && path[len(path)-1].Key != "" // Such an item is held, whatever else is in it.
+	if !isExplained && !isAddedItem && t.hasher.CanCheck(change) && slices.ContainsFunc(e.Stored.Managers(), func(manager fields.Manager) bool {
+		return manager.Name == evidence.Manager && manager.Owns(path) &&
+			manager.Time <= breakglass.Format(change.At.Time) && manager.Time >= breakglass.Format(change.At.Add(-StorageDelay))
+	}) {
+		change.After = t.hasher.Encode(path, value, hold.Concealed(hold.Decode(change.After)))
 	}
 }
 
@@ -222,11 +248,14 @@ func (e Observed) deletionSeen(t *transition, change *v1alpha1.Change) {
 	}
 }
 
-// checkTarget ends a window whose annotation is not on the stored object.
+// checkTarget confirms a window whose annotation is on the stored object, and ends one whose annotation is not.
 func (e Observed) checkTarget(t *transition) {
 	record := t.record
 	if !SameName(record.Spec.Target, e.Object) || !record.OpenAt(t.now) {
 		return
+	}
+	if record.Spec.Target.UID == e.Object.UID && ShowsRequest(e.Stored, record) && !pausesAnotherObject(record) {
+		record.Status.AwaitingAnnotation = false
 	}
 	sinceGrant := e.At.Sub(record.Spec.Grants[len(record.Spec.Grants)-1].At.Time)
 	switch {
@@ -235,8 +264,12 @@ func (e Observed) checkTarget(t *transition) {
 		if sinceGrant > time.Second {
 			t.close("", v1alpha1.CauseDeleted)
 		}
-	case e.Only == nil && sinceGrant > StorageDelay && !breakglass.AnnotationsOf(e.Stored).Match(record):
+	case e.Only != nil || sinceGrant <= StorageDelay:
+	case !breakglass.AnnotationsOf(e.Stored).Match(record):
 		t.close("", v1alpha1.CauseAnnotationMissing)
+	case record.Status.AwaitingAnnotation && !ShowsRequest(e.Stored, record):
+		// The window is there, but the write that asked for its pause was never stored.
+		record.Spec.Pause, record.Status.Rollback, record.Status.AwaitingAnnotation = nil, nil, false
 	}
 }
 

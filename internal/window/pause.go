@@ -31,7 +31,7 @@ func (v View) PauseOf(owner *v1alpha1.OwnerRef) (longest *v1alpha1.BreakGlass) {
 func IsPaused(record *v1alpha1.BreakGlass) bool {
 	suspension := record.Spec.Pause.Suspension()
 	if suspension == nil {
-		return record.Spec.Pause != nil
+		return record.Spec.Pause != nil && !record.Status.AwaitingAnnotation
 	}
 	return slices.ContainsFunc(PauseChanges(record, *suspension), func(change *v1alpha1.Change) bool { return !change.Outcome.Settled() })
 }
@@ -97,12 +97,17 @@ func isSameRollback(a, b *v1alpha1.Rollback) bool {
 }
 
 // pause starts a window's pause, or adds a rollback to it.
-func (t *transition) pause(pause *v1alpha1.Pause) {
+func (t *transition) pause(pause *v1alpha1.Pause, grant v1alpha1.Grant) {
 	if pause.Rollback != nil && !isSameRollback(pause.Rollback, t.record.Rollback()) {
 		t.keepRollback()
 		t.record.Status.Rollback = &v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackPending}
 	}
-	t.record.Spec.Pause, t.record.Status.ResumedAt = pause.DeepCopy(), nil
+	next := pause.DeepCopy()
+	next.By, next.At = grant.By, &grant.At
+	if earlier := t.record.Spec.Pause; earlier != nil {
+		next.By, next.At = earlier.By, earlier.At
+	}
+	t.record.Spec.Pause, t.record.Status.ResumedAt = next, nil
 }
 
 // pauseNotices are what people must be told of a pause and its rollback.

@@ -39,7 +39,7 @@ func (e Reported) applyTo(t *transition) error {
 			e.weighSynced(t, change)
 		}
 		if AwaitsCommit(change, t.now) && e.Owner != nil {
-			change.Commit = e.Owner.Commit
+			credit(change, e.Owner.Commit)
 		}
 	}
 	return nil
@@ -70,12 +70,15 @@ func (e Reported) confirmAdoption(t *transition, change *v1alpha1.Change) {
 func (e Reported) weighSynced(t *transition, change *v1alpha1.Change) {
 	evidence := &change.Evidence
 	syncedAnew := e.Owner.Lists(change.Object) == engine.Synced && e.Owner.Revision != change.Revision && !evidence.HeldInDryRun && !e.Owner.Syncing
-	if syncedAnew && e.comparedAfter(change) && !change.Unconfirmed && evidence.Attempt == nil && e.WouldCorrect != nil && e.WouldCorrect(change) {
+	compares := syncedAnew && e.WouldCorrect != nil && e.WouldCorrect(change)
+	if compares && e.comparedAfter(change) && !change.Unconfirmed && evidence.Attempt == nil {
 		change.Commit = e.Owner.Commit
 		t.settle(change, v1alpha1.OutcomeInGit, v1alpha1.CauseCommitted, true)
 		return
 	}
-	evidence.AwaitingSync = syncedAnew
+	if evidence.AwaitingSync = syncedAnew; syncedAnew && !compares && evidence.MaybeIn == "" {
+		evidence.MaybeIn = e.Owner.Commit
+	}
 }
 
 func (e Reported) settleDeletion(t *transition, change *v1alpha1.Change) {

@@ -54,6 +54,9 @@ type Granted struct {
 
 func (e Granted) applyTo(t *transition) error {
 	grants := t.record.Spec.Grants
+	if len(grants) == 0 || e.Pause != nil && t.record.Spec.Pause == nil {
+		t.record.Status.AwaitingAnnotation = true
+	}
 	// The same person's last grant, if it never reached the annotation, is this one's first attempt.
 	if last := len(grants) - 1; last >= 0 && grants[last].By == e.By && breakglass.Format(grants[last].Until.Time) != e.Annotated {
 		grants = grants[:last]
@@ -68,7 +71,7 @@ func (e Granted) applyTo(t *transition) error {
 		spec.UIAllowedBy = e.By
 	}
 	if e.Pause != nil {
-		t.pause(e.Pause)
+		t.pause(e.Pause, e.Grant)
 	}
 	return nil
 }
@@ -119,6 +122,24 @@ func (e Changed) applyTo(t *transition) error {
 	return nil
 }
 
+// HasRecorded reports whether the windows have each change that a write makes to the view's object. It does not compare
+// values, since a webhook after the guard's may have rewritten them.
+func (v View) HasRecorded(changes []v1alpha1.Change) bool {
+	recorded := map[string]bool{}
+	for _, change := range v.Pending() {
+		// An earlier fix of the same field says nothing about this write.
+		if change.Evidence.AwaitingStorage && v.Now.Sub(change.At.Time) < StorageDelay {
+			recorded[change.By+fieldOf(change)] = true
+		}
+		if !change.Outcome.Settled() {
+			recorded[change.By+fieldOf(change)+change.After] = true
+		}
+	}
+	return !slices.ContainsFunc(changes, func(change v1alpha1.Change) bool {
+		return !recorded[change.By+fieldOf(&change)] && !recorded[change.By+fieldOf(&change)+change.After]
+	})
+}
+
 func fieldOf(change *v1alpha1.Change) string {
 	return string(change.Object.UID) + strings.Join(change.Steps, "\x00")
 }
@@ -135,7 +156,7 @@ func latestByField(changes []v1alpha1.Change) map[string]int {
 // awaitingStorage is a change as it is first recorded. resourceVersion is its object's before the write.
 func (t *transition) awaitingStorage(change v1alpha1.Change, resourceVersion string) v1alpha1.Change {
 	change.Outcome, change.Unconfirmed = v1alpha1.OutcomeHeld, true
-	change.Evidence = v1alpha1.Evidence{ResourceVersion: resourceVersion, AwaitingStorage: true}
+	change.Evidence = v1alpha1.Evidence{ResourceVersion: resourceVersion, AwaitingStorage: true, Manager: change.Evidence.Manager}
 	if hold.Concealed(hold.Decode(change.Before)) || hold.Concealed(hold.Decode(change.After)) {
 		change.Evidence.HashKey = t.hasher.KeyID()
 	}

@@ -53,6 +53,11 @@ func (v View) lastAdmission() (last time.Time) {
 			last = at
 		}
 	}
+	for _, record := range v.Records {
+		if grants := record.Spec.Grants; record.Status.AwaitingAnnotation && record.OpenAt(v.Now) && SameName(record.Spec.Target, v.Object) {
+			note(grants[len(grants)-1].At.Add(time.Second / 2)) // Grants keep time to the second.
+		}
+	}
 	for _, change := range v.all() {
 		if change.Evidence.AwaitingStorage {
 			note(change.At.Time)

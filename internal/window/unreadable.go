@@ -17,6 +17,10 @@ type Unreadable struct {
 const attemptDelay = 500 * time.Millisecond
 
 func (e Unreadable) applyTo(t *transition) error {
+	// No annotation can be read back here, and the team must still hear of the window. Only apps are paused, and those can be read.
+	if record := t.record; SameName(record.Spec.Target, e.Object) && record.Spec.Pause == nil && t.now.Sub(record.Opening().At.Time) > 2*usualStorageDelay {
+		record.Status.AwaitingAnnotation = false
+	}
 	for _, change := range t.pendingOn(e.Object) {
 		attempt := change.Evidence.Attempt
 		switch {

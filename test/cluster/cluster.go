@@ -54,6 +54,7 @@ type Cluster struct {
 	apiServer     *Process
 	controllers   *Process
 	entrance      *proxy
+	scraper       *User
 }
 
 // Start runs a cluster until t ends.

@@ -88,6 +88,7 @@ func (c *Cluster) newGuard(t T, options GuardOptions) *Guard {
 	if options.Binary == "" {
 		options.Binary = GuardBinary(t)
 	}
+	c.letScraperIn(t)
 	return &Guard{cluster: c, options: options}
 }
 

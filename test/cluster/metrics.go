@@ -9,6 +9,9 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/transport"
 )
 
 // Metrics are samples as Prometheus stores them, so a histogram is its _bucket, _sum and _count.
@@ -53,12 +56,26 @@ func ParseMetrics(t T, text string) Metrics {
 	return metrics
 }
 
-// Scrape reads the metrics at a URL.
-func Scrape(t T, url string) Metrics {
+// Scrape reads the metrics at a URL, as a ServiceAccount or, with nil, as anyone.
+func Scrape(t T, url string, as *User) Metrics {
 	t.Helper()
-	text, err := get(t.Context(), http.DefaultClient, url)
+	caller := http.DefaultClient
+	if as != nil {
+		caller = &http.Client{Transport: transport.NewBearerAuthRoundTripper(as.credentials.Token, http.DefaultTransport)}
+	}
+	text, err := get(t.Context(), caller, url)
 	Must(t, err)
 	return ParseMetrics(t, text)
+}
+
+// letScraperIn also works under a release that has no such role, and asks for none.
+func (c *Cluster) letScraperIn(t T) {
+	t.Helper()
+	c.scraper = c.ServiceAccount(t, "kube-public", "scraper")
+	c.ensure(t, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: "test-scraper"}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "gitonly-scraper"},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: c.scraper.Name}},
+	})
 }
 
 func get(ctx context.Context, client *http.Client, url string) (string, error) {

@@ -92,10 +92,10 @@ func (r *Replica) Log() string { return r.Process().Log() }
 // Endpoint is HOST:PORT for the port named webhook, metrics or health.
 func (r *Replica) Endpoint(port string) string { return r.pod.endpoint(intstr.FromString(port)) }
 
-// Metrics scrapes the replica.
+// Metrics scrapes the replica, as someone who may see the names.
 func (r *Replica) Metrics(t T) Metrics {
 	t.Helper()
-	return Scrape(t, "http://"+r.Endpoint("metrics")+"/metrics")
+	return Scrape(t, "http://"+r.Endpoint("metrics")+"/metrics", r.pod.cluster.scraper)
 }
 
 // Probe runs the pod's readiness probe once. Its error holds the replica's answer.

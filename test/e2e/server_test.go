@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/reviews"
 )
 
 // The test does cert-manager's part: it fills the Secret and the caBundles that the chart asks for.
@@ -40,7 +41,10 @@ func TestTheGuardServesACertificateFromCertManager(t *testing.T) {
 	admin.Kubectl(t, "create", "secret", "tls", secret, "--cert", c.WriteFile(t, "tls.crt", serverCert), "--key", c.WriteFile(t, "tls.key", serverKey)).Must(t)
 	for _, configuration := range []string{"validatingwebhookconfiguration/gitonly", "mutatingwebhookconfiguration/zz-gitonly"} {
 		admin.Shell(t, "kubectl get "+configuration+" -o yaml | grep 'inject-ca-from: gitonly-system/gitonly$'").Must(t)
-		admin.Kubectl(t, "patch", configuration, "--type=json", "-p", `[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":"`+base64.StdEncoding.EncodeToString(serverCert)+`"}]`).Must(t)
+		for i := range 2 {
+			admin.Kubectl(t, "patch", configuration, "--type=json", "-p",
+				fmt.Sprintf(`[{"op":"add","path":"/webhooks/%d/clientConfig/caBundle","value":%q}]`, i, base64.StdEncoding.EncodeToString(serverCert))).Must(t)
+		}
 	}
 	c.RunGuard(t)
 	expect(t, admin, deny, "kubectl label namespace/default gitonly.dev/mode=off")
@@ -86,7 +90,7 @@ func (w *world) post(t *testing.T, body string) (status int, answer []byte, err 
 	caller := &http.Client{Transport: &http.Transport{
 		TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "gitonly.gitonly-system.svc"}, ExpectContinueTimeout: time.Minute, DisableKeepAlives: true,
 	}}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+w.guard.Address()+"/mutate", strings.NewReader(body))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+w.guard.Address()+reviews.MutatePath(t, w.Cluster), strings.NewReader(body))
 	cluster.Must(t, err)
 	request.Header.Set("Expect", "100-continue")
 	response, err := caller.Do(request)

@@ -96,7 +96,7 @@ func (w *world) waitForMetric(t *testing.T, want float64, name string) {
 	t.Helper()
 	cluster.Eventually(t, func() error {
 		for _, pod := range w.pods(t) {
-			if samples := cluster.Scrape(t, "http://"+pod.Status.PodIP+":8080/metrics").Select(name); len(samples) == 0 || samples.Sum(name) != want {
+			if samples := cluster.Scrape(t, "http://"+pod.Status.PodIP+":8080/metrics", nil).Select(name); len(samples) == 0 || samples.Sum(name) != want {
 				return fmt.Errorf("%s exports %v, want %s to be %v", pod.Name, samples, name, want)
 			}
 		}

@@ -73,7 +73,15 @@ func At(t cluster.T, url string, trust *tls.Config) *Webhook {
 // AtReplica is a replica's mutating webhook. It is called first, so it is the one that denies.
 func AtReplica(t cluster.T, c *cluster.Cluster, replica *cluster.Replica) *Webhook {
 	t.Helper()
-	return At(t, "https://"+replica.Endpoint("webhook")+"/mutate", GuardTrust(t, c))
+	return At(t, "https://"+replica.Endpoint("webhook")+MutatePath(t, c), GuardTrust(t, c))
+}
+
+// MutatePath has the guard's secret, which an admin can read.
+func MutatePath(t cluster.T, c *cluster.Cluster) string {
+	t.Helper()
+	configuration := &registrationv1.MutatingWebhookConfiguration{}
+	cluster.Must(t, c.Client.Get(t.Context(), client.ObjectKey{Name: "zz-" + cluster.GuardName}, configuration))
+	return *configuration.Webhooks[0].ClientConfig.Service.Path
 }
 
 // GuardTrust accepts the certificates that the API server would accept from the guard now.

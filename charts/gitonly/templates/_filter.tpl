@@ -12,6 +12,7 @@ A CEL error would refuse the write, hence the has() before every optional field.
   apiGroups: {{ toJson .Values.webhook.apiGroups }}
   apiVersions: ["*"]
   resources: ["*", "*/scale"]
+  scope: "*"
 # A write through status can change a built-in kind's annotations, but not a custom resource's.
 # The groups are named so that the status of Pods and Nodes matches nothing.
 - operations: [UPDATE]
@@ -27,6 +28,7 @@ A CEL error would refuse the write, hence the has() before every optional field.
     - resource.k8s.io
   apiVersions: ["*"]
   resources: ["*/status"]
+  scope: "*"
 - operations: [UPDATE]
   apiGroups: [""]
   apiVersions: ["*"]
@@ -39,9 +41,10 @@ A CEL error would refuse the write, hence the has() before every optional field.
     - replicationcontrollers/status
     - resourcequotas/status
     - services/status
+  scope: "*"
 {{- end -}}
 
-{{/* The object is marked, has a window, or is of a kind that can be managed without a mark. */}}
+{{/* The object is marked, has a window, is of a kind that can be managed without a mark, or was synced by an Argo CD, which may track by any label. */}}
 {{- define "gitonly.mayBeManaged" -}}
 {{- $labels := list "kustomize.toolkit.fluxcd.io/name" "helm.toolkit.fluxcd.io/name" "resourceset.fluxcd.controlplane.io/name" .Values.argocd.trackingLabel | compact -}}
 oldObject != null && (
@@ -57,7 +60,9 @@ oldObject != null && (
   request.kind.group + '/' + request.kind.kind in [
     '/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition',
     'argoproj.io/Application', 'argoproj.io/ApplicationSet',
-    'kustomize.toolkit.fluxcd.io/Kustomization', 'helm.toolkit.fluxcd.io/HelmRelease', 'fluxcd.controlplane.io/ResourceSet']
+    'kustomize.toolkit.fluxcd.io/Kustomization', 'helm.toolkit.fluxcd.io/HelmRelease', 'fluxcd.controlplane.io/ResourceSet'] ||
+  has(oldObject.metadata.managedFields) &&
+    oldObject.metadata.managedFields.exists(m, has(m.manager) && m.manager in ['argocd-controller', 'argocd-application-controller'])
 ) && !(request.kind.group + '/' + request.kind.kind in ['coordination.k8s.io/Lease', '/Event', 'events.k8s.io/Event'])
 {{- end -}}
 
@@ -74,13 +79,6 @@ oldObject != null && (
 {{- with $patterns }}{{ $tests = append $tests (printf "request.userInfo.username.matches(%s)" (printf "^(%s)$" (join "|" .) | toJson)) }}{{ end }}
 {{- with $groups }}{{ $tests = append $tests (printf "has(request.userInfo.groups) && request.userInfo.groups.exists(g, g in %s)" (toJson .)) }}{{ end -}}
 ({{ join " || " $tests | default "false" }})
-{{- end -}}
-
-{{/* Given the root and a component of Argo CD, a CEL expression that is true for that component's requests. */}}
-{{- define "gitonly.isArgoCD" -}}
-{{- $accounts := list }}
-{{- range (first .).Values.argocd.namespaces }}{{ $accounts = append $accounts (printf "system:serviceaccount:%s:*argocd-%s" . (last $)) }}{{ end }}
-{{- include "gitonly.userIsOneOf" $accounts }}
 {{- end -}}
 
 {{/* A user whom identities.people names in full is a person, whatever the table says. */}}
@@ -113,7 +111,7 @@ oldObject != null && (
 {{/*
 Whose writes are refused while the guard is down.
 A ServiceAccount may be an operator or a tenant's engine, so it fails open unless it is known to
-act for people. Argo CD's UI does, but it must still be able to start, and to ask for a sync.
+act for people. Argo CD's UI does, in any namespace, but it must still be able to start, and to ask for a sync.
 */}}
 {{- define "gitonly.isPerson" -}}
 {{- $identities := .Values.identities -}}
@@ -121,7 +119,7 @@ act for people. Argo CD's UI does, but it must still be able to start, and to as
   {{ include "gitonly.userIsOneOf" $identities.people }} ||
   !{{ include "gitonly.userIsOneOf" (concat (default list $identities.engines) (default list $identities.controllers)) }} && (
     !request.userInfo.username.startsWith('system:serviceaccount:') ||
-    {{ include "gitonly.isArgoCD" (list . "server") }} && request.kind.kind != 'Application' &&
+    request.userInfo.username.endsWith('argocd-server') && request.kind.kind != 'Application' &&
       !(has(request.namespace) && request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':'))))
 {{- end -}}
 
@@ -136,5 +134,5 @@ has(request.namespace) && request.namespace == {{ toJson .Release.Namespace }} |
 oldObject != null && (
   request.kind.kind == 'CustomResourceDefinition' && oldObject.metadata.name.endsWith('.gitonly.dev') ||
   request.kind.kind in ['ClusterRole', 'ClusterRoleBinding', 'FlowSchema'] &&
-    oldObject.metadata.name in {{ list (include "gitonly.fullname" .) (printf "%s-view" (include "gitonly.fullname" .)) (printf "%s-pause" (include "gitonly.fullname" .)) "gitonly-responder" "gitonly-auditor" "gitonly-reviewer" | toJson }})
+    oldObject.metadata.name in {{ list (include "gitonly.fullname" .) (printf "%s-view" (include "gitonly.fullname" .)) (printf "%s-pause" (include "gitonly.fullname" .)) "gitonly-responder" "gitonly-auditor" "gitonly-reviewer" "gitonly-scraper" (printf "%s-scraper" (include "gitonly.fullname" .)) | toJson }})
 {{- end -}}

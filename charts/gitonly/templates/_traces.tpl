@@ -19,6 +19,17 @@ objects, which internal/trace describes. TestAnEngineMeetsTheGuardOnlyWhereThere
 {{- include "gitonly.userIsOneOf" $accounts }}
 {{- end -}}
 
+{{/* An engine in any other namespace: an account with its name, and with a right that no tenant can grant. internal/installs asks the same. */}}
+{{- define "gitonly.isFoundEngine" -}}
+request.userInfo.username.startsWith('system:serviceaccount:') && (
+  request.userInfo.username.endsWith('argocd-application-controller') ?
+    authorizer.group('argoproj.io').resource('applications').check('update').allowed() :
+  request.userInfo.username.endsWith(':kustomize-controller') ?
+    authorizer.group('kustomize.toolkit.fluxcd.io').resource('kustomizations').check('update').allowed() :
+  request.userInfo.username.endsWith(':helm-controller') &&
+    authorizer.group('helm.toolkit.fluxcd.io').resource('helmreleases').check('update').allowed())
+{{- end -}}
+
 {{/* The accounts that an engine may share with its UI. */}}
 {{- define "gitonly.isSharedEngine" -}}
 {{- $accounts := append (default list .Values.identities.engines) "system:serviceaccount:kube-system:argocd-manager" }}
@@ -31,6 +42,7 @@ objects, which internal/trace describes. TestAnEngineMeetsTheGuardOnlyWhereThere
 {{- $uis := list "argocd-server" "flux-operator-web" | toJson -}}
 !{{ include "gitonly.userIsOneOf" .Values.identities.people }} && (
   {{ include "gitonly.isLocalEngine" . }} ||
+  {{ include "gitonly.isFoundEngine" . | indent 2 | trim }} ||
   {{ include "gitonly.isSharedEngine" . }} && object != null && (has(request.options.fieldManager) ?
     !(request.options.fieldManager in {{ $uis }}) :
     !object.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') in {{ $uis }})))
@@ -53,7 +65,8 @@ request.kind.kind == 'Application' && object != null && oldObject != null &&
 
 {{/* Applications have no status subresource, and Argo CD writes their status, its requests and its finalizers all the time. */}}
 {{- define "gitonly.isArgoCDsBookkeeping" -}}
-request.kind.kind == 'Application' && {{ include "gitonly.isArgoCD" (list . "application-controller") }} && object != null &&
+request.kind.kind == 'Application' && request.userInfo.username.endsWith('argocd-application-controller') && object != null &&
+  ({{ include "gitonly.isLocalEngine" . }} || {{ include "gitonly.isFoundEngine" . | indent 2 | trim }}) &&
   request.options.?fieldManager.orValue('') != 'argocd-controller' && object.?spec == oldObject.?spec &&
   oldObject.metadata.?annotations.orValue({}).all(key, !key.startsWith('gitonly.dev/') || key in object.metadata.?annotations.orValue({}))
 {{- end -}}

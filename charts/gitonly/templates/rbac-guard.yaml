@@ -88,24 +88,29 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # To let a scraper see the names in its metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  # To find the engines' accounts, in any namespace.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [list, watch]
   - apiGroups: [gitonly.dev]
-    resources: [breakglasses, breakglassparts, auditentries]
-    verbs: [get, list, watch, create, update, delete]
+    resources: [breakglasses, breakglassparts, auditentries, coverages]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
   - apiGroups: [gitonly.dev]
-    resources: [coverages]
-    verbs: [get, list, watch, create, update]
-  - apiGroups: [gitonly.dev]
     resources: [rollbacklimits]
     verbs: [get, list, create, update, delete]
-  # To notice that one has been deleted and, without cert-manager, to publish its CA.
+  # To notice that one has been deleted or altered, to publish its secret path and, without cert-manager, its CA.
   {{- range $resource, $own := dict "mutatingwebhookconfigurations" (printf "zz-%s" $name) "validatingwebhookconfigurations" $name }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [{{ $resource }}]
     resourceNames: [{{ $own }}]
-    verbs: [get, list, watch{{ if not $.Values.tls.certManager.enabled }}, patch{{ end }}]
+    verbs: [get, list, watch{{ if or (hasPrefix "mutating" $resource) (not $.Values.tls.certManager.enabled) }}, patch{{ end }}]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,3 +38,14 @@ rules:
   - apiGroups: [gitonly.dev]
     resources: [breakglasses, breakglassparts, auditentries, coverages]
     verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gitonly-scraper
+  labels:
+    {{- include "gitonly.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [gitonly.dev]
+    resources: [breakglasses]
+    verbs: [scrape]

@@ -20,15 +20,6 @@ spec:
       - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [secrets], scope: "*"}
       - {operations: [DELETE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: "*"}
       - operations: [DELETE]
-        apiGroups: [apiextensions.k8s.io]
-        apiVersions: [v1]
-        resources: [customresourcedefinitions]
-        resourceNames:
-          {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
-          - {{ ($.Files.Get $path | fromYaml).metadata.name }}
-          {{- end }}
-        scope: "*"
-      - operations: [DELETE]
         apiGroups: [admissionregistration.k8s.io]
         apiVersions: [v1]
         resources: [mutatingwebhookconfigurations]
@@ -41,7 +32,7 @@ spec:
         request.kind.kind != 'Secret' || object.metadata.name.startsWith({{ printf "sh.helm.release.v1.%s.v" .Release.Name | toJson }}) &&
           object.metadata.?labels.?status.orValue('') == 'uninstalling'
   variables:
-    - {name: inUse, expression: "params.status.?inUse.orValue('')"}
+    - {name: inUse, expression: "params.metadata.?labels[?'gitonly.dev/seal'].orValue(params.metadata.uid) == params.metadata.uid ? params.?status.?inUse.orValue('') : ''"}
     - {name: onlyWarns, expression: "request.kind.kind == 'MutatingWebhookConfiguration'"}
   validations:
     - reason: Forbidden

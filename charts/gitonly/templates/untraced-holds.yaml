@@ -29,6 +29,7 @@ spec:
         this object holds a break-glass change that nobody can undo, and deleting it could lose data. Commit that change, or open a
         window on the object, so that gitonly goes on holding it
       expression: >-
+        params.metadata.?labels[?'gitonly.dev/seal'].orValue(params.metadata.uid) != params.metadata.uid ||
         !params.?status.?changes.orValue([]).exists(change,
           change.?irreversible.orValue(false) && change.outcome in ['Held', 'Unsettled'] && change.object.?uid.orValue('') == oldObject.metadata.uid)
 {{- /* A record is in its object's namespace, for which the empty name stands, or else in its owner's or the guard's. */}}

@@ -1,83 +1,100 @@
 {{- $name := include "gitonly.fullname" . }}
 {{- include "gitonly.checkIdentities" . }}
-{{- define "gitonly.webhookMetadata" -}}
-labels:
-  {{- include "gitonly.labels" . | nindent 2 }}
-{{- if .Values.tls.certManager.enabled }}
-annotations:
-  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "gitonly.fullname" . }}
-{{- end }}
-{{- end }}
-# No entry sets caBundle, which the guard or cert-manager fills in, or namespaceSelector,
-# which AKS rewrites. So Helm and GitOps engines see no drift here.
+
+{{- /*
+Given the root, a kind, a name and its webhooks as YAML, one configuration. The guard compares the stored webhooks with
+their digest, so every default of the API server is spelled out. internal/coverage/webhooks.go has the other side.
+*/}}
+{{- define "gitonly.configuration" -}}
+{{- $root := index . 0 }}{{ $webhooks := index . 3 -}}
 apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
+kind: {{ index . 1 }}
 metadata:
-  # Mutating webhooks run in the order of their names, and a hold must see what the others made of Git's values.
-  name: zz-{{ $name }}
-  {{- include "gitonly.webhookMetadata" . | nindent 2 }}
+  name: {{ index . 2 }}
+  labels:
+    {{- include "gitonly.labels" $root | nindent 4 }}
+  annotations:
+    gitonly.dev/rendered: {{ fromYamlArray $webhooks | toJson | sha256sum | quote }}
+    {{- if $root.Values.tls.certManager.enabled }}
+    cert-manager.io/inject-ca-from: {{ $root.Release.Namespace }}/{{ include "gitonly.fullname" $root }}
+    {{- end }}
 webhooks:
-  # Stamps windows, holds fixes, judges ServiceAccounts, and vets the guard's own settings. It fails open, and soon.
-  - name: mutate.gitonly.dev
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Ignore
-    timeoutSeconds: 2
-    reinvocationPolicy: Never
-    clientConfig:
-      service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: {{ .Values.service.port }}, path: /mutate}
-    rules:
-      {{- include "gitonly.rules" . | nindent 6 }}
-    matchConditions:
-      - name: may-be-managed
-        expression: |-
-          {{- include "gitonly.mayBeManaged" . | nindent 10 }} ||
-          {{ include "gitonly.isOwnConfig" . }}
-      - name: not-kubernetes-itself
-        expression: |-
-          !{{ include "gitonly.isSystem" . }} ||
-          {{ include "gitonly.isOwnConfig" . }}
-      - name: not-an-engines-usual-write
-        expression: |-
-          !({{ include "gitonly.isSurelyEngine" . | indent 10 | trim }}) ||
-          {{- include "gitonly.showsHandWork" . | nindent 10 }} ||
-          {{ include "gitonly.isOwnConfig" . }}
-  {{- include "gitonly.signOffWebhook" . | nindent 2 }}
+  {{- $webhooks | nindent 2 }}
+{{- end }}
+
+{{- /* Given the root and a path, what all entries have in common. One with no path fails open, and has effects. */}}
+{{- define "gitonly.webhook" -}}
+{{- $root := first . }}{{ $path := last . -}}
+admissionReviewVersions: [v1]
+matchPolicy: Equivalent
+{{- if $path }}
+sideEffects: None
+failurePolicy: Fail
+{{- else }}
+sideEffects: NoneOnDryRun
+failurePolicy: Ignore
+reinvocationPolicy: Never
+{{- end }}
+clientConfig:
+  service: {namespace: {{ $root.Release.Namespace | quote }}, name: {{ include "gitonly.fullname" $root }}, port: {{ $root.Values.service.port }}{{ with $path }}, path: {{ . }}{{ end }}}
+{{- end }}
+
+{{- define "gitonly.mutatingWebhooks" -}}
+# Judges, records, stamps windows, holds fixes, and vets the guard's own settings. It fails open, and soon.
+- name: mutate.gitonly.dev
+  {{- include "gitonly.webhook" (list . "") | nindent 2 }}
+  timeoutSeconds: 2
+  rules:
+    {{- include "gitonly.rules" . | nindent 4 }}
+  matchConditions:
+    - name: may-be-managed
+      expression: |-
+        {{- include "gitonly.mayBeManaged" . | nindent 8 }} ||
+        {{ include "gitonly.isOwnConfig" . }}
+    - name: not-kubernetes-itself
+      expression: |-
+        !{{ include "gitonly.isSystem" . }} ||
+        {{ include "gitonly.isOwnConfig" . }}
+    - name: not-an-engines-usual-write
+      expression: |-
+        !({{ include "gitonly.isSurelyEngine" . | indent 8 | trim }}) ||
+        {{- include "gitonly.showsHandWork" . | nindent 8 }} ||
+        {{ include "gitonly.isOwnConfig" . }}
+{{ include "gitonly.recordsWebhook" . }}
+{{- end }}
+
+{{- define "gitonly.validatingWebhooks" -}}
+# Fails closed. It refuses an engine's write in which a fix was not kept and, when enforcing, a person's that the first missed.
+- name: validate.gitonly.dev
+  {{- include "gitonly.webhook" (list . "/verify") | nindent 2 }}
+  timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+  rules:
+    {{- include "gitonly.rules" . | nindent 4 }}
+  matchConditions:
+    - name: may-be-managed
+      expression: |-
+        {{- include "gitonly.mayBeManaged" . | nindent 8 }}
+    - name: not-kubernetes-itself
+      expression: |-
+        !{{ include "gitonly.isSystem" . }}
+    {{- /* The guard reads this name, to know whether it will see a person's write a second time. */}}
+    {{- if eq (lower .Values.mode) "enforce" }}
+    - name: a-person-or-a-hold
+      expression: |-
+        {{- include "gitonly.isPerson" . | nindent 8 }} ||
+    {{- else }}
+    - name: a-hold
+      expression: |-
+    {{- end }}
+        {{- include "gitonly.endangersHold" . | nindent 8 }}
+    - name: not-the-guard-itself
+      expression: |-
+        !({{ include "gitonly.isOwnObject" . | indent 8 | trim }})
+{{ include "gitonly.verifyRecordsWebhook" . }}
+{{- end }}
+# No entry sets caBundle, which the guard or cert-manager fills in, or namespaceSelector, which AKS rewrites. The mutating ones
+# set no path either, since the guard puts a secret there. So Helm and GitOps engines see no drift here.
+# Mutating webhooks run in the order of their names, and a hold must see what the others made of Git's values.
+{{ include "gitonly.configuration" (list . "MutatingWebhookConfiguration" (printf "zz-%s" $name) (include "gitonly.mutatingWebhooks" .)) }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata:
-  name: {{ $name }}
-  {{- include "gitonly.webhookMetadata" . | nindent 2 }}
-webhooks:
-  # Fails closed. It refuses an engine's write in which a fix was not kept and, when enforcing, judges people.
-  - name: validate.gitonly.dev
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Fail
-    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
-    clientConfig:
-      service: {namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}, port: {{ .Values.service.port }}, path: /validate}
-    rules:
-      {{- include "gitonly.rules" . | nindent 6 }}
-    matchConditions:
-      - name: may-be-managed
-        expression: |-
-          {{- include "gitonly.mayBeManaged" . | nindent 10 }}
-      - name: not-kubernetes-itself
-        expression: |-
-          !{{ include "gitonly.isSystem" . }}
-      {{- /* The guard reads this name, to know whether it will see a person's write a second time. */}}
-      {{- if eq (lower .Values.mode) "enforce" }}
-      - name: a-person-or-a-hold
-        expression: |-
-          {{- include "gitonly.isPerson" . | nindent 10 }} ||
-      {{- else }}
-      - name: a-hold
-        expression: |-
-      {{- end }}
-          {{- include "gitonly.endangersHold" . | nindent 10 }}
-      - name: not-the-guard-itself
-        expression: |-
-          !({{ include "gitonly.isOwnObject" . | indent 10 | trim }})
-  {{- include "gitonly.deletionsWebhook" . | nindent 2 }}
+{{ include "gitonly.configuration" (list . "ValidatingWebhookConfiguration" $name (include "gitonly.validatingWebhooks" .)) }}

@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/engine"
+	"gitonly.dev/gitonly/internal/engine/argocd"
 	"gitonly.dev/gitonly/internal/engine/engines"
 	"gitonly.dev/gitonly/internal/fields"
 )
@@ -27,15 +28,17 @@ type Filter struct {
 // New returns the filter of the release whose Deployment has this namespace and name.
 func New(settings *config.Config, namespace, name string) *Filter {
 	filter := &Filter{identities: settings.Identities, namespace: namespace, name: name}
+	// The API server does not know where an engine runs, and taking a namesake for its UI only tightens.
+	anywhere := *settings
+	anywhere.ArgoCD.Namespaces, anywhere.Flux.Namespaces = []string{"*"}, []string{"*"}
 	for _, adapter := range engines.All() {
-		_, uis := adapter.Identities(settings)
+		_, uis := adapter.Identities(&anywhere)
 		filter.uis = append(filter.uis, uis...)
 	}
 	return filter
 }
 
 // Validates reports whether a validating webhook that judges people would judge a request that the mutating one has seen.
-// If it would not, the mutating webhook must record the request.
 func (f *Filter) Validates(user actor.User, object v1alpha1.ObjectRef) bool {
 	return f.IsPerson(user, object) && !f.IsOwnObject(object)
 }
@@ -66,7 +69,9 @@ func (f *Filter) IsOwnObject(object v1alpha1.ObjectRef) bool {
 	case object.Kind == "CustomResourceDefinition":
 		return strings.HasSuffix(object.Name, "."+v1alpha1.Group)
 	case slices.Contains([]string{"ClusterRole", "ClusterRoleBinding", "FlowSchema"}, object.Kind):
-		return slices.Contains([]string{f.name, f.name + "-view", f.name + "-pause", "gitonly-responder", "gitonly-auditor", "gitonly-reviewer"}, object.Name)
+		return slices.Contains([]string{
+			f.name, f.name + "-view", f.name + "-pause", f.name + "-scraper", "gitonly-responder", "gitonly-auditor", "gitonly-reviewer", "gitonly-scraper",
+		}, object.Name)
 	default:
 		return false
 	}
@@ -111,5 +116,6 @@ func MayBeManaged(settings *config.Config, write engine.Write) bool {
 	return write.Ref.Kind == "Scale" || slices.Contains(managedWithoutMarks, kind) ||
 		write.Old.At(fields.Annotation("argocd.argoproj.io/tracking-id")) != nil ||
 		slices.ContainsFunc(trackingLabels, hasLabel) || hasLabel(settings.ArgoCD.TrackingLabel) ||
+		slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return slices.Contains(argocd.SyncManagers, manager.Name) }) ||
 		write.Old.At(window) != nil || write.New != nil && write.New.At(window) != nil
 }

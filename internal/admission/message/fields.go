@@ -9,14 +9,13 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/jsonview"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/policy"
 )
 
 const (
-	hidden       = "(hidden)"
 	longestValue = 80
 	longestPath  = 300
 )
@@ -26,38 +25,30 @@ var alterations = []policy.Ground{"mark", "declared", "added", "note"}
 
 // Show makes a change safe and short enough for any message, log or policy.
 func Show(object v1alpha1.ObjectRef, change fields.Change) policy.Change {
-	secret := classify.IsSecretField(object, change.Path)
+	path := change.Path.String()
+	from, to := concealed(object, path, change)
 	return policy.Change{
-		Path: plain.Shorten(change.Path.String(), longestPath), From: showValue(change.Old, secret), To: showValue(change.New, secret),
+		Path: plain.Shorten(path, longestPath), From: strings.Clone(plain.Shorten(from, longestValue)), To: strings.Clone(plain.Shorten(to, longestValue)),
 	}
 }
 
-func showValue(value *jsonview.Value, secret bool) string {
-	raw := value.Raw()
-	if raw != "" && secret {
-		return hidden
+// concealed gives whole values, since a cut could hide what gives a credential away.
+func concealed(object v1alpha1.ObjectRef, path string, change fields.Change) (from, to string) {
+	conceal := func(raw string) string {
+		if raw != "" && classify.IsSecretField(object, change.Path) {
+			return credential.Hidden
+		}
+		return credential.Conceal(path, raw)
 	}
-	// Credentials are removed first, since a cut could hide the @ that gives them away.
-	if strings.Contains(raw[:min(len(raw), longestValue)], "://") {
-		raw = withoutCredentials(raw)
-	}
-	return strings.Clone(plain.Shorten(raw, longestValue))
-}
-
-func withoutCredentials(rawJSON string) string {
-	if !strings.Contains(rawJSON, "://") {
-		return rawJSON
-	}
-	return plain.WithoutCredentials(strings.ReplaceAll(rawJSON, `\u0026`, "&"))
+	return conceal(change.Old.Raw()), conceal(change.New.Raw())
 }
 
 // contrasted shows where two values differ, if their starts do not. Policies get the starts, so that they can match a prefix.
-func contrasted(shown policy.Change, change fields.Change) (from, to string) {
-	if shown.From == hidden || shown.From == "" || shown.To == "" || shown.From != shown.To && max(len(shown.From), len(shown.To)) < longestValue-utf8.UTFMax {
+func (c Case) contrasted(shown policy.Change, change fields.Change) (from, to string) {
+	if shown.From == credential.Hidden || shown.From == "" || shown.To == "" || shown.From != shown.To && max(len(shown.From), len(shown.To)) < longestValue-utf8.UTFMax {
 		return shown.From, shown.To
 	}
-	from, to = withoutCredentials(change.Old.Raw()), withoutCredentials(change.New.Raw())
-	if from == to {
+	if from, to = concealed(c.Object, change.Path.String(), change); from == to {
 		return shown.From, "(the same, with another credential)"
 	}
 	from, to = plain.Contrast(from, to, longestValue)
@@ -76,7 +67,7 @@ func (c Case) Fields(grounds []policy.Ground) []v1alpha1.Field {
 		for _, change := range c.Changes {
 			if change.Class == v1alpha1.Class(class) {
 				field := v1alpha1.Field{Path: shown[0].Path, Class: change.Class}
-				field.From, field.To = contrasted(shown[0], change.Change)
+				field.From, field.To = c.contrasted(shown[0], change.Change)
 				found, shown = append(found, field), shown[1:]
 			}
 		}

@@ -58,6 +58,8 @@ func (c Case) helmValues() []string {
 const (
 	OriginFieldManager = "kubectl-gitonly-propose"
 	originPrefix       = "gitonly-origin: "
+	// NoOrigin answers such a dry run where there is no origin to tell, so that the plugin knows that a guard runs.
+	NoOrigin = "gitonly-origin: none"
 )
 
 // Origin is who manages an object, and from which sources.

@@ -10,6 +10,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/ownership"
 	"gitonly.dev/gitonly/internal/phrase"
 	"gitonly.dev/gitonly/internal/plain"
@@ -111,7 +112,7 @@ func (c Case) Reason() string {
 	if change := c.Facts.ModeChange; change != nil {
 		reasons = append(reasons, fmt.Sprintf("sets %s from %q to %q", v1alpha1.LabelMode, change.From, change.To))
 	}
-	return plain.Shorten(plain.Line(strings.Join(reasons, "; ")), 500)
+	return plain.Shorten(plain.Line(credential.Redact(strings.Join(reasons, "; "))), 500)
 }
 
 var reasonFor = map[policy.Ground]string{

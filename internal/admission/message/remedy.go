@@ -8,6 +8,8 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/credential"
+	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/ownership"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/policy"
@@ -44,6 +46,9 @@ func (c Case) wayOut() []string {
 	window := c.Facts.Window
 	switch {
 	case slices.Contains(c.Decision.Objections, policy.Ground(v1alpha1.ClassMark)):
+		if sent, meant := c.misspeltAnnotation(); meant != "" {
+			return []string{fmt.Sprintf("gitonly does not read %s. Use the annotation %s, spelled so.", sent, meant)}
+		}
 		return []string{"Marks of ownership and exemption cannot be changed by hand, even under break-glass."}
 	case window.Action != "" || window.Problem != "":
 		return nil // The first line has said what is wrong.
@@ -56,6 +61,22 @@ func (c Case) wayOut() []string {
 	default:
 		return []string{"Emergency: " + BreakGlassCommand(c.Object)}
 	}
+}
+
+// misspeltAnnotation finds a key that was meant to ask something of a window: in another case, with other separators, or as a label.
+func (c Case) misspeltAnnotation() (sent fields.Path, meant string) {
+	letters := strings.NewReplacer("-", "", "_", "", ".", "").Replace
+	for _, change := range c.Changes {
+		key, _ := change.Path.MetadataKey()
+		for _, known := range []string{
+			v1alpha1.AnnotationBreakGlass, v1alpha1.AnnotationBreakGlassReason, v1alpha1.AnnotationBreakGlassTicket, v1alpha1.AnnotationBreakGlassOptions,
+		} {
+			if change.New != nil && strings.EqualFold(letters(key), letters(known)) {
+				return change.Path, known
+			}
+		}
+	}
+	return nil, ""
 }
 
 func (c Case) uiCannotBreakGlass() string {
@@ -88,7 +109,7 @@ func (c Case) latestGrant() v1alpha1.Grant { return c.Window.Spec.Grants[len(c.W
 // openWindow reads like "alice's window is open until 2026-03-01T02:30:00Z, for: INC-7".
 func (c Case) openWindow() string {
 	grant := c.latestGrant()
-	return fmt.Sprintf("%s's window is open until %s, for: %s", grant.By, breakglass.Format(c.Window.EndsAt()), plain.Shorten(plain.WithoutSecrets(grant.Reason), 100))
+	return fmt.Sprintf("%s's window is open until %s, for: %s", grant.By, breakglass.Format(c.Window.EndsAt()), plain.Shorten(credential.Redact(grant.Reason), 100))
 }
 
 // sharedWindow tells a second responder whose window their change falls under, and so when it ends.

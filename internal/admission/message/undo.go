@@ -9,6 +9,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/plain"
@@ -50,7 +51,7 @@ func (c Case) keepCommand(changes []classify.Change) string {
 		}
 	}
 	encoded, _ := json.Marshal(manifest) // It came from JSON.
-	if text := string(encoded); len(text) <= longest && text == plain.Line(withoutCredentials(text)) {
+	if text := string(encoded); len(text) <= longest && text == plain.Line(text) && !credential.In("", manifest) {
 		return "printf %s " + plain.ShellWord(text) + " | kubectl apply --server-side --field-manager=" + engine.KeptManager + " -f -"
 	}
 	return ""

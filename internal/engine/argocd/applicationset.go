@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/ignore"
 	"gitonly.dev/gitonly/internal/jsonview"
 	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/plain"
 )
 
 func digestApplicationSet(set *fields.Object) any {
@@ -57,7 +57,7 @@ func generatorSources(generators *jsonview.Value) []v1alpha1.Source {
 	var sources []v1alpha1.Source
 	for generator := range generators.Items() {
 		if git := generator.Get("git"); git != nil {
-			source := v1alpha1.Source{URL: plain.WithoutCredentials(git.Get("repoURL").Text()), Revision: cmp.Or(git.Get("revision").Text(), "HEAD")}
+			source := v1alpha1.Source{URL: credential.Redact(git.Get("repoURL").Text()), Revision: cmp.Or(git.Get("revision").Text(), "HEAD")}
 			if !strings.Contains(source.URL, "{{") {
 				sources = append(sources, source)
 			}

@@ -2,9 +2,13 @@
 package argocd
 
 import (
+	"fmt"
+	"slices"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/engine"
+	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/ownership/catalog"
 )
 
@@ -70,7 +74,7 @@ func (Engine) OwnerKey(owner v1alpha1.OwnerRef) (catalog.Key, bool) {
 }
 
 // Mark implements engine.Engine.
-func (Engine) Mark(view engine.View, key string) engine.Mark {
+func (Engine) Mark(view engine.View, object *fields.Object, key string) engine.Mark {
 	switch key {
 	case TrackingID, installationID:
 		return engine.Tracking
@@ -78,11 +82,20 @@ func (Engine) Mark(view engine.View, key string) engine.Mark {
 		return engine.Exemption
 	}
 	for _, namespace := range installations(view) {
-		if key == SettingsIn(view, namespace).trackingLabel(view.Config) {
+		if key == SettingsIn(view, namespace).trackingLabel(view.Config, object) {
 			return engine.Tracking
 		}
 	}
 	return engine.NoMark
+}
+
+// Unrecognised implements engine.Doubter. An admin who names engines has named this one's account too.
+func (Engine) Unrecognised(view engine.View, owner *engine.Owner) string {
+	namespace := Installation(owner)
+	if namespace == "" || !owner.Local || slices.Contains(view.Config.ArgoCD.Namespaces, namespace) || len(view.Config.Identities.Engines) > 0 {
+		return ""
+	}
+	return fmt.Sprintf("the guard does not recognise the Argo CD in namespace %s. An admin must add that to the chart's value argocd.namespaces", namespace)
 }
 
 // Installation is the namespace of the Argo CD that reconciles an Application. It is empty for any other owner.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/jsonview"
@@ -37,7 +38,7 @@ func (Engine) PlanRollback(_ *catalog.Catalog, app *fields.Object, to string, pa
 	}
 	plan.ID, plan.IsDeployed = target.id, target.equals(deployed)
 	for i, source := range target.sources {
-		step := v1alpha1.RollbackSource{URL: plain.WithoutCredentials(source.Get("repoURL").Text()), To: target.revisions[i]}
+		step := v1alpha1.RollbackSource{URL: credential.Redact(source.Get("repoURL").Text()), To: target.revisions[i]}
 		if i < len(deployed.revisions) && i < len(deployed.sources) && jsonview.Equal(source.Get("repoURL"), deployed.sources[i].Get("repoURL")) {
 			step.From = deployed.revisions[i]
 		}

@@ -78,16 +78,38 @@ func fromYAML[T any](text string) T {
 	return parsed
 }
 
-// trackingLabel is the label that decides ownership, or empty if none does.
-func (s *Settings) trackingLabel(guard *config.Config) string {
-	switch s.TrackingMethod {
-	case "label":
+// usualLabels are the key that Argo CD's Helm chart sets, and Argo CD's own default.
+var usualLabels = []string{keyPrefix + "instance", "app.kubernetes.io/instance"}
+
+// trackingLabel is the label that decides who owns an object, or empty if none does. The object may be nil.
+// Where argocd-cm names no method, or is in another cluster, only the object shows how Argo CD tracks.
+func (s *Settings) trackingLabel(guard *config.Config, object *fields.Object) string {
+	switch {
+	case s.TrackingMethod == "label":
 		return s.InstanceLabelKey
-	case "":
-		return guard.ArgoCD.TrackingLabel
-	default:
+	case s.TrackingMethod != "":
 		return ""
+	case guard.ArgoCD.TrackingLabel != "" || object == nil || object.Annotation(TrackingID) != "":
+		return guard.ArgoCD.TrackingLabel
 	}
+	labels := usualLabels
+	if s.Found {
+		labels = []string{s.InstanceLabelKey}
+	}
+	for _, label := range labels {
+		// Argo CD marks no CRD, so a label there is the chart's own.
+		if object.Label(label) != "" && isSetByArgoCD(object, fields.Label(label)) &&
+			object.Get("kind").Text() != catalog.CRDs.Kind && object.LastApplied().Annotation(TrackingID) == "" {
+			return label
+		}
+	}
+	return ""
+}
+
+func isSetByArgoCD(object *fields.Object, path fields.Path) bool {
+	return slices.ContainsFunc(object.Managers(), func(manager fields.Manager) bool {
+		return slices.Contains(SyncManagers, manager.Name) && manager.Names(path)
+	})
 }
 
 // systemIgnoreRules reads both forms of resource.customizations. A split key replaces its counterpart in the old map.

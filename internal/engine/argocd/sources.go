@@ -7,10 +7,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/jsonview"
-	"gitonly.dev/gitonly/internal/plain"
 )
 
 // SourcesOf lists where an Application's manifests come from.
@@ -27,7 +27,7 @@ func SourcesOf(app *fields.Object) []v1alpha1.Source {
 	var sources []v1alpha1.Source
 	for i, value := range declared {
 		source := v1alpha1.Source{
-			URL:      plain.WithoutCredentials(value.Get("repoURL").Text()),
+			URL:      credential.Redact(value.Get("repoURL").Text()),
 			Path:     value.Get("path").Text(),
 			Chart:    value.Get("chart").Text(),
 			Revision: targetRevisionOf(value),
@@ -54,7 +54,7 @@ func helmSourceOf(app *fields.Object, helm *jsonview.Value) *v1alpha1.HelmSource
 		Namespace:   cmp.Or(helm.Get("namespace").Text(), app.Get("spec", "destination", "namespace").Text()),
 	}
 	for _, file := range helm.Get("valueFiles").Texts() {
-		source.ValueFiles = append(source.ValueFiles, plain.WithoutCredentials(file))
+		source.ValueFiles = append(source.ValueFiles, credential.Redact(file))
 	}
 	// Argo CD reads values only where there is no valuesObject.
 	values := helm.Get("valuesObject")

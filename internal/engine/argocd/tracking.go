@@ -14,6 +14,9 @@ import (
 // TrackingID is the annotation that ties an object to its Application.
 const TrackingID = keyPrefix + "tracking-id"
 
+// SyncManagers are the field managers of a sync. An object that has one may be Argo CD's, whatever its marks.
+var SyncManagers = []string{"argocd-controller", "argocd-application-controller"}
+
 const (
 	installationID     = keyPrefix + "installation-id"
 	hookAnnotation     = keyPrefix + "hook"
@@ -31,7 +34,7 @@ func (e Engine) Claims(view engine.View, subject engine.Subject) []engine.Claim 
 	}
 	for _, namespace := range installations(view) {
 		settings := SettingsIn(view, namespace)
-		if label := settings.trackingLabel(view.Config); label != "" && subject.Old.Label(label) != "" {
+		if label := settings.trackingLabel(view.Config, subject.Old); label != "" && subject.Old.Label(label) != "" {
 			claim := claimFor(view, subject, subject.Old.Label(label), func(*Settings) bool { return true })
 			// Every Helm release has the default label, and children inherit it.
 			claim.Doubtful = claim.Doubtful || !engine.WrittenBy(e, subject.Old)

@@ -143,7 +143,7 @@ func keepsContract(t *testing.T, f fixture) engine.Engine {
 	}, ownership.Root)
 	for _, place := range []string{"labels", "annotations"} {
 		for _, mark := range kept.Old.Get("metadata", place).Members() {
-			if resolver.Mark(mark.Key) != engine.Tracking {
+			if resolver.Mark(kept.Old, mark.Key) != engine.Tracking {
 				t.Errorf("%s is not a tracking mark", mark.Key)
 			}
 		}

@@ -129,7 +129,7 @@ func (Engine) OwnerKey(ref v1alpha1.OwnerRef) (catalog.Key, bool) {
 }
 
 // Mark implements engine.Engine.
-func (Engine) Mark(_ engine.View, key string) engine.Mark {
+func (Engine) Mark(_ engine.View, _ *fields.Object, key string) engine.Mark {
 	switch key {
 	case kustomizeGroup + "/name", kustomizeGroup + "/namespace", helmGroup + "/name", helmGroup + "/namespace",
 		resourceSetLabels + "/name", resourceSetLabels + "/namespace", "meta.helm.sh/release-name", "meta.helm.sh/release-namespace":

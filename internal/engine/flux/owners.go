@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/jsonview"
@@ -137,7 +138,7 @@ func digestSource(object *fields.Object) any { return SourceOf(object) }
 // SourceOf is the URL and revision of a GitRepository, or of another of Flux's sources.
 func SourceOf(object *fields.Object) v1alpha1.Source {
 	spec := object.Get("spec")
-	source := v1alpha1.Source{URL: plain.WithoutCredentials(spec.Get("url").Text())}
+	source := v1alpha1.Source{URL: credential.Redact(spec.Get("url").Text())}
 	if bucket := spec.Get("bucketName").Text(); bucket != "" {
 		source.URL = spec.Get("endpoint").Text() + "/" + bucket
 	}

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plain"
 )
 
 // concealer replaces secret values by numbered placeholders. Equal values get the same one, so that the verdict stays the same.
@@ -49,7 +49,7 @@ func (c concealer) object(object map[string]any) {
 	c.credentials(object)
 	if manifest != nil {
 		text, _ := json.Marshal(manifest) // It came from JSON.
-		annotations[fields.LastApplied] = string(text)
+		mapAt(object, "metadata", "annotations")[fields.LastApplied] = string(text)
 	}
 }
 
@@ -80,27 +80,17 @@ func (c concealer) secret(object, annotations map[string]any) {
 	})
 }
 
-// credentials conceals those in URLs and in a window's reason. A text keeps a placeholder, so that a new password is still a change.
-func (c concealer) credentials(node any) any {
-	switch value := node.(type) {
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if reason, isText := value[key].(string); isText && key == v1alpha1.AnnotationBreakGlassReason {
-				value[key] = plain.WithoutSecrets(reason)
-			} else {
-				value[key] = c.credentials(value[key])
-			}
-		}
-	case []any:
-		for i := range value {
-			value[i] = c.credentials(value[i])
-		}
-	case string:
-		if clean := plain.WithoutCredentials(value); clean != value {
-			return strings.Replace(clean, "://", "://"+c.placeholder(value)+":hidden@", 1)
+// credentials gives each a placeholder, so that a new password is still a change. A window's reason stays readable.
+func (c concealer) credentials(object map[string]any) {
+	if annotations := mapAt(object, "metadata", "annotations"); annotations[v1alpha1.AnnotationBreakGlassReason] != nil {
+		annotations[v1alpha1.AnnotationBreakGlassReason] = credential.Redact(fmt.Sprint(annotations[v1alpha1.AnnotationBreakGlassReason]))
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		// A Secret's values are placeholders already.
+		if object["kind"] != "Secret" || key != "data" && key != "stringData" {
+			object[key] = credential.Replace(key, object[key], func(text string) any { return "password=" + c.placeholder(text) })
 		}
 	}
-	return node
 }
 
 // mapAt is nil where there is no map. It is the object's own, and no copy.

@@ -159,7 +159,7 @@ func (o *auditOptions) explainOmissions(found *history.History) {
 		fmt.Fprintln(o.ErrOut, "Warning:", omission)
 	}
 	switch {
-	case len(found.Entries)+len(found.Windows) > 0:
+	case len(found.Entries)+len(found.Windows)+len(found.Restored) > 0:
 	case found.Filter.Namespace != "":
 		fmt.Fprintf(o.ErrOut, "Nothing found in namespace %s. Use -A for all namespaces.\n", plain.Line(found.Filter.Namespace))
 	default:

@@ -14,7 +14,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/history"
 )
 
@@ -94,8 +94,8 @@ func (p *plugin) readCluster(ctx context.Context, filter history.Filter, now tim
 	if err != nil {
 		return nil, source, err
 	}
-	source.Server = plain.WithoutCredentials(config.Host)
-	cluster, err := p.client()
+	source.Server = credential.Redact(config.Host)
+	cluster, err := p.clientForAllRecords()
 	if err != nil {
 		return nil, source, err
 	}

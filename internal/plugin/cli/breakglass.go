@@ -125,7 +125,9 @@ func (o *breakGlassOptions) advise(opened []*windows.Window) {
 		}
 		return o.about(opened[0], verb, flags...)
 	}
-	if opened[0].Spec.Pause == nil {
+	if o.warnings.cannotHold {
+		o.say("You may make your fix with kubectl now, but self-heal can UNDO it: see the warning above. Only a commit will last.")
+	} else if opened[0].Spec.Pause == nil {
 		o.say("Make your fix with kubectl now. Self-heal will leave it alone, but will recreate what you delete.")
 	}
 	if by := opened[0].Spec.UIAllowedBy; by != "" {

@@ -161,5 +161,5 @@ func (p *plugin) reviewOf(ctx context.Context, write capture.Write) ([]byte, err
 			capture.TrimOwner(object)
 		}
 	}
-	return write.Review(self.Status.UserInfo, objects, func(key string) bool { return known.Mark(key) != engine.NoMark }, time.Now())
+	return write.Review(self.Status.UserInfo, objects, func(key string) bool { return known.Mark(nil, key) != engine.NoMark }, time.Now())
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/git"
 	"gitonly.dev/gitonly/internal/plugin/gitedit"
@@ -52,9 +53,9 @@ func (c cause) change(user string, items []objectPatchResult, result gitResult) 
 		values = append(values, fmt.Sprintf("Helm value %s, in %s", value.Key, value.In))
 	}
 	var message strings.Builder
-	for _, paragraph := range [][]string{{plain.Shorten(plain.Line(plain.WithoutCredentials(subject)), 72)}, changes, values, result.Notes, trailers} {
+	for _, paragraph := range [][]string{{plain.Shorten(plain.Line(credential.Redact(subject)), 72)}, changes, values, result.Notes, trailers} {
 		for _, line := range paragraph {
-			message.WriteString(plain.Line(plain.WithoutCredentials(line)) + "\n")
+			message.WriteString(plain.Line(credential.Redact(line)) + "\n")
 		}
 		message.WriteString("\n") // Git drops the empty lines that are too many.
 	}

@@ -13,7 +13,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/windows"
 )
 
@@ -66,7 +66,7 @@ func (o *extendOptions) run(ctx context.Context) error {
 	for i, object := range objects {
 		records, window, err := o.request(ctx, object, map[string]any{
 			v1alpha1.AnnotationBreakGlass:       breakglass.Format(ends[i]),
-			v1alpha1.AnnotationBreakGlassReason: cmp.Or(plain.WithoutSecrets(strings.TrimSpace(o.reason)), latestGrant(open[i]).Reason),
+			v1alpha1.AnnotationBreakGlassReason: cmp.Or(credential.Redact(strings.TrimSpace(o.reason)), latestGrant(open[i]).Reason),
 		})
 		if err != nil || window == nil {
 			return err

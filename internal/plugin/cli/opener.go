@@ -12,7 +12,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/windows"
 	"gitonly.dev/gitonly/internal/timetext"
 )
@@ -50,7 +50,7 @@ func (o *opener) begin(ctx context.Context) (err error) {
 		return errors.New("say why, for the record: add --reason 'INC-42: checkout is down'")
 	}
 	// Concealed here too, so that a pasted credential stays out of the API server's audit log and of printed commands.
-	o.reason = plain.WithoutSecrets(o.reason)
+	o.reason = credential.Redact(o.reason)
 	if o.known, err = windows.Read(ctx, o.cluster, o.ns); err != nil && !errors.Is(err, windows.ErrNotInstalled) {
 		// The guard decides who may open a window, so not being able to read records stops nobody here.
 		o.known, err = &windows.Records{Partial: true, Now: time.Now()}, nil

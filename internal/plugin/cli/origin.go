@@ -23,12 +23,16 @@ import (
 )
 
 // originListener keeps the guard's answer to a dry run, and drops its other warnings.
-type originListener struct{ origin *message.Origin }
+type originListener struct {
+	origin   *message.Origin
+	answered bool
+}
 
 func (l *originListener) HandleWarningHeader(_ int, _, text string) {
 	if origin, ok := message.ParseOrigin(text); ok {
 		l.origin = &origin
 	}
+	l.answered = l.answered || l.origin != nil || text == message.NoOrigin
 }
 
 // dryRunner is a client whose writes change nothing, and are answered with the object's origin.
@@ -47,6 +51,16 @@ func (r *responder) dryRunner() (client.Client, *originListener, error) {
 	return client.NewDryRunClient(client.WithFieldOwner(cluster, message.OriginFieldManager)), listener, nil
 }
 
+// askForOrigin makes a dry run that the guard answers. Someone who may only read is refused.
+func askForOrigin(ctx context.Context, dryRunner client.Client, object v1alpha1.ObjectRef) (*unstructured.Unstructured, error) {
+	probe := &unstructured.Unstructured{}
+	probe.SetGroupVersionKind(schema.GroupVersionKind{Group: object.Group, Version: object.Version, Kind: object.Kind})
+	probe.SetNamespace(object.Namespace)
+	probe.SetName(object.Name)
+	// A write that changes nothing is not judged.
+	return probe, dryRunner.Patch(ctx, probe, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"kubectl-gitonly":"dry run"}}}`)))
+}
+
 // originOf asks the guard who manages an object, or else works it out from what the user may read.
 // It returns nil for an object that no engine manages, and no sources if the user may not see them.
 func (r *responder) originOf(ctx context.Context, object v1alpha1.ObjectRef) (*message.Origin, error) {
@@ -54,13 +68,7 @@ func (r *responder) originOf(ctx context.Context, object v1alpha1.ObjectRef) (*m
 	if err != nil {
 		return nil, err
 	}
-	probe := &unstructured.Unstructured{}
-	probe.SetGroupVersionKind(schema.GroupVersionKind{Group: object.Group, Version: object.Version, Kind: object.Kind})
-	probe.SetNamespace(object.Namespace)
-	probe.SetName(object.Name)
-	// A write that changes nothing is not judged. Someone who may only read is refused.
-	_ = dryRunner.Patch(ctx, probe, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"kubectl-gitonly":"dry run"}}}`)))
-	if listener.origin != nil {
+	if _, _ = askForOrigin(ctx, dryRunner, object); listener.origin != nil {
 		return listener.origin, nil
 	}
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -119,8 +120,20 @@ func (o *pauser) check(ctx context.Context, p *place) (*rehearsal, error) {
 	return plan, o.need(ctx, rights...)
 }
 
+// pauseTimeout allows for a replica that is restarting.
+const pauseTimeout = time.Minute
+
 func (o *pauser) openPause(ctx context.Context, p place) (*windows.Window, error) {
 	_, window, err := o.open(ctx, p)
+	if err == nil && window != nil {
+		// The pause starts when the guard has read its annotation back. A failure shows in the record that was read last.
+		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, pauseTimeout, true, func(ctx context.Context) (bool, error) {
+			return !window.Status.AwaitingAnnotation || o.reread(ctx, window) == nil && !window.Status.AwaitingAnnotation, nil
+		})
+		if window.Status.AwaitingAnnotation {
+			return nil, fmt.Errorf("the app is NOT paused yet: no guard has confirmed the pause. It starts when one does. To look at the guard:\n  %s", o.gitonly("", "doctor"))
+		}
+	}
 	if err == nil && (window == nil || window.Spec.Pause == nil) {
 		return nil, fmt.Errorf("the app is NOT paused: no record shows the pause. To look at the guard:\n  %s", o.gitonly("", "doctor"))
 	}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/records"
 	"gitonly.dev/gitonly/internal/version"
 )
 
@@ -44,8 +45,14 @@ func (p *plugin) namespace() (string, error) {
 
 func (p *plugin) restConfig() (*rest.Config, error) { return p.flags.ToRESTConfig() }
 
-// client knows Kubernetes' own kinds and gitonly's records.
+// client knows Kubernetes' own kinds, and the records that the guard has made.
 func (p *plugin) client() (client.Client, error) {
+	cluster, err := p.clientForAllRecords()
+	return records.Genuine(cluster), err
+}
+
+// clientForAllRecords also sees the restored ones.
+func (p *plugin) clientForAllRecords() (client.Client, error) {
 	config, err := p.restConfig()
 	if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/windows"
 )
 
@@ -104,7 +104,7 @@ func (o *reapplyOptions) report(records *windows.Records, ref v1alpha1.ObjectRef
 		if field := changedField(outcome.Change); outcome.Err == nil {
 			result.Reapplied = append(result.Reapplied, field)
 		} else {
-			reason, _, _ := strings.Cut(plain.WithoutCredentials(refusalText(o.explain(outcome.Err, ref))), "\n")
+			reason, _, _ := strings.Cut(credential.Redact(refusalText(o.explain(outcome.Err, ref))), "\n")
 			result.NotReapplied = append(result.NotReapplied, notUndoneResult{field, reason})
 		}
 	}

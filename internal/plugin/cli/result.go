@@ -16,7 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/windows"
 	"gitonly.dev/gitonly/internal/window/hold"
 )
@@ -79,6 +79,8 @@ type changeResult struct {
 	Irreversible bool `json:"irreversible,omitempty"`
 	ViaUI        bool `json:"viaUI,omitempty"`
 	PartOfPause  bool `json:"partOfPause,omitempty"`
+	// Live says whether the object has the value. It is set only while no guard answers, and only where that can be seen.
+	Live *bool `json:"live,omitempty"`
 }
 
 func newChangeResult(records *windows.Records, change *v1alpha1.Change) changeResult {
@@ -151,6 +153,14 @@ func editResult(object v1alpha1.ObjectRef, edit hold.Edit) fieldResult {
 }
 
 func newFieldResult(object v1alpha1.ObjectRef, path string, before, after any) fieldResult {
+	// An earlier release's record may have a credential.
+	conceal := func(value any) any {
+		if hold.Concealed(value) || credential.In(path, value) {
+			return hidden{}
+		}
+		return value
+	}
+	before, after = conceal(before), conceal(after)
 	result := fieldResult{Object: object, Path: path, Before: before, After: after, summary: path + ": " + transition(before, after)}
 	if isHidden(before) || isHidden(after) {
 		result.Before, result.After, result.Concealed = nil, nil, true
@@ -163,8 +173,7 @@ type hidden struct{}
 
 func isHidden(value any) bool {
 	_, marked := value.(hidden)
-	text := compactJSON(value)
-	return marked || hold.Concealed(value) || plain.WithoutCredentials(text) != text
+	return marked || hold.Concealed(value) || credential.In("", value)
 }
 
 // resultOutput is kubectl's -o, for results that are not API objects.

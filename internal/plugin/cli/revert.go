@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/windows"
 )
 
@@ -187,7 +187,7 @@ func withChanges(choices []choice) []choice {
 }
 
 func whyNotUndone(err error) string {
-	firstLine, _, _ := strings.Cut(plain.WithoutCredentials(refusalText(err)), "\n")
+	firstLine, _, _ := strings.Cut(credential.Redact(refusalText(err)), "\n")
 	switch {
 	case errors.Is(err, windows.ErrConcealed):
 		return firstLine + "; Git's value returns with the first sync after the window"

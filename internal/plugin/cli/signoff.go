@@ -16,7 +16,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/windows"
 	"gitonly.dev/gitonly/internal/signoff"
 	"gitonly.dev/gitonly/internal/window/parts"
@@ -64,7 +64,7 @@ func (o *signOffOptions) check() error {
 		return errors.New("say which window, with --window NAME. To list them: " + o.gitonly("", "audit", "-A", "--unreviewed"))
 	}
 	// Concealed here too, so that a pasted credential stays out of the API server's audit log.
-	o.comment, o.ticket = plain.WithoutSecrets(strings.TrimSpace(o.comment)), breakglass.CleanTicket(o.ticket)
+	o.comment, o.ticket = credential.Redact(strings.TrimSpace(o.comment)), breakglass.CleanTicket(o.ticket)
 	return errors.Join(signoff.CheckComment(o.comment), breakglass.CheckTicket(o.ticket))
 }
 

@@ -17,7 +17,9 @@ type statusOptions struct{ responder }
 type statusResult struct {
 	metav1.TypeMeta `json:",inline"`
 
-	Items []windowResult `json:"items"`
+	// NoGuard says how it is known that no guard answers. The records may then be out of date.
+	NoGuard string         `json:"noGuard,omitempty"`
+	Items   []windowResult `json:"items"`
 	// Lost are the fixes that ended in the last day without reaching Git.
 	Lost []lossResult `json:"lost"`
 	// Leftovers were created by hand during windows that ended in the last day, and that are settled otherwise.
@@ -60,8 +62,15 @@ func (o *statusOptions) run(ctx context.Context) error {
 	shown := slices.Concat(open, slices.DeleteFunc(current.windows, isOpen))
 
 	result := newWindowList()
+	if result.NoGuard = o.whyNoGuard(ctx, current); result.NoGuard != "" {
+		o.note("Warning: no guard answers (%s). The records may be out of date, so each fix is shown as it is on its object. "+
+			"An admin can find the cause with kubectl gitonly doctor.", result.NoGuard)
+	}
 	for _, window := range shown {
 		item := newWindowResult(records, window)
+		if result.NoGuard != "" {
+			o.markLive(ctx, records, window, &item)
+		}
 		item.Created = o.createdUnder(ctx, window)
 		result.Items = append(result.Items, item)
 	}
@@ -112,6 +121,17 @@ var outcomeWords = map[v1alpha1.Outcome]string{
 	v1alpha1.OutcomeUnsettled:  "UNSETTLED",
 }
 
+func (c changeResult) word() string {
+	switch {
+	case c.Live == nil:
+		return outcomeWords[c.Outcome]
+	case *c.Live:
+		return "live"
+	default:
+		return "GONE"
+	}
+}
+
 func (o *statusOptions) describe(ctx context.Context, current state, window *windows.Window, result windowResult) {
 	records := current.records
 	o.say("Window %s on %s: %s", window.Name, subjectOf(window), standing(window, records.Now))
@@ -126,7 +146,7 @@ func (o *statusOptions) describe(ctx context.Context, current state, window *win
 	o.describePause(records, window)
 	lines := listing{responder: &o.responder}
 	for _, change := range slices.DeleteFunc(slices.Clone(result.Changes), func(change changeResult) bool { return change.PartOfPause }) {
-		lines.add(change.Object, "%-10s  %s  (%s)", outcomeWords[change.Outcome], change.summary, change.details())
+		lines.add(change.Object, "%-10s  %s  (%s)", change.word(), change.summary, change.details())
 	}
 	o.listCreated("  ", createdHeading, result.Created)
 

@@ -13,6 +13,8 @@ type guardWarnings struct {
 	rest.WarningHandler
 	// unmanaged is set once the guard has said that no engine manages the written object.
 	unmanaged bool
+	// cannotHold is set once it has said that the engine may undo a fix.
+	cannotHold bool
 }
 
 func (g *guardWarnings) HandleWarningHeader(code int, agent, text string) {
@@ -21,6 +23,7 @@ func (g *guardWarnings) HandleWarningHeader(code int, agent, text string) {
 	case strings.Contains(text, phrase.NeedsNoWindow):
 		g.unmanaged = true
 	default:
+		g.cannotHold = g.cannotHold || strings.HasPrefix(text, phrase.CannotHold)
 		g.WarningHandler.HandleWarningHeader(code, agent, text)
 	}
 }

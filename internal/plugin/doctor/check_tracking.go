@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/engine/argocd"
-	"gitonly.dev/gitonly/internal/misconfig"
 )
 
 const helmInstanceLabel = "app.kubernetes.io/instance"
@@ -19,15 +19,15 @@ type labelTracker struct {
 	label    string
 }
 
-// findLabelTracking asks what the guard asks, for an Argo CD whose image tag does not give its version away.
-func (g *gatherer) findLabelTracking(ctx context.Context) {
-	var finder misconfig.Finder
+// findLabelTracking reads the marks of synced objects, for an Argo CD whose image tag does not give its version away.
+func (g *gatherer) findLabelTracking() {
 	g.labelTracking = map[string]bool{}
-	for _, o := range g.owners {
-		if _, ref, _ := g.known.AsOwner(o.ref); g.known.Owner(ref) != nil {
-			namespace := argocd.Installation(g.known.Owner(ref))
-			if _, asked := g.labelTracking[namespace]; !asked && namespace != "" {
-				g.labelTracking[namespace] = finder.TracksByLabel(ctx, g.live, namespace)
+	for _, o := range g.objects {
+		if owner := g.known.Owner(o.management.Owner); owner != nil {
+			namespace := argocd.Installation(owner)
+			label := argocd.SettingsIn(g.known.View, namespace).InstanceLabelKey
+			if namespace != "" && label != "" && g.known.Mark(o.Old, label) == engine.Tracking && o.Old.Label(label) != "" {
+				g.labelTracking[namespace] = true
 			}
 		}
 	}
@@ -58,10 +58,13 @@ func (s *Snapshot) labelTrackers() []labelTracker {
 func trackingLabel(_ context.Context, s *Snapshot) []Finding {
 	var findings []Finding
 	for _, tracker := range s.labelTrackers() {
-		if tracker.label != s.guard.Config.ArgoCD.TrackingLabel {
+		// The API server finds the others by Argo CD's entry in their managedFields.
+		if slices.ContainsFunc(s.objects, func(o object) bool {
+			return !o.reachesGuard && o.Ref.Kind != "Lease" && o.Old.Label(tracker.label) != ""
+		}) {
 			fix := Fix{Advice: "Name the label in the chart's values.", Values: values{"argocd.trackingLabel": tracker.label}.yaml()}
 			findings = append(findings, about(tracker.settings, fix,
-				"has Argo CD track by the label %s. The API server does not look for it, so edits of those objects never reach the guard.", tracker.label))
+				"has Argo CD track by the label %s. Some objects have only that label, for which the API server does not look, so their edits never reach the guard.", tracker.label))
 		}
 	}
 	return findings

@@ -47,6 +47,7 @@ func Gather(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, op
 	if g.api, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
 		return nil, err
 	}
+	g.api = records.Genuine(g.api)
 	// Every user may do this, so a failure means a wrong address or credentials, and not one gap among others.
 	if _, err := g.api.RESTMapper().RESTMapping(schema.GroupKind{Kind: "Namespace"}); err != nil {
 		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
@@ -60,7 +61,7 @@ func Gather(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, op
 	g.listSources(ctx)
 	g.listSyncEvents(ctx)
 	g.listObjects(ctx)
-	g.findLabelTracking(ctx)
+	g.findLabelTracking()
 	g.listGrants(ctx)
 	g.listPods(ctx)
 	g.listRecords(ctx)

@@ -10,6 +10,7 @@ import (
 	"gitonly.dev/gitonly/internal/admission"
 	"gitonly.dev/gitonly/internal/admission/review"
 	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/engine"
 	"gitonly.dev/gitonly/internal/fields"
 	"gitonly.dev/gitonly/internal/jsonview"
@@ -85,13 +86,13 @@ func (i *Inspector) Field(ctx context.Context, path fields.Path) (Field, bool) {
 	field := Field{Path: path.String(), InGit: i.InGit(path), Class: classed[0].Class, IgnoredBy: classed[0].IgnoredBy}
 	secret := classify.IsSecretField(i.Ref, path)
 	if !secret {
-		field.Value = shown(change.Old.Raw())
+		field.Value = shown(path, change.Old.Raw())
 	}
 	for _, edit := range i.held {
 		if edit.Path.Contains(path) {
 			field.Held = true
 			if !secret {
-				field.GitValue = shown(gitValue(edit, path))
+				field.GitValue = shown(path, gitValue(edit, path))
 			}
 		}
 	}
@@ -117,8 +118,8 @@ func gitValue(edit hold.Edit, path fields.Path) string {
 	return encoded.Raw()
 }
 
-func shown(json string) string {
-	return plain.Shorten(plain.WithoutCredentials(strings.ReplaceAll(json, `\u0026`, "&")), longestValue)
+func shown(path fields.Path, json string) string {
+	return plain.Shorten(strings.ReplaceAll(credential.Conceal(path.String(), json), `\u0026`, "&"), longestValue)
 }
 
 // Deletion classes the deletion of the whole object.

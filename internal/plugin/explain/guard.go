@@ -13,6 +13,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/installs"
 	"gitonly.dev/gitonly/internal/phrase"
 )
 
@@ -41,10 +42,12 @@ type Guard struct {
 func (g *Guard) Registered() bool { return g.Validating || g.Mutating }
 
 // FindGuard reads as much as the user may.
-func FindGuard(ctx context.Context, reader client.Reader) *Guard {
+func FindGuard(ctx context.Context, cluster client.Client) *Guard {
 	guard := &Guard{Config: config.Default()}
-	guard.findWebhooks(ctx, reader)
-	guard.findConfig(ctx, reader)
+	guard.findWebhooks(ctx, cluster)
+	guard.findConfig(ctx, cluster)
+	// Only an admin may ask this. Others go by the namespaces in the settings.
+	guard.Config, _ = (&installs.Finder{Client: cluster}).Complete(ctx, cluster, guard.Config)
 	return guard
 }
 

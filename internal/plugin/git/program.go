@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 )
 
@@ -35,7 +36,7 @@ func (c command) run(ctx context.Context, args ...string) (stdout, stderr string
 	case err != nil && ctx.Err() != nil:
 		err = ctx.Err()
 	case err != nil && said.Len()+out.Len() > 0:
-		err = fmt.Errorf("git %s said: %s", args[0], plain.Shorten(plain.WithoutCredentials(strings.TrimSpace(said.String()+out.String())), 2000))
+		err = fmt.Errorf("git %s said: %s", args[0], plain.Shorten(credential.Redact(strings.TrimSpace(said.String()+out.String())), 2000))
 	case err != nil:
 		err = fmt.Errorf("git %s: %w", args[0], err)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 )
 
 var scpLike = regexp.MustCompile(`^(?:\w[\w.-]*@)?(\w[\w.-]*):([^:-].*)$`)
@@ -27,7 +27,7 @@ func parse(address string) (*url.URL, error) {
 		!strings.HasPrefix(parsed.Host, "-") && !strings.HasPrefix(parsed.User.Username(), "-"):
 		return parsed, nil
 	}
-	return nil, fmt.Errorf("%q is not the URL of a Git repository", plain.WithoutCredentials(address))
+	return nil, fmt.Errorf("%q is not the URL of a Git repository", credential.Redact(address))
 }
 
 // identify is the same for all of a repository's URLs on one host.
@@ -75,7 +75,7 @@ func pullRequestLink(address, base, branch, answer string) string {
 		site.Path += "/compare/" + base + "..." + branch
 	default:
 		if match := offeredLink.FindStringSubmatch(answer); match != nil {
-			return plain.WithoutCredentials(match[1])
+			return credential.Redact(match[1])
 		}
 		return ""
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/gitedit"
 )
@@ -198,7 +199,7 @@ func (w *Workspace) Copy(ctx context.Context, source v1alpha1.Source) (string, e
 	}
 
 	var err error
-	url := plain.WithoutCredentials(source.URL)
+	url := credential.Redact(source.URL)
 	if c.remote = w.listed[identify(url)]; c.remote == nil {
 		w.Progress("Fetching " + url)
 		if c.remote, err = listRemote(ctx, c.parent, name, url); err != nil {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/window/hold"
 )
@@ -80,13 +81,13 @@ func UnfitForGit(request Request) error {
 		return errors.New("a Secret's values are never written to Git; change them where you keep your secrets")
 	}
 	if request.Create {
-		if manifest := encode(Manifest(request.Live)); plain.WithoutCredentials(manifest) != manifest {
-			return errors.New("it holds a URL with a password or token, which is never written to Git")
+		if credential.In("", Manifest(request.Live)) {
+			return errors.New("it holds a password or token, which is never written to Git; put that in a Secret")
 		}
 	}
 	for _, edit := range request.Edits {
-		if after := encode(edit.After); plain.WithoutCredentials(after) != after {
-			return fmt.Errorf("%s holds a URL with a password or token, which is never written to Git", edit.Path)
+		if credential.In(edit.Path.String(), edit.After) {
+			return fmt.Errorf("%s holds a password or token, which is never written to Git; put that in a Secret", edit.Path)
 		}
 		if hold.Concealed(edit.Before) {
 			return fmt.Errorf("the earlier value of %s was not recorded (it was very long, or held a credential), so it cannot be checked against the file", edit.Path)
@@ -122,5 +123,5 @@ func show(value any) string {
 	if value == nil {
 		return "nothing"
 	}
-	return plain.Shorten(plain.WithoutCredentials(encode(value)), 80)
+	return plain.Shorten(credential.Conceal("", encode(value)), 80)
 }

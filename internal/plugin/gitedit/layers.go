@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plugin/helm"
 	"gitonly.dev/gitonly/internal/plugin/yamledit"
 )
@@ -226,9 +226,9 @@ func (all layers) withoutSecrets(err error) error {
 
 // checkPublic keeps a list that is written whole from carrying a secret into Git.
 func (all layers) checkPublic(old, value any, chart helm.Chart) error {
-	before, after := encode(old), encode(value)
-	if plain.WithoutCredentials(after) != after && plain.WithoutCredentials(before) == before {
-		return errors.New("it would hold a URL with a password or token, which is never written to Git")
+	after := encode(value)
+	if credential.In("", value) && !credential.In("", old) {
+		return errors.New("it would hold a password or token, which is never written to Git")
 	}
 	if slices.ContainsFunc(all.secrets(string(chart["values.yaml"])), func(secret string) bool { return strings.Contains(after, strings.Trim(encode(secret), `"`)) }) {
 		return errors.New("it would hold text from a Secret, which is never written to Git")

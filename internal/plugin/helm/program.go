@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/plain"
 )
 
@@ -45,7 +46,7 @@ func run(ctx context.Context, dir string, input []byte, args ...string) ([]byte,
 		said = failure
 	}
 	said, _, _ = strings.Cut(said, "Use --debug flag")
-	return nil, errors.New(plain.Shorten(plain.WithoutCredentials(strings.Join(strings.Fields(said), " ")), 600))
+	return nil, errors.New(plain.Shorten(credential.Redact(strings.Join(strings.Fields(said), " ")), 600))
 }
 
 var (
@@ -63,7 +64,7 @@ func Pull(ctx context.Context, repository, name, version string) (Chart, error) 
 	case isAlias && chartName.MatchString(alias):
 		return pull(ctx, version, alias+"/"+name)
 	case !repositoryURL.MatchString(repository):
-		return nil, fmt.Errorf("%q is not the URL of a chart repository", plain.WithoutCredentials(repository))
+		return nil, fmt.Errorf("%q is not the URL of a chart repository", credential.Redact(repository))
 	case strings.HasPrefix(repository, "oci://"):
 		reference := strings.TrimSuffix(strings.TrimSuffix(repository, "/")+"/"+name, "/")
 		if strings.HasPrefix(version, "sha256:") {

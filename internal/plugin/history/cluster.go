@@ -14,7 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
+	"gitonly.dev/gitonly/internal/records"
 	"gitonly.dev/gitonly/internal/window/parts"
 )
 
@@ -32,13 +33,13 @@ type ClusterSource struct {
 }
 
 // FromCluster reads the guard's records. It needs no running guard.
-func FromCluster(ctx context.Context, cluster client.Reader, source ClusterSource, filter Filter, now time.Time) (*History, error) {
+func FromCluster(ctx context.Context, cluster client.Client, source ClusterSource, filter Filter, now time.Time) (*History, error) {
 	// A record about one namespace may be kept in another: a window beside its Application, and the
 	// records of a deleted namespace beside the guard.
-	history, oldest, err := readRecords(ctx, cluster, "", filter, now)
+	history, all, err := readRecords(ctx, cluster, "", filter, now)
 	if apierrors.IsForbidden(err) && filter.Namespace != "" {
 		source.OnlyNamespace = filter.Namespace
-		history, oldest, err = readRecords(ctx, cluster, filter.Namespace, filter, now)
+		history, all, err = readRecords(ctx, cluster, filter.Namespace, filter, now)
 	}
 	switch {
 	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
@@ -49,7 +50,7 @@ func FromCluster(ctx context.Context, cluster client.Reader, source ClusterSourc
 	case err != nil:
 		return nil, fmt.Errorf("reading the records: %w", err)
 	}
-	coverage, err := readCoverage(ctx, cluster, source, filter.Namespace, oldest, history.GeneratedAt)
+	coverage, err := readCoverage(ctx, records.Genuine(cluster), source, filter.Namespace, all, history.GeneratedAt)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func FromCluster(ctx context.Context, cluster client.Reader, source ClusterSourc
 // Unreachable stands for the History of a cluster whose records could not be read.
 func Unreachable(source ClusterSource, cause error, filter Filter, now time.Time) *History {
 	history := newHistory(filter, now)
-	why, _, _ := strings.Cut(plain.WithoutCredentials(cause.Error()), "\n")
+	why, _, _ := strings.Cut(credential.Redact(cause.Error()), "\n")
 	coverage := newCoverage(source, history.GeneratedAt)
 	coverage.Unknown, coverage.Gaps = "its records could not be read", []Gap{{From: filter.Since, To: coverage.Until, Cause: GapUnreachable, Detail: why}}
 	history.Source.Cluster, history.Coverage = &source, []Coverage{coverage}
@@ -75,33 +76,52 @@ func (h *History) setCluster(name string) {
 	for i := range h.Windows {
 		h.Windows[i].Cluster = name
 	}
+	for i := range h.Restored {
+		h.Restored[i] = h.Restored[i].inCluster(name)
+	}
 }
 
-// readRecords also returns the time of the oldest record, whether or not that matches the filter.
-func readRecords(ctx context.Context, cluster client.Reader, namespace string, filter Filter, now time.Time) (history *History, oldest time.Time, err error) {
+// overview is what all of the guard's records show, whether or not they match the filter.
+type overview struct {
+	oldest      time.Time
+	modeChanges []modeChange
+}
+
+func readRecords(ctx context.Context, cluster client.Client, namespace string, filter Filter, now time.Time) (history *History, all overview, err error) {
 	history = newHistory(filter, now)
 	err = eachPage(ctx, cluster, namespace, func(page *v1alpha1.AuditEntryList) {
 		for i := range page.Items {
+			if v1alpha1.IsRestored(&page.Items[i]) {
+				history.addRestored(restoredEntry(&page.Items[i]))
+				continue
+			}
 			entry := entryOf(&page.Items[i])
-			if oldest = earliest(oldest, entry.FirstSeen); filter.matches(entry.row()) {
+			all.oldest, all.modeChanges = earliest(all.oldest, entry.FirstSeen), append(all.modeChanges, modeChangesIn(&entry)...)
+			if filter.matches(entry.row()) {
 				history.Entries = append(history.Entries, entry)
 			}
 		}
 	})
 	if err != nil {
-		return nil, oldest, err
+		return nil, all, err
 	}
 	var unread error
 	err = eachPage(ctx, cluster, namespace, func(page *v1alpha1.BreakGlassList) {
 		for i := range page.Items {
-			unread = cmp.Or(unread, parts.Complete(ctx, cluster, &page.Items[i]))
-			window := windowOf(&page.Items[i], now)
-			oldest = earliest(oldest, window.OpenedAt)
+			record := &page.Items[i]
+			if v1alpha1.IsRestored(record) {
+				unread = cmp.Or(unread, parts.Complete(ctx, cluster, record))
+				history.addRestored(restoredWindow(record))
+				continue
+			}
+			unread = cmp.Or(unread, parts.Complete(ctx, records.Genuine(cluster), record))
+			window := windowOf(record, now)
+			all.oldest = earliest(all.oldest, window.OpenedAt)
 			history.addWindow(window)
 		}
 	})
-	history.sort()
-	return history, oldest, cmp.Or(err, unread)
+	history.finish()
+	return history, all, cmp.Or(err, unread)
 }
 
 func eachPage[L any, P interface {
@@ -146,7 +166,7 @@ func windowOf(record *v1alpha1.BreakGlass, now time.Time) Window {
 		Owner:      record.Spec.Owner,
 		OpenedBy:   opening.By,
 		OpenedAt:   opening.At.UTC(),
-		Reason:     plain.WithoutSecrets(opening.Reason),
+		Reason:     opening.Reason,
 		Ticket:     record.Ticket(),
 		EndsAt:     record.EndsAt().UTC(),
 		Closed:     record.Status.ClosedAt != nil,
@@ -160,7 +180,7 @@ func windowOf(record *v1alpha1.BreakGlass, now time.Time) Window {
 	for i, grant := range record.Spec.Grants {
 		if i > 0 {
 			window.Extensions = append(window.Extensions,
-				Extension{By: grant.By, At: grant.At.UTC(), Until: grant.Until.UTC(), Reason: plain.WithoutSecrets(grant.Reason), Ticket: grant.Ticket})
+				Extension{By: grant.By, At: grant.At.UTC(), Until: grant.Until.UTC(), Reason: grant.Reason, Ticket: grant.Ticket})
 		}
 	}
 	for _, review := range record.Status.Reviews {
@@ -206,4 +226,4 @@ func changeOf(recorded *v1alpha1.Change, open bool) Change {
 var hashedValue = regexp.MustCompile(`"gitonly-hash:[^"]*"`)
 
 // shown drops the hashes that stand for secret values, which tell a reader nothing.
-func shown(value string) string { return hashedValue.ReplaceAllString(value, "(hidden)") }
+func shown(value string) string { return hashedValue.ReplaceAllString(value, credential.Hidden) }

@@ -23,6 +23,9 @@ const (
 	GapNotExported v1alpha1.GapCause = "not-exported"
 )
 
+// GapNotEnforcing is the cause of each time in Coverage.Unenforced. Its detail is the mode.
+const GapNotEnforcing v1alpha1.GapCause = "not-enforcing"
+
 // Coverage says whether the guard was in force in one cluster, and how complete its records are.
 type Coverage struct {
 	Cluster string `json:"cluster"`
@@ -40,6 +43,8 @@ type Coverage struct {
 	NamespaceModes map[string]string `json:"namespaceModes,omitempty"`
 	// Gaps are those that touch the period.
 	Gaps []Gap `json:"gaps"`
+	// Unenforced are the times in which the mode refused nothing. That is the cluster's mode, or in a report on one namespace its own.
+	Unenforced []Gap `json:"unenforced"`
 	// Discarded sums Discards, which are those that reach into the period.
 	Discarded int64              `json:"discarded"`
 	Discards  []v1alpha1.Discard `json:"discards,omitempty"`
@@ -58,12 +63,12 @@ type Gap struct {
 func (g Gap) IsUnread() bool { return g.Cause == GapUnreachable || g.Cause == GapNotExported }
 
 func newCoverage(source ClusterSource, now time.Time) Coverage {
-	return Coverage{Cluster: cmp.Or(source.Context, source.Server), Server: source.Server, Until: now, Gaps: []Gap{}}
+	return Coverage{Cluster: cmp.Or(source.Context, source.Server), Server: source.Server, Until: now, Gaps: []Gap{}, Unenforced: []Gap{}}
 }
 
-func readCoverage(ctx context.Context, cluster client.Reader, source ClusterSource, namespace string, oldestRecord, now time.Time) (Coverage, error) {
+func readCoverage(ctx context.Context, cluster client.Reader, source ClusterSource, namespace string, all overview, now time.Time) (Coverage, error) {
 	c := newCoverage(source, now)
-	c.Since = oldestRecord
+	c.Since = all.oldest
 	var record v1alpha1.Coverage
 	switch err := cluster.Get(ctx, coverage.Key, &record); {
 	case apierrors.IsForbidden(err):
@@ -74,6 +79,7 @@ func readCoverage(ctx context.Context, cluster client.Reader, source ClusterSour
 		return c, fmt.Errorf("reading the Coverage record: %w", err)
 	default:
 		c.fill(&record, namespace)
+		c.findUnenforced(all.modeChanges, namespace)
 	}
 	return c, nil
 }
@@ -94,7 +100,7 @@ func (c *Coverage) fill(record *v1alpha1.Coverage, namespace string) {
 		}
 	}
 	for _, recorded := range coverage.GapsAt(status, c.Until) {
-		gap := Gap{From: recorded.From.UTC(), Cause: recorded.Cause}
+		gap := Gap{From: recorded.From.UTC(), Cause: recorded.Cause, Detail: recorded.Detail}
 		if recorded.To != nil {
 			gap.To = recorded.To.UTC()
 		}
@@ -104,10 +110,12 @@ func (c *Coverage) fill(record *v1alpha1.Coverage, namespace string) {
 
 // within leaves out the gaps and the discards that do not touch a filter's period.
 func (c Coverage) within(filter Filter) Coverage {
-	c.Gaps = slices.DeleteFunc(append([]Gap{}, c.Gaps...), func(gap Gap) bool {
-		return !gap.To.IsZero() && !gap.To.After(filter.Since) || !filter.Until.IsZero() && !gap.From.Before(filter.Until)
-	})
-	slices.SortStableFunc(c.Gaps, func(a, b Gap) int { return a.From.Compare(b.From) })
+	for _, gaps := range []*[]Gap{&c.Gaps, &c.Unenforced} {
+		*gaps = slices.DeleteFunc(append([]Gap{}, *gaps...), func(gap Gap) bool {
+			return !gap.To.IsZero() && !gap.To.After(filter.Since) || !filter.Until.IsZero() && !gap.From.Before(filter.Until)
+		})
+		slices.SortStableFunc(*gaps, func(a, b Gap) int { return a.From.Compare(b.From) })
+	}
 	c.Discards = slices.DeleteFunc(slices.Clone(c.Discards), func(discard v1alpha1.Discard) bool { return discard.Through.Time.Before(filter.Since) })
 	c.Discarded = 0
 	for _, discard := range c.Discards {

@@ -37,6 +37,7 @@ func FromExport(name string, file io.Reader) (*History, error) {
 	if len(export.Coverage) == 0 {
 		export.assumeCoverage()
 	}
+	export.assumeModes()
 	export.Source = Source{Exports: append(export.Source.Exports, ExportSource{File: name, GeneratedAt: export.GeneratedAt, Filter: export.Filter})}
 	return export, nil
 }
@@ -100,6 +101,7 @@ func (h *History) checkExport() error {
 	case h.GeneratedAt.IsZero() || h.Entries == nil || h.Windows == nil || len(h.Coverage) == 0 && h.Source.Cluster == nil:
 		return errors.New("is not a whole export: it needs generatedAt, source, entries and windows")
 	case slices.ContainsFunc(h.Entries, func(entry Entry) bool { return entry.Record == "" || entry.Count < 1 }),
+		slices.ContainsFunc(h.Restored, func(restored Restored) bool { return restored.Entry == nil && restored.Window == nil }),
 		slices.ContainsFunc(h.Windows, func(window Window) bool { return window.Record == "" }):
 		return errors.New("is not a whole export: an entry lacks its record or its count, or a window its record")
 	}
@@ -120,4 +122,19 @@ func (h *History) assumeCoverage() {
 	}
 	h.Coverage = []Coverage{c}
 	h.setCluster(c.Cluster)
+}
+
+// assumeModes completes an export of 0.2.0, from the changes of mode that it has.
+func (h *History) assumeModes() {
+	for i := range h.Coverage {
+		if c := &h.Coverage[i]; c.Unenforced == nil {
+			var changes []modeChange
+			for j := range h.Entries {
+				if h.Entries[j].Cluster == c.Cluster {
+					changes = append(changes, modeChangesIn(&h.Entries[j])...)
+				}
+			}
+			c.findUnenforced(changes, h.Filter.Namespace)
+		}
+	}
 }

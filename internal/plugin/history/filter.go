@@ -29,7 +29,7 @@ var Verdicts = []v1alpha1.Verdict{
 	v1alpha1.VerdictDenied, v1alpha1.VerdictWouldDeny, v1alpha1.VerdictWarned, v1alpha1.VerdictAllowed,
 	v1alpha1.VerdictEmergency, v1alpha1.VerdictModeChanged, v1alpha1.VerdictWindowOpened,
 	v1alpha1.VerdictWindowExtended, v1alpha1.VerdictBreakGlass, v1alpha1.VerdictWindowClosed, VerdictFailedOpen,
-	v1alpha1.VerdictSignedOff, v1alpha1.VerdictSettingsChanged, v1alpha1.VerdictRecordDeleted, VerdictRollback,
+	v1alpha1.VerdictSignedOff, v1alpha1.VerdictSettingsChanged, v1alpha1.VerdictRecordDeleted, VerdictRollback, VerdictPaused, VerdictCreated,
 }
 
 // ParseVerdicts reads the names of verdicts, in any case.

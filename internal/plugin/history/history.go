@@ -33,6 +33,8 @@ type History struct {
 	Coverage []Coverage `json:"coverage"`
 	Entries  []Entry    `json:"entries"`
 	Windows  []Window   `json:"windows"`
+	// Restored are the records that the guard did not make. No count includes them.
+	Restored []Restored `json:"restored,omitempty"`
 	// GroupBy and Groups are set by Summarize.
 	GroupBy []Dimension `json:"groupBy,omitzero"`
 	Groups  []Group     `json:"groups,omitzero"`
@@ -192,11 +194,16 @@ func (h *History) addWindow(window Window) {
 // KeepUnreviewed leaves only the windows that nobody has signed off. It must follow any merge, since an
 // older export has a window as it was before its review.
 func (h *History) KeepUnreviewed() {
-	h.Filter.Unreviewed, h.Entries = true, []Entry{}
+	h.Filter.Unreviewed, h.Entries, h.Restored = true, []Entry{}, nil
 	h.Windows = slices.DeleteFunc(h.Windows, func(window Window) bool { return len(window.Reviews) > 0 })
 }
 
-func (h *History) sort() {
+// finish is the last step of every way to make a History.
+func (h *History) finish() {
+	h.conceal()
+	slices.SortStableFunc(h.Restored, func(a, b Restored) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.Record(), b.Record()))
+	})
 	slices.SortStableFunc(h.Entries, func(a, b Entry) int {
 		return cmp.Or(a.LastSeen.Compare(b.LastSeen), a.FirstSeen.Compare(b.FirstSeen))
 	})

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"compress/flate"
 	"compress/gzip"
 	"context"
@@ -14,7 +15,6 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
 )
 
 // LogSource describes one audit log that was read.
@@ -66,16 +66,23 @@ func (r *LogReader) Read(ctx context.Context, name string, log io.Reader) error 
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
 	source := LogSource{File: name}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	err = eachLine(ctx, text, func(number int64, line []byte) {
-		source.Lines++
-		if line == nil {
+		if source.Lines++; line == nil {
 			source.OversizedLines++
-		} else if r.readLine(line) != nil {
+			return
+		}
+		switch err := r.readLine(line); {
+		case errors.Is(err, errInEnvelope) || errors.Is(err, errNotUTF8):
+			stop(fmt.Errorf("line %d %w", number, err))
+		case err != nil:
 			if source.DamagedLines++; source.DamagedLines == 1 {
 				source.FirstDamagedLine = number
 			}
 		}
 	})
+	err = cmp.Or(context.Cause(ctx), err)
 	source.Truncated = isBrokenGzip(err)
 	if err != nil && !source.Truncated {
 		return fmt.Errorf("reading %s: %w", name, err)
@@ -118,7 +125,6 @@ func (r *LogReader) readEvent(e *event) error {
 	at := e.Received.UTC()
 	for _, decision := range decisions {
 		if ConcernsWindow(decision.Verdict) {
-			decision.Reason = plain.WithoutSecrets(decision.Reason) // Earlier versions kept it as it was typed.
 			r.windows[decision.Window] = append(r.windows[decision.Window], windowStep{decision, at, e.impersonator()})
 		} else {
 			r.fold(Entry{Decision: decision, Occurrences: once(at), Impersonator: e.impersonator()})
@@ -166,7 +172,7 @@ func (r *LogReader) History() *History {
 			r.fold(Entry{Decision: step.Decision, Occurrences: once(step.at), Impersonator: step.impersonator})
 		}
 	}
-	r.history.sort()
+	r.history.finish()
 	return r.history
 }
 

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/valyala/fastjson"
 
@@ -24,6 +26,12 @@ var failedOpenPrefixes = []string{
 var webhooks = []string{v1alpha1.MutatingWebhook, v1alpha1.ValidatingWebhook, v1alpha1.RecordsWebhook, v1alpha1.DeletionsWebhook}
 
 var errNotAnEvent = errors.New("not an audit event")
+
+// These follow a line's number. Skipping such lines would make a report of nothing.
+var (
+	errInEnvelope = errors.New("has its audit event inside another object, as log collectors write it. Take the events out first, as with jq -c .message, or jq -r if that is a text")
+	errNotUTF8    = errors.New("is not in UTF-8, so its names and reasons would be misread. Save the log as UTF-8")
+)
 
 // event is the little that matters here of an audit.k8s.io/v1 Event.
 type event struct {
@@ -58,11 +66,11 @@ type eventUser struct {
 func parseEvents(line []byte) ([]event, error) {
 	// Log collectors put a time or a stream's name before the JSON.
 	start := bytes.IndexByte(line, '{')
-	if start < 0 || !bytes.Contains(line, []byte(`"auditID"`)) {
+	if start < 0 || !bytes.Contains(line, []byte(`"auditID`)) {
 		return nil, errNotAnEvent
 	}
 	line = line[start:]
-	if !bytes.Contains(line, []byte("."+v1alpha1.Group)) { // Every webhook's name ends so.
+	if !bytes.Contains(line, []byte("."+v1alpha1.Group)) && !bytes.Contains(line, []byte(undotted("."+v1alpha1.Group))) { // Every webhook's name ends so.
 		return nil, fastjson.ValidateBytes(line)
 	}
 
@@ -78,10 +86,23 @@ func parseEvents(line []byte) ([]event, error) {
 	if len(events) == 0 {
 		events = []event{parsed.event}
 	}
-	if slices.ContainsFunc(events, func(e event) bool { return e.AuditID == "" || e.Received.IsZero() }) {
+	switch {
+	case events[0].AuditID == "":
+		return nil, errInEnvelope
+	case slices.ContainsFunc(events, func(e event) bool { return e.AuditID == "" || e.Received.IsZero() }):
 		return nil, errNotAnEvent
+	case !utf8.Valid(line):
+		return nil, errNotUTF8
 	}
 	return events, nil
+}
+
+// undotted is a key as collectors write it for a store that takes no dots in keys.
+func undotted(key string) string { return strings.ReplaceAll(key, ".", "_") }
+
+func (e *event) annotation(webhook, name string) string {
+	key := webhook + "/" + name
+	return cmp.Or(e.Annotations[key], e.Annotations[undotted(key)])
 }
 
 // decisions is what became of the request at gitonly's webhooks.
@@ -91,8 +112,8 @@ func (e *event) decisions() ([]v1alpha1.Decision, error) {
 	}
 	var decisions []v1alpha1.Decision
 	for _, webhook := range webhooks {
-		text, annotated := e.Annotations[webhook+"/"+v1alpha1.AuditAnnotationDecision]
-		if !annotated {
+		text := e.annotation(webhook, v1alpha1.AuditAnnotationDecision)
+		if text == "" {
 			continue
 		}
 		var decision v1alpha1.Decision
@@ -106,7 +127,7 @@ func (e *event) decisions() ([]v1alpha1.Decision, error) {
 		}
 	}
 
-	_, judged := e.Annotations[v1alpha1.ValidatingWebhook+"/"+v1alpha1.AuditAnnotationVerdict]
+	judged := e.annotation(v1alpha1.ValidatingWebhook, v1alpha1.AuditAnnotationVerdict) != ""
 	if failed := e.failedOpen(); len(failed) > 0 && !judged && e.stored() {
 		decisions = append(decisions, e.slippedPast(failed))
 	}
@@ -143,7 +164,7 @@ func (e *event) failedOpen() []string {
 	var failed []string
 	for key, webhook := range e.Annotations {
 		if slices.Contains(webhooks, webhook) &&
-			slices.ContainsFunc(failedOpenPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			slices.ContainsFunc(failedOpenPrefixes, func(prefix string) bool { return strings.HasPrefix(undotted(key), undotted(prefix)) }) {
 			failed = append(failed, webhook)
 		}
 	}

@@ -46,7 +46,16 @@ func Merge(parts []*History, filter Filter, now time.Time) *History {
 			}
 		}
 	}
-	merged.sort()
+	// These go last, so that an export with the guard's own record wins over a restored copy.
+	for _, part := range parts {
+		for _, restored := range part.Restored {
+			first := restored.Rows()[0]
+			if cluster := names[nameIn{part, first.Cluster}]; isNew(part, keyOf(cluster, restored.Record(), first.Object)) {
+				merged.addRestored(restored.inCluster(cluster))
+			}
+		}
+	}
+	merged.finish()
 	return merged
 }
 

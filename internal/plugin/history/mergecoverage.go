@@ -39,7 +39,7 @@ func (r reading) spans(from time.Time) (spans []span) {
 func joinReadings(readings []reading, periodStart, periodEnd time.Time) Coverage {
 	// One that has a Coverage record knows the cluster's name and its discards.
 	joined := readings[max(slices.IndexFunc(readings, func(r reading) bool { return r.ID != "" }), 0)].Coverage
-	joined.Since, joined.WatchedSince, joined.Until, joined.Gaps = time.Time{}, time.Time{}, periodEnd, nil
+	joined.Since, joined.WatchedSince, joined.Until, joined.Gaps, joined.Unenforced = time.Time{}, time.Time{}, periodEnd, nil, nil
 	var known []span
 	for _, r := range slices.Backward(readings) {
 		from := r.clipped(r.Since, periodStart)
@@ -51,7 +51,7 @@ func joinReadings(readings []reading, periodStart, periodEnd time.Time) Coverage
 		}
 		joined.WatchedSince = earliest(joined.WatchedSince, r.clipped(r.WatchedSince, periodStart))
 		known = append(known, r.spans(from)...)
-		joined.Gaps = withGuardsGaps(joined.Gaps, r, r.end().Before(periodEnd))
+		joined.Gaps, joined.Unenforced = r.withGaps(joined.Gaps, r.Gaps, periodEnd), r.withGaps(joined.Unenforced, r.Unenforced, periodEnd)
 	}
 	for _, hole := range holes(known, periodStart, periodEnd) {
 		gap := Gap{From: hole.from, To: hole.to, Cause: GapNotExported}
@@ -68,14 +68,14 @@ func joinReadings(readings []reading, periodStart, periodEnd time.Time) Coverage
 	return joined
 }
 
-// withGuardsGaps adds a newer reading's gaps. Of one that was open when an outdated reading ended, no more is known.
-func withGuardsGaps(gaps []Gap, newer reading, outdated bool) []Gap {
-	for _, gap := range newer.Gaps {
+// withGaps adds the reading's own gaps to those of older ones. Of one that was open when the reading ended, no more is known.
+func (r reading) withGaps(gaps, own []Gap, periodEnd time.Time) []Gap {
+	for _, gap := range own {
 		if gap.IsUnread() {
 			continue
 		}
-		if gap.To.IsZero() && outdated {
-			gap.To = newer.end()
+		if gap.To.IsZero() && r.end().Before(periodEnd) {
+			gap.To = r.end()
 		}
 		gaps = append(slices.DeleteFunc(gaps, func(older Gap) bool { return older.Cause == gap.Cause && older.From.Equal(gap.From) }), gap)
 	}

@@ -13,8 +13,14 @@ import (
 // Unattributed stands for the person behind a UI write, when the UI did not say who it was.
 const Unattributed = "unattributed"
 
-// VerdictRollback is the verdict of a rollback's row, and of a row for each line of its plan. Those count for nothing.
-const VerdictRollback v1alpha1.Verdict = "rollback"
+// The verdicts of the rows for what else happened in a window.
+const (
+	// VerdictRollback is also that of a row for each line of the rollback's plan. Those count for nothing.
+	VerdictRollback v1alpha1.Verdict = "rollback"
+	VerdictPaused   v1alpha1.Verdict = "paused"
+	// VerdictCreated is an object that was made by hand. Who made it is not known.
+	VerdictCreated v1alpha1.Verdict = "created"
+)
 
 // Row is one line of the timeline: an entry, or one thing that happened in a window.
 type Row struct {
@@ -125,6 +131,17 @@ func (w *Window) rows() []Row {
 		row.LastsUntil, row.Ticket = extension.Until, extension.Ticket
 		rows = append(rows, row)
 	}
+	if w.Pause != nil {
+		by, at := w.pausedBy()
+		row := step(VerdictPaused, by, "", w.reasonAt(at), at)
+		row.Object, row.LastsUntil = w.Pause.Object, w.EndsAt
+		rows = append(rows, row)
+	}
+	for _, created := range w.Created {
+		row := step(VerdictCreated, "", "", w.reasonAt(created.At.Time), created.At.UTC())
+		row.Object, row.Unconfirmed = created.Object, created.Unconfirmed
+		rows = append(rows, row)
+	}
 	for i := range w.Changes {
 		row := w.Changes[i].Row()
 		row.Reason, row.Window = w.reasonAt(row.LastSeen), w.Record
@@ -151,6 +168,18 @@ func (w *Window) rows() []Row {
 		rows[i].Cluster, rows[i].Ticket = w.Cluster, cmp.Or(rows[i].Ticket, w.Ticket)
 	}
 	return rows
+}
+
+// pausedBy names nobody if the record does not say which of several grants asked for the pause.
+func (w *Window) pausedBy() (by string, at time.Time) {
+	switch {
+	case w.Pause.By != "" && w.Pause.At != nil:
+		return w.Pause.By, w.Pause.At.UTC()
+	case len(w.Extensions) == 0:
+		return w.OpenedBy, w.OpenedAt
+	default:
+		return "", w.OpenedAt
+	}
 }
 
 func (w *Window) reasonAt(at time.Time) string {

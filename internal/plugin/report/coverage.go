@@ -12,6 +12,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/coverage"
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/history"
 )
@@ -74,15 +75,23 @@ func statements(h *history.History) []statement {
 	var all []statement
 	from, to := h.Period()
 	for _, c := range h.Coverage {
-		all = append(all, newStatement(c, from, to))
+		all = append(all, newStatement(c, h.Filter.Namespace, from, to))
 	}
 	return all
 }
 
-func newStatement(c history.Coverage, from, to time.Time) statement {
-	s := statement{Cluster: c.Cluster, Details: append(leniency(c), completeness(c, from)...)}
+func newStatement(c history.Coverage, namespace string, from, to time.Time) statement {
+	s := statement{Cluster: c.Cluster, Details: completeness(c, from)}
+	if namespace == "" {
+		s.Details = append(leniency(c), s.Details...)
+	}
 	watched := slices.MaxFunc([]time.Time{from, c.WatchedSince}, time.Time.Compare)
-	wasInForce := fmt.Sprintf("The guard was in force from %s to %s UTC", minute(watched), minute(to))
+	gaps := "with no gap"
+	if len(c.Gaps) > 0 {
+		gaps = "except for " + counted(len(c.Gaps), "gap")
+	}
+	period := fmt.Sprintf("from %s to %s UTC, %s.", minute(watched), minute(to), gaps)
+	s.Summary = "The guard was in force " + period
 	isWatched := !c.WatchedSince.IsZero() && !watched.After(to)
 	switch {
 	case c.WatchedSince.IsZero():
@@ -90,35 +99,59 @@ func newStatement(c history.Coverage, from, to time.Time) statement {
 	case !isWatched:
 		s.Standing, s.Label = unknown, "Not known"
 		s.Summary = fmt.Sprintf("It is not known whether the guard was in force: its record of that begins at %s UTC, after the period.", minute(watched))
+	case len(c.Unenforced) > 0:
+		s.Standing, s.Label = interrupted, "Not enforcing"
+		s.Summary = nothingRefused(c, namespace, watched, to) + " The guard was recording " + period
 	case len(c.Gaps) > 0:
 		s.Standing, s.Label = interrupted, counted(len(c.Gaps), "gap")
-		s.Summary = fmt.Sprintf("%s, except for %s.", wasInForce, s.Label)
 	case watched.Sub(from) > startUp:
-		s.Standing, s.Label, s.Summary = unknown, "Partly known", wasInForce+", with no gap."
+		s.Standing, s.Label = unknown, "Partly known"
 	default:
-		s.Standing, s.Label, s.Summary = inForce, "In force", wasInForce+", with no gap."
+		s.Standing, s.Label = inForce, "In force"
 	}
 	if isWatched {
 		s.Strip = []stretch{newStretch(watched, to, from, to, inForce)}
 		if watched.Sub(from) > startUp {
 			s.Summary += " It is not known whether it was before then."
 		}
+		if c.Since.Sub(watched) > startUp {
+			s.Summary += fmt.Sprintf(" Its mode before %s UTC is not known.", minute(c.Since))
+		}
+	}
+	for _, gap := range c.Unenforced {
+		s.Details = append(s.Details, fmt.Sprintf("Nothing was refused for a time %s: %s.", timeOf(gap), gapReason(gap)))
+		s.Strip = append(s.Strip, gapStretch(gap, from, to))
 	}
 	for _, gap := range c.Gaps {
-		s.Details, s.Strip = append(s.Details, describeGap(gap)), append(s.Strip, gapStretch(gap, from, to))
+		s.Details = append(s.Details, fmt.Sprintf("Gap (%s) %s: %s.", gap.Cause, timeOf(gap), gapReason(gap)))
+		s.Strip = append(s.Strip, gapStretch(gap, from, to))
 	}
 	return s
 }
 
-// leniency says where a guard that was in force refused nothing.
+// nothingRefused leads the summary of a period in which the mode was not always enforce.
+func nothingRefused(c history.Coverage, namespace string, from, to time.Time) string {
+	var total time.Duration
+	for _, gap := range c.Unenforced {
+		if gap.From.After(from) {
+			from = gap.From
+		}
+		if end := cmp.Or(gap.To, to); end.After(from) {
+			total, from = total+min(end.Sub(from), to.Sub(from)), end
+		}
+	}
+	if namespace != "" {
+		return fmt.Sprintf("Nothing was being refused for %s, because the mode was not enforce.", duration.HumanDuration(total))
+	}
+	return fmt.Sprintf("Nothing was being refused for %s, because the cluster's mode was not enforce, unless a namespace had its own.", duration.HumanDuration(total))
+}
+
+// leniency names the namespaces in which a guard that was in force refused nothing.
 func leniency(c history.Coverage) (sentences []string) {
 	const (
 		enforce   = string(config.ModeEnforce)
 		mostNamed = 10
 	)
-	if c.Mode != "" && c.Mode != enforce {
-		sentences = append(sentences, fmt.Sprintf("When the records were read, the cluster's mode was %s, which records hand edits and does not refuse them.", c.Mode))
-	}
 	var lenient []string
 	for _, namespace := range slices.Sorted(maps.Keys(c.NamespaceModes)) {
 		if mode := c.NamespaceModes[namespace]; mode != enforce {
@@ -161,33 +194,31 @@ func completeness(c history.Coverage, from time.Time) (sentences []string) {
 	return sentences
 }
 
-var gapCauses = map[v1alpha1.GapCause]string{
-	v1alpha1.GapGuardDown:       "no replica of the guard reported",
-	v1alpha1.GapWebhooksMissing: "a webhook configuration of the guard was missing",
-	history.GapUnreachable:      "the cluster's records could not be read",
-	history.GapNotExported:      "neither the exports nor the cluster have all the records",
-}
-
 func gapReason(gap history.Gap) string {
-	reason := cmp.Or(gapCauses[gap.Cause], "the guard was not in force")
-	if gap.Detail != "" {
-		reason += ": " + gap.Detail
+	switch gap.Cause {
+	case history.GapUnreachable:
+		return "the cluster's records could not be read: " + gap.Detail
+	case history.GapNotExported:
+		return "neither the exports nor the cluster have all the records"
+	case history.GapNotEnforcing:
+		return "the mode was " + gap.Detail + ", which records hand edits and does not refuse them"
+	default:
+		return coverage.Why(gap.Cause, gap.Detail)
 	}
-	return reason
 }
 
-func describeGap(gap history.Gap) string {
-	var when string
+func timeOf(gap history.Gap) string {
 	switch {
 	case gap.From.IsZero():
-		when = "over the whole period"
+		return "over the whole period"
 	case gap.To.IsZero():
-		when = fmt.Sprintf("since %s UTC, and not over", gap.From.UTC().Format(time.DateTime))
+		return fmt.Sprintf("since %s UTC, and not over", gap.From.UTC().Format(time.DateTime))
+	case gap.To.Equal(gap.From):
+		return fmt.Sprintf("of under a second, at %s UTC", gap.From.UTC().Format(time.DateTime))
 	default:
-		when = fmt.Sprintf("of %s, from %s to %s UTC",
+		return fmt.Sprintf("of %s, from %s to %s UTC",
 			duration.HumanDuration(gap.To.Sub(gap.From)), gap.From.UTC().Format(time.DateTime), gap.To.UTC().Format(time.DateTime))
 	}
-	return fmt.Sprintf("Gap (%s) %s: %s.", gap.Cause, when, gapReason(gap))
 }
 
 func gapStretch(gap history.Gap, from, to time.Time) stretch {

@@ -16,6 +16,7 @@ func march(day int) time.Time { return time.Date(2026, time.March, day, 0, 0, 0,
 
 func TestAnAuditorIsToldNoMoreThanIsKnownOfThePeriod(t *testing.T) {
 	outage := history.Gap{From: march(12), To: march(12).Add(90 * time.Second), Cause: v1alpha1.GapGuardDown}
+	warning := history.Gap{From: march(2), Cause: history.GapNotEnforcing, Detail: "warn"}
 	capped := v1alpha1.Discard{Kind: "BreakGlass", Reason: v1alpha1.DiscardCount, Count: 50, Through: metav1.NewTime(march(11))}
 	for _, c := range []struct {
 		coverage    history.Coverage
@@ -28,10 +29,10 @@ func TestAnAuditorIsToldNoMoreThanIsKnownOfThePeriod(t *testing.T) {
 		{history.Coverage{WatchedSince: march(1), Gaps: []history.Gap{outage}}, "1 gap", "Gap (guard-down) of 90s, from 2026-03-12 00:00:00 to 2026-03-12 00:01:30 UTC"},
 		{history.Coverage{WatchedSince: march(1), Since: march(11)}, "In force", "The records begin at 2026-03-11 00:00 UTC, after the start of the period."},
 		{history.Coverage{WatchedSince: march(1), Discards: []v1alpha1.Discard{capped}}, "In force", "50 BreakGlass records discarded to stay within the cap"},
-		{history.Coverage{WatchedSince: march(1), Mode: "warn"}, "In force", "the cluster's mode was warn"},
+		{history.Coverage{WatchedSince: march(1), Unenforced: []history.Gap{warning}}, "Not enforcing", "Nothing was being refused for 10d, because the cluster's mode"},
 		{history.Coverage{WatchedSince: march(1), NamespaceModes: map[string]string{"a": "enforce", "b": "audit"}}, "In force", "1 namespace had a mode that does not refuse hand edits: b (audit)."},
 	} {
-		s := newStatement(c.coverage, march(10), march(20))
+		s := newStatement(c.coverage, "", march(10), march(20))
 		if text := s.Summary + " " + strings.Join(s.Details, " "); s.Label != c.label || !strings.Contains(text, c.says) {
 			t.Errorf("got %s: %s\nwant %s: %s", s.Label, text, c.label, c.says)
 		}
@@ -64,5 +65,22 @@ func TestAnAuditorIsToldOfAnExportThatWasNarrowed(t *testing.T) {
 	}}}
 	if got := Omissions(h); !slices.Equal(got, []string{"q2.json does not have all the records of its period: it was made for only user dev."}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestEveryFormatShowsWhatAWindowDidBesidesItsFixes(t *testing.T) {
+	app, made := v1alpha1.ObjectRef{Kind: "Application", Name: "shop"}, v1alpha1.ObjectRef{Kind: "Deployment", Namespace: "shop", Name: "stopgap"}
+	h := &history.History{GeneratedAt: march(20), Windows: []history.Window{{
+		Record: "shop/w", Target: app, OpenedBy: "oncall", OpenedAt: march(10), EndsAt: march(11),
+		Pause: &v1alpha1.Pause{Object: app}, Created: []v1alpha1.CreatedObject{{Object: made, At: metav1.NewTime(march(10))}},
+	}}}
+	for format, write := range Formats {
+		var out strings.Builder
+		if err := write(&out, h); err != nil {
+			t.Fatal(err)
+		}
+		if text := out.String(); !strings.Contains(text, "pause") || !strings.Contains(text, "stopgap") || strings.Contains(text, "Nothing was changed") {
+			t.Errorf("%s:\n%s", format, text)
+		}
 	}
 }

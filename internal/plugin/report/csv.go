@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/plugin/history"
@@ -40,35 +39,43 @@ func timelineRecords(h *history.History) [][]string {
 	}}
 	for _, c := range h.Coverage {
 		for _, gap := range c.Gaps {
-			table = append(table, gapRecord(table[0], c.Cluster, gap))
+			table = append(table, gapRecord(table[0], c.Cluster, "coverage-gap", gap))
+		}
+		for _, gap := range c.Unenforced {
+			table = append(table, gapRecord(table[0], c.Cluster, string(gap.Cause), gap))
 		}
 	}
 	for _, row := range h.Rows() {
-		initiatedBy := row.Impersonator
-		if row.ViaUI {
-			initiatedBy = row.Who()
-		}
-		evidence := ""
-		if row.Unconfirmed {
-			evidence = "unconfirmed"
-		}
-		table = append(table, []string{
-			timestamp(row.FirstSeen), timestamp(row.LastSeen), strconv.FormatInt(row.Count, 10), string(row.Verdict),
-			row.User, initiatedBy, row.Object.HomeNamespace(), history.KindOf(row.Object), row.Object.Name, row.App(),
-			strings.Join(what(row), " | "), row.Status, row.Reason, row.Mode, row.Window, string(row.Cause), row.Commit, evidence,
-			row.Ticket, row.Cluster,
-		})
+		table = append(table, rowRecord(row))
+	}
+	for _, restored := range h.Restored {
+		table = append(table, restoredRecords(restored)...)
 	}
 	return table
 }
 
+func rowRecord(row history.Row) []string {
+	initiatedBy := row.Impersonator
+	if row.ViaUI {
+		initiatedBy = row.Who()
+	}
+	evidence := ""
+	if row.Unconfirmed {
+		evidence = "unconfirmed"
+	}
+	return []string{
+		timestamp(row.FirstSeen), timestamp(row.LastSeen), strconv.FormatInt(row.Count, 10), string(row.Verdict),
+		row.User, initiatedBy, row.Object.HomeNamespace(), history.KindOf(row.Object), row.Object.Name, row.App(),
+		strings.Join(what(row), " | "), row.Status, row.Reason, row.Mode, row.Window, string(row.Cause), row.Commit, evidence,
+		row.Ticket, row.Cluster,
+	}
+}
+
 // gapRecord has the count 0, so that no sum of requests changes.
-func gapRecord(header []string, cluster string, gap history.Gap) []string {
-	byColumn := map[string]string{"count": "0", "verdict": "coverage-gap", "reason": gapReason(gap), "cause": string(gap.Cause), "cluster": cluster}
-	for column, at := range map[string]time.Time{"first_seen": gap.From, "last_seen": gap.To} {
-		if !at.IsZero() {
-			byColumn[column] = timestamp(at)
-		}
+func gapRecord(header []string, cluster, verdict string, gap history.Gap) []string {
+	byColumn := map[string]string{
+		"first_seen": timestamp(gap.From), "last_seen": timestamp(gap.To), "count": "0", "verdict": verdict,
+		"reason": gapReason(gap), "cause": string(gap.Cause), "cluster": cluster,
 	}
 	cells := make([]string, len(header))
 	for i, column := range header {

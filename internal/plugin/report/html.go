@@ -54,6 +54,7 @@ type page struct {
 	Windows      []history.Window
 	// Exceptional are the emergency writes, and the changes to the guard and its records. Decisions are all others.
 	Exceptional, Decisions []history.Row
+	Restored               []history.Restored
 }
 
 type figure struct {
@@ -73,6 +74,7 @@ type ranking struct {
 func HTML(out io.Writer, h *history.History) error {
 	layout, err := template.New("page").Funcs(template.FuncMap{
 		"revisions": rollback.Revisions, "standing": rollback.Standing, "planLines": rollback.Lines,
+		"provenance": provenance, "restoredHeading": func() string { return restoredHeading },
 		"text": plain.Line,
 		"who":  who,
 		"what": what,
@@ -133,6 +135,7 @@ func newPage(h *history.History) page {
 		Windows:     unsettledFirst(h.Windows),
 		Exceptional: exceptional,
 		Decisions:   decisions,
+		Restored:    h.Restored,
 	}
 }
 
@@ -146,7 +149,12 @@ var fullHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{28,}\b`)
 // shortCommit keeps twelve digits of a hash. The page has the whole of it as a title.
 func shortCommit(revision string) string { return fullHash.ReplaceAllString(revision, "$1") }
 
-func minute(at time.Time) string { return at.UTC().Format("2006-01-02 15:04") }
+func minute(at time.Time) string {
+	if at.IsZero() {
+		return "not known"
+	}
+	return at.UTC().Format("2006-01-02 15:04")
+}
 
 // subject says what the report covers, so that a narrowed one cannot pass for the whole.
 func subject(h *history.History) []string {

@@ -25,29 +25,42 @@ func Table(out io.Writer, h *history.History) error {
 	} else if h.Filter.Unreviewed {
 		lines = windowTable
 	}
-	table := lines(h)
-	if len(table) == 1 {
-		return nil
-	}
-
 	buffered := bufio.NewWriter(out)
-	columns := tabwriter.NewWriter(buffered, 0, 0, 3, ' ', 0)
+	writeTable(buffered, lines(h))
+	if len(h.Restored) > 0 && h.GroupBy == nil {
+		fmt.Fprintf(buffered, "\n%s:\n", restoredHeading)
+		writeTable(buffered, restoredTable(h))
+	}
+	return buffered.Flush()
+}
+
+func writeTable(out *bufio.Writer, table [][]string) {
+	if len(table) == 1 {
+		return
+	}
+	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	for _, cells := range table {
 		for i, cell := range cells {
 			cells[i] = cmp.Or(plain.Line(cell), "-")
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
-	return cmp.Or(columns.Flush(), buffered.Flush())
+	_ = columns.Flush() // The buffer keeps its first error.
+}
+
+var timelineHeader = []string{"CLUSTER", "NAMESPACE", "TIME", "VERDICT", "COUNT", "USER", "OBJECT", "APP", "CHANGE", "STATUS", "REASON"}
+
+func timelineCells(row history.Row) []string {
+	return []string{
+		row.Cluster, row.Object.HomeNamespace(), timestamp(row.LastSeen), string(row.Verdict), strconv.FormatInt(row.Count, 10), who(row),
+		history.KindOf(row.Object) + "/" + row.Object.Name, row.App(), firstChange(row) + grounds(row), row.Status, row.Reason,
+	}
 }
 
 func timelineTable(h *history.History) [][]string {
-	table := [][]string{{"CLUSTER", "NAMESPACE", "TIME", "VERDICT", "COUNT", "USER", "OBJECT", "APP", "CHANGE", "STATUS", "REASON"}}
+	table := [][]string{slices.Clone(timelineHeader)}
 	for _, row := range h.Rows() {
-		table = append(table, []string{
-			row.Cluster, row.Object.HomeNamespace(), timestamp(row.LastSeen), string(row.Verdict), strconv.FormatInt(row.Count, 10), who(row),
-			history.KindOf(row.Object) + "/" + row.Object.Name, row.App(), firstChange(row) + grounds(row), row.Status, row.Reason,
-		})
+		table = append(table, timelineCells(row))
 	}
 	if h.Filter.Namespace != "" {
 		table = withoutColumn(table, "NAMESPACE")

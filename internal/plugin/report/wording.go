@@ -26,6 +26,9 @@ func Omissions(h *history.History) []string {
 			omissions = append(omissions, incomplete+".")
 		}
 	}
+	if count := len(h.Restored); count > 0 && h.GroupBy != nil {
+		omissions = append(omissions, fmt.Sprintf("The groups leave out %s, which the guard did not make.", counted(count, "restored record")))
+	}
 	for _, export := range h.Source.Exports {
 		asked := narrowing(h.Filter)
 		if narrower := slices.DeleteFunc(narrowing(export.Filter), func(part string) bool { return slices.Contains(asked, part) }); len(narrower) > 0 {
@@ -103,6 +106,8 @@ func what(row history.Row) []string {
 		return []string{"until " + timestamp(row.LastsUntil)}
 	case row.Rollback != "":
 		return []string{row.Rollback}
+	case row.Verdict == history.VerdictCreated:
+		return []string{"created by hand"}
 	case row.IsDeletion():
 		return []string{"delete"}
 	case row.Verdict == history.VerdictFailedOpen:
@@ -136,7 +141,13 @@ func fieldChange(field v1alpha1.Field) string {
 	return field.Path + ": " + cmp.Or(field.From, "(none)") + " -> " + cmp.Or(field.To, "(none)")
 }
 
-func timestamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
+// timestamp is empty for no time.
+func timestamp(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.UTC().Format(time.RFC3339)
+}
 
 // verdictCounts reads like "3 denied, 1 warned".
 func verdictCounts(group history.Group) string {

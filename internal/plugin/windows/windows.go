@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/credential"
 	"gitonly.dev/gitonly/internal/handmade"
-	"gitonly.dev/gitonly/internal/plain"
 	"gitonly.dev/gitonly/internal/window"
 	"gitonly.dev/gitonly/internal/window/parts"
 )
@@ -67,7 +67,7 @@ func Read(ctx context.Context, cluster client.Client, namespace string) (*Record
 	for i := range list.Items {
 		for j := range list.Items[i].Spec.Grants {
 			grant := &list.Items[i].Spec.Grants[j]
-			grant.Reason = plain.WithoutSecrets(grant.Reason) // Earlier versions kept it as it was typed.
+			grant.Reason = credential.Redact(grant.Reason) // Earlier versions kept it as it was typed.
 		}
 		if list.Items[i].StateAt(records.Now) != v1alpha1.StateSettled {
 			records.Windows = append(records.Windows, &list.Items[i])

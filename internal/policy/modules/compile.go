@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -40,6 +41,9 @@ func Compile(sources map[string]string) (*Compiled, Errors) {
 		parsed[name], faults = module, append(faults, faultsIn(name, err)...)
 	}
 	if len(faults) > 0 {
+		return nil, faults
+	}
+	if faults := misspelt(parsed); len(faults) > 0 {
 		return nil, faults
 	}
 	allow, err := allowQueryFor(parsed)
@@ -99,40 +103,64 @@ func parse(name, source string) (*ast.Module, error) {
 	return module, nil
 }
 
+// isNoSet is also true of `deny[msg] if`, which makes an object whose values are all true.
 func isNoSet(rule *ast.Rule, name string) bool {
-	return rule.Head.Ref().String() == name && rule.Head.RuleKind() != ast.MultiValue
+	head := rule.Head
+	return nameOf(rule) == name && head.RuleKind() != ast.MultiValue && (len(head.Ref()) == 1 || head.Value.Equal(ast.BooleanTerm(true)))
 }
+
+func nameOf(rule *ast.Rule) string { return rule.Head.Ref()[0].String() }
 
 func notASet(rule *ast.Rule) Error {
 	return Error{
 		File: rule.Location.File, Line: rule.Location.Row,
-		Cause: fmt.Sprintf("%[1]s must be a set of messages: write `%[1]s contains MESSAGE if ...`", rule.Head.Ref()),
+		Cause: fmt.Sprintf("%[1]s must be a set of messages: write `%[1]s contains MESSAGE if ...`", nameOf(rule)),
 	}
+}
+
+func allRules(parsed map[string]*ast.Module) (rules []*ast.Rule) {
+	for _, name := range slices.Sorted(maps.Keys(parsed)) {
+		rules = append(rules, parsed[name].Rules...)
+	}
+	return rules
+}
+
+func isUsed(name string, rules []*ast.Rule) (used bool) {
+	for _, rule := range rules {
+		ast.WalkTerms(rule.Body, func(term *ast.Term) bool {
+			used = used || term.Equal(ast.VarTerm(name)) || term.String() == customPackage+"."+name
+			return used
+		})
+	}
+	return used
+}
+
+// misspelt finds rules such as Deny, which nothing reads.
+func misspelt(parsed map[string]*ast.Module) (faults Errors) {
+	rules := allRules(parsed)
+	for _, rule := range rules {
+		name := nameOf(rule)
+		if meant := strings.ToLower(name); meant != name && slices.Contains([]string{"deny", "warn", "allow"}, meant) && !isUsed(name, rules) {
+			faults = append(faults, Error{
+				File: rule.Location.File, Line: rule.Location.Row,
+				Cause: fmt.Sprintf("a rule named %s never fires: write `%s contains MESSAGE if ...`", name, meant),
+			})
+		}
+	}
+	return faults
 }
 
 // allowQueryFor leaves alone an allow that is no set but that other rules use: it is a helper of the admin's own,
 // as in `deny contains "..." if not allow`. One that nothing uses was meant to excuse writes, and would not.
 func allowQueryFor(parsed map[string]*ast.Module) (string, error) {
-	var helper *ast.Rule
-	used := false
-	for _, name := range slices.Sorted(maps.Keys(parsed)) {
-		for _, rule := range parsed[name].Rules {
-			if isNoSet(rule, "allow") {
-				helper = rule
-			}
-			ast.WalkTerms(rule.Body, func(term *ast.Term) bool {
-				used = used || term.Equal(ast.VarTerm("allow")) || term.String() == customPackage+".allow"
-				return used
-			})
-		}
-	}
-	switch {
-	case helper == nil:
+	rules := allRules(parsed)
+	switch helper := slices.IndexFunc(rules, func(rule *ast.Rule) bool { return isNoSet(rule, "allow") }); {
+	case helper < 0:
 		return allowQuery, nil
-	case used:
+	case isUsed("allow", rules):
 		return "set()", nil
 	default:
-		fault := notASet(helper)
+		fault := notASet(rules[helper])
 		fault.DependsOnRelease = true // The first release gave allow no meaning.
 		return "", fault
 	}

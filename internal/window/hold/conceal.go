@@ -13,7 +13,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/credential"
+	"gitonly.dev/gitonly/internal/fields"
 )
 
 const (
@@ -34,44 +35,22 @@ func (h *Hasher) KeyID() string {
 	return strings.TrimPrefix(h.hash("key id"), hashPrefix)[:8]
 }
 
-// canCheck reports whether a change's hashes, if it has any, were made with this key.
-func (h *Hasher) canCheck(change *v1alpha1.Change) bool {
+// CanCheck reports whether a change's hashes, if it has any, were made with this key.
+func (h *Hasher) CanCheck(change *v1alpha1.Change) bool {
 	return h == nil || change.Evidence.HashKey == "" || change.Evidence.HashKey == h.KeyID()
 }
 
-// Encode writes a value as a record holds it.
-func (h *Hasher) Encode(value any, secret bool) string {
+// Encode writes a field's value as a record holds it. All of a secret one is hashed, and of any other its credentials.
+func (h *Hasher) Encode(path fields.Path, value any, secret bool) string {
 	if value == nil {
 		return ""
 	}
 	if !secret {
-		if encoded := encode(h.withoutCredentials(value)); len(encoded) <= longestValue {
+		if encoded := encode(credential.Replace(path.String(), value, func(text string) any { return h.hash(text) })); len(encoded) <= longestValue {
 			return encoded
 		}
 	}
 	return encode(h.hash(value))
-}
-
-func (h *Hasher) withoutCredentials(value any) any {
-	switch typed := value.(type) {
-	case string:
-		if plain.WithoutCredentials(typed) != typed {
-			return h.hash(typed)
-		}
-	case map[string]any:
-		object := make(map[string]any, len(typed))
-		for key, child := range typed {
-			object[key] = h.withoutCredentials(child)
-		}
-		return object
-	case []any:
-		list := make([]any, len(typed))
-		for i, item := range typed {
-			list[i] = h.withoutCredentials(item)
-		}
-		return list
-	}
-	return value
 }
 
 func (h *Hasher) hash(value any) string {

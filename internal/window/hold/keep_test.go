@@ -38,7 +38,7 @@ func record(t interface{ Fatalf(string, ...any) }, secret bool, versions ...map[
 		for _, change := range fields.Diff(fieldstest.View(t, versions[i-1]), fieldstest.View(t, versions[i])) {
 			changes = append(changes, &v1alpha1.Change{
 				At: metav1.NewMicroTime(time.Unix(int64(i), 0)), Class: v1alpha1.ClassDeclared, Steps: change.Path.Steps(), Position: change.Position,
-				Before: hasher.Encode(change.Old.Decode(), secret), After: hasher.Encode(change.New.Decode(), secret),
+				Before: hasher.Encode(change.Path, change.Old.Decode(), secret), After: hasher.Encode(change.Path, change.New.Decode(), secret),
 			})
 		}
 	}
@@ -122,7 +122,7 @@ func TestARecordHoldsNoSecretButCanStillBeCompared(t *testing.T) {
 		"a URL in a subtree":  {map[string]any{"name": "DB", "value": "postgres://app:sesame@db"}, false},
 		"a very long setting": {strings.Repeat("sesame", 10_000), false},
 	} {
-		encoded := hasher.Encode(test.value, test.secret)
+		encoded := hasher.Encode(fields.Of("data", "x"), test.value, test.secret)
 		stored := hold.Decode(encoded)
 		if strings.Contains(encoded, "sesame") || !hold.Concealed(stored) || !hasher.Same(stored, test.value) || hasher.Same(stored, "other") {
 			t.Errorf("%s is stored as %.100s", name, encoded)

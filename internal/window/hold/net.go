@@ -59,7 +59,7 @@ func Replay(live map[string]any, changes []*v1alpha1.Change, hasher *Hasher) (ed
 		current, _ := path.Get(base)
 		// An added list item stays the same edit, whatever others have since put in it.
 		stillAdded := change.Before == "" && current != nil && len(path) > 0 && path[len(path)-1].Key != ""
-		assumed := !hasher.canCheck(change) && Concealed(Decode(change.After)) && current != nil
+		assumed := !hasher.CanCheck(change) && Concealed(Decode(change.After)) && current != nil
 		if (stillAdded || assumed || hasher.Same(Decode(change.After), current)) && path.Set(base, Decode(change.Before), change.Position) {
 			edit := Edit{Path: path, Changes: []*v1alpha1.Change{change}}
 			if stillAdded && !assumed {
@@ -70,7 +70,7 @@ func Replay(live map[string]any, changes []*v1alpha1.Change, hasher *Hasher) (ed
 	}
 
 	for _, edit := range outermost(undone) {
-		edit.KeyLost = slices.ContainsFunc(edit.Changes, func(change *v1alpha1.Change) bool { return !hasher.canCheck(change) })
+		edit.KeyLost = slices.ContainsFunc(edit.Changes, func(change *v1alpha1.Change) bool { return !hasher.CanCheck(change) })
 		edit.Before, _ = edit.Path.Get(base)
 		// A list item that is concealed whole cannot be found by its key.
 		if first := edit.Changes[0]; len(first.Steps) == len(edit.Path) {

@@ -121,6 +121,13 @@ spec:
                 description: Pause is set on a window during which the engine does
                   not sync the window's owner.
                 properties:
+                  at:
+                    format: date-time
+                    type: string
+                  by:
+                    description: By and At are of the grant that first asked for the
+                      pause. 0.2.0 did not record them.
+                    type: string
                   fields:
                     description: |-
                       Fields are those that the responder sets for the pause, and that the guard puts back when it ends.
@@ -400,6 +407,11 @@ spec:
           status:
             description: BreakGlassStatus is what happened under the window.
             properties:
+              awaitingAnnotation:
+                description: |-
+                  AwaitingAnnotation is set from the admission of an opening, or of a pause, until the guard has read its annotation
+                  back from the stored object. Meanwhile the guard pauses nothing, rolls nothing back and notifies nobody.
+                type: boolean
               changes:
                 description: Changes are in the order in which they were admitted.
                 items:
@@ -413,7 +425,7 @@ spec:
                       type: string
                     before:
                       description: |-
-                        Before and After are JSON, and empty where the field is absent. Secret values, URLs with
+                        Before and After are JSON, and empty where the field is absent. Secret values,
                         credentials and very long strings are replaced by "gitonly-hash:" and a keyed hash.
                       type: string
                     by:
@@ -499,6 +511,15 @@ spec:
                             has been shown the fix. From then on, its Synced says
                             nothing about Git.
                           type: boolean
+                        manager:
+                          description: Manager is the field manager of the write that
+                            is awaited.
+                          type: string
+                        maybeIn:
+                          description: MaybeIn is the first revision at which that
+                            was so. Git may have had the value since then, so no later
+                            one is credited with it.
+                          type: string
                         releasedAt:
                           description: ReleasedAt is when the last window that held
                             the change in dry runs ended.

@@ -44,7 +44,7 @@ spec:
                   type: string
                 before:
                   description: |-
-                    Before and After are JSON, and empty where the field is absent. Secret values, URLs with
+                    Before and After are JSON, and empty where the field is absent. Secret values,
                     credentials and very long strings are replaced by "gitonly-hash:" and a keyed hash.
                   type: string
                 by:
@@ -128,6 +128,15 @@ spec:
                         been shown the fix. From then on, its Synced says nothing
                         about Git.
                       type: boolean
+                    manager:
+                      description: Manager is the field manager of the write that
+                        is awaited.
+                      type: string
+                    maybeIn:
+                      description: MaybeIn is the first revision at which that was
+                        so. Git may have had the value since then, so no later one
+                        is credited with it.
+                      type: string
                     releasedAt:
                       description: ReleasedAt is when the last window that held the
                         change in dry runs ended.

@@ -48,7 +48,8 @@ spec:
           metadata:
             type: object
           status:
-            description: CoverageStatus is what the replicas have seen.
+            description: Status is absent only where a backup was restored without
+              it.
             properties:
               clusterName:
                 description: ClusterName is the chart's value of that name.
@@ -92,7 +93,15 @@ spec:
                     cause:
                       description: GapCause says why the guard was not in force.
                       type: string
+                    detail:
+                      description: Detail says what was wrong.
+                      type: string
                     from:
+                      format: date-time
+                      type: string
+                    lastSeen:
+                      description: LastSeen is when a replica last found that the
+                        gap goes on.
                       format: date-time
                       type: string
                     to:
@@ -110,7 +119,8 @@ spec:
                   admission policy refuses to remove gitonly.
                 type: string
               lastSeen:
-                description: LastSeen is when a ready replica last reported.
+                description: LastSeen is how far the replicas have watched. Up to
+                  then, any time that no gap covers is vouched for.
                 format: date-time
                 type: string
               namespaceModes:
@@ -135,15 +145,13 @@ spec:
                 format: date-time
                 type: string
               webhooks:
-                description: Webhooks identifies the two webhook configurations, to
-                  notice that one was replaced.
+                description: Webhooks has the UIDs of the webhook configurations,
+                  in a record that 0.2.0 began. Nothing reads it.
                 type: string
             required:
             - lastSeen
             - since
             type: object
-        required:
-        - status
         type: object
     served: true
     storage: true

@@ -94,6 +94,14 @@ groups:
             Someone may be stuck in an incident, or automation is being taken for a person.
             See: kubectl gitonly audit -A --since 1h --verdict denied --group-by user,app
 
+      - alert: GitonlyUnauthenticatedRequests
+        expr: sum by (namespace) (increase(gitonly_requests_unauthenticated_total{namespace="gitonly-system"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Something other than the API server calls gitonly's webhooks.
+          description: >-
+            The calls were refused, and changed nothing. The guard's log has the caller's address.
       - alert: GitonlyRecordsDropped
         expr: sum by (namespace, reason) (increase(gitonly_records_dropped_total{namespace="gitonly-system"}[15m])) > 0
         labels:

@@ -1,0 +1,126 @@
+package credential
+
+// These functions read the value of a field. Its path, as people are shown it, gives the value's name.
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Hidden is shown in place of a value that is secret, and NotKept in place of free text that is left out.
+const (
+	Hidden  = "(hidden)"
+	NotKept = "(text)"
+)
+
+// Replace returns a copy of a decoded JSON value, in which each text that is or holds a credential is what with makes of it.
+func Replace(path string, value any, with func(text string) any) any {
+	return replace(nameAt(path), value, with)
+}
+
+// In reports whether a decoded JSON value holds a credential.
+func In(path string, value any) (found bool) {
+	Replace(path, value, func(string) any { found = true; return nil })
+	return found
+}
+
+func replace(name string, value any, with func(string) any) any {
+	switch typed := value.(type) {
+	case string:
+		if signOf(name).fits(typed) || Redact(typed) != typed {
+			return with(typed)
+		}
+	case map[string]any:
+		object := make(map[string]any, len(typed))
+		for _, key := range slices.Sorted(maps.Keys(typed)) {
+			childName := key
+			if given, isNamed := typed["name"].(string); isNamed && key == "value" {
+				childName = given
+			}
+			object[key] = replace(childName, typed[key], with)
+		}
+		return object
+	case []any:
+		list, flag := make([]any, len(typed)), ""
+		for i, item := range typed {
+			text, _ := item.(string)
+			switch {
+			case strings.HasPrefix(text, "-"):
+				list[i], flag = replace("", item, with), text
+			case flag != "" && !strings.ContainsAny(flag, "= "):
+				list[i], flag = replace(flag, item, with), ""
+			default:
+				list[i] = replace(name, item, with)
+			}
+		}
+		return list
+	}
+	return value
+}
+
+// nameAt is the last step of a path, or the name of the item that a value belongs to: DB_PASSWORD in env[DB_PASSWORD].value.
+func nameAt(path string) string {
+	if item, isValue := strings.CutSuffix(path, "].value"); isValue {
+		path = item + "]"
+	}
+	if strings.HasSuffix(path, "]") {
+		return strings.Trim(path[strings.LastIndex(path, "[")+1:], `"]`)
+	}
+	return path[strings.LastIndexAny(path, ".]")+1:]
+}
+
+var unescape = strings.NewReplacer(`\"`, `"`, `\n`, "\n", `\r`, "\r", `\t`, "\t", `\u0026`, "&", `\u003c`, "<", `\u003e`, ">")
+
+// Conceal hides the credentials in a value that is written as JSON, and may have been shortened.
+func Conceal(path, encoded string) string {
+	// Most values have nothing to hide, and need not be decoded.
+	text := unescape.Replace(encoded)
+	if signOf(nameAt(path)) == none && !hasHint(text) {
+		return encoded
+	}
+	var value any
+	decoder := json.NewDecoder(strings.NewReader(encoded))
+	if decoder.UseNumber(); decoder.Decode(&value) != nil || decoder.InputOffset() < int64(len(encoded)) {
+		value = strings.Trim(text, `"`)
+	}
+	if !In(path, value) {
+		return encoded
+	}
+	var shown strings.Builder
+	encoder := json.NewEncoder(&shown)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(Replace(path, value, func(string) any { return Hidden })) // It came from JSON.
+	return strings.ReplaceAll(strings.TrimSpace(shown.String()), `"`+Hidden+`"`, Hidden)
+}
+
+func hasHint(text string) bool {
+	lower := lowerASCII(text)
+	isIn := func(hint string) bool { return strings.Contains(lower, hint) }
+	return slices.ContainsFunc(stems, isIn) || slices.ContainsFunc(shapes, func(s shape) bool { return slices.ContainsFunc(s.hints, isIn) })
+}
+
+var (
+	// measure is a number, a boolean, a quantity, a percentage or a duration, quoted or not.
+	measure = regexp.MustCompile(`^"?(?:true|false|null|-?\d{1,12}(?:\.\d{1,12})?(?:[numkMGTPE]i?|Ki|%|ms|s|h)?)"?$`)
+	image   = regexp.MustCompile(`^"?(?:\.\.\.)?[\w][\w.:/@-]*"?$`)
+)
+
+// WithoutFreeText keeps of a shown value only what cannot be a secret that nobody recognised: numbers, booleans, quantities and images.
+func WithoutFreeText(path, shown string) string {
+	if shown == "" || shown == Hidden || measure.MatchString(shown) || nameAt(path) == "image" && image.MatchString(shown) {
+		return shown
+	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal([]byte(shown), &members) != nil {
+		return NotKept
+	}
+	var kept []string
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		name, _ := json.Marshal(key) // A text always encodes.
+		kept = append(kept, string(name)+":"+WithoutFreeText(key, string(members[key])))
+	}
+	return "{" + strings.Join(kept, ",") + "}"
+}

@@ -1,0 +1,72 @@
+package cli
+
+// Only a running guard keeps the records true. Without one, status looks at the objects itself.
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/coverage"
+	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/window/hold"
+)
+
+// whyNoGuard is empty if a guard answers, or if the user has no way to tell.
+func (r *responder) whyNoGuard(ctx context.Context, current state) string {
+	if answers, isKnown := r.probeGuard(ctx, current); answers {
+		return ""
+	} else if isKnown {
+		return "it did not answer a dry run"
+	}
+	var record v1alpha1.Coverage
+	if r.cluster.Get(ctx, coverage.Key, &record) != nil {
+		return ""
+	}
+	for _, gap := range coverage.GapsAt(&record.Status, current.records.Now) {
+		if gap.To == nil && gap.Cause != v1alpha1.GapMisconfigured && gap.Cause != v1alpha1.GapWebhooksAltered {
+			return "since " + clockTime(gap.From.Time, current.records.Now) + ", " + coverage.Why(gap.Cause, gap.Detail)
+		}
+	}
+	return ""
+}
+
+// probeGuard makes a dry run on an object that has a window's annotation, since the API server sends every such write to the guard.
+func (r *responder) probeGuard(ctx context.Context, current state) (answers, isKnown bool) {
+	dryRunner, listener, err := r.dryRunner()
+	if err != nil {
+		return false, false
+	}
+	const mostTries = 3
+	for _, window := range current.windows[:min(len(current.windows), mostTries)] {
+		target, err := askForOrigin(ctx, dryRunner, window.Spec.Target)
+		switch {
+		case listener.answered || err != nil && strings.Contains(err.Error(), `admission webhook "`+v1alpha1.MutatingWebhook):
+			return true, true
+		case err != nil && strings.Contains(err.Error(), `failed calling webhook "`+v1alpha1.ValidatingWebhook),
+			err == nil && target.GetAnnotations()[v1alpha1.AnnotationBreakGlass] != "":
+			return false, true
+		}
+	}
+	return false, false
+}
+
+// markLive says of each outstanding change whether its value is on the object, where that can be seen.
+func (r *responder) markLive(ctx context.Context, records *windows.Records, window *windows.Window, result *windowResult) {
+	live := map[*v1alpha1.Change]*bool{}
+	for _, object := range records.Objects(ctx, r.cluster, windows.Outstanding(window)) {
+		edits := object.EditsSinceGit()
+		for _, change := range object.Changes {
+			// Only the guard can check a hash.
+			if object.Err == nil && !change.Transient && (object.Live == nil || !hold.Concealed(hold.Decode(change.Before)) && !hold.Concealed(hold.Decode(change.After))) {
+				live[change] = new(change == object.Deletion || slices.ContainsFunc(edits, func(edit hold.Edit) bool { return slices.Contains(edit.Changes, change) }))
+			}
+		}
+	}
+	for i := range window.Status.Changes {
+		if change := &result.Changes[i]; !change.Outcome.Settled() {
+			change.Live, change.Unconfirmed = live[&window.Status.Changes[i]], true
+		}
+	}
+}
