@@ -143,26 +143,27 @@ func summary(plan Plan) string {
 	}
 	note(plan.Window != nil, "window updated")
 	note(plan.Audit != nil, "audited")
+	note(plan.AwaitsRecord, "awaits its record")
 	return strings.Join(parts, ", ")
 }
 
-func TestAPersonsWriteIsDeniedAtOnceButRecordedAtTheLastStage(t *testing.T) {
+// The validating stage gets the records as they were, so a write under a window still awaits its own.
+func TestAPersonsWriteIsJudgedAndRecordedAtTheFirstStage(t *testing.T) {
 	for name, c := range map[string]struct {
 		user, patch      string
 		window           bool
 		change           func(*review.Request, *Snapshot)
 		mutate, validate string
 	}{
-		"no window":                 {user: responder, patch: editTo9, mutate: "denied, audited", validate: "denied, audited"},
-		"someone else's window":     {user: developer, patch: editTo9, window: true, mutate: "denied, audited", validate: "denied, audited"},
-		"a window on the namespace": {user: responder, patch: editTo9, window: true, mutate: "stored with 9 replicas, stamped", validate: "window updated, audited"},
-		"a stamp by hand":           {user: developer, patch: stamped, mutate: "stored with 3 replicas"},
-		"a dry run": {
-			user: developer, patch: editTo9, change: func(request *review.Request, _ *Snapshot) { request.DryRun = true }, validate: "warned",
+		"no window":             {user: responder, patch: editTo9, mutate: "denied, audited", validate: "denied, audited"},
+		"someone else's window": {user: developer, patch: editTo9, window: true, mutate: "denied, audited", validate: "denied, audited"},
+		"a window on the namespace": {
+			user: responder, patch: editTo9, window: true,
+			mutate: "stored with 9 replicas, stamped, window updated, audited", validate: "denied, audited, awaits its record",
 		},
-		"no validating webhook": {
-			user: responder, patch: editTo9, window: true, change: func(_ *review.Request, snapshot *Snapshot) { snapshot.PeopleSkipValidation = true },
-			mutate: "stored with 9 replicas, stamped, window updated, audited", validate: "window updated, audited",
+		"a stamp by hand": {user: developer, patch: stamped, mutate: "stored with 3 replicas"},
+		"a dry run": {
+			user: developer, patch: editTo9, change: func(request *review.Request, _ *Snapshot) { request.DryRun = true }, mutate: "warned",
 		},
 		"a record that cannot be written": {
 			user: responder, patch: editTo9, window: true, change: func(_ *review.Request, snapshot *Snapshot) { snapshot.RecordFailure = errors.New("full") },
@@ -186,21 +187,24 @@ func TestAPersonsWriteIsDeniedAtOnceButRecordedAtTheLastStage(t *testing.T) {
 	}
 }
 
-func TestTheCacheLetsAFixThroughTheFirstStageButNeverRefusesOne(t *testing.T) {
+func TestTheCacheLetsAFixThroughTheSecondStageButNeverRefusesOne(t *testing.T) {
 	for name, c := range map[string]struct {
-		stage Stage
-		user  string
-		reads int
+		stage  Stage
+		record *v1alpha1.BreakGlass
+		want   string
+		reads  int
 	}{
-		"a fix at the first stage":     {stage: Mutate, user: responder},
-		"a fix at the last stage":      {stage: Validate, user: responder, reads: 1},
-		"a refusal at the first stage": {stage: Mutate, user: developer, reads: 1},
+		"a fix that is on record": {stage: Validate, record: windowWithFix(t)},
+		"one that is not":         {stage: Validate, record: namespaceWindow(), want: "denied, audited, awaits its record", reads: 1},
+		"the first stage":         {stage: Mutate, record: namespaceWindow(), want: "stored with 9 replicas, stamped, window updated, audited", reads: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			windows := &lagging{records: []*v1alpha1.BreakGlass{namespaceWindow()}, cached: true}
-			evaluate(t, c.stage, update(t, c.user, editTo9, stamped), snapshotWith(t, windows))
-			if windows.reads != c.reads {
-				t.Errorf("the windows were read live %d times, want %d", windows.reads, c.reads)
+			request, windows := update(t, responder, editTo9), &lagging{records: []*v1alpha1.BreakGlass{c.record}, cached: true}
+			if c.stage == Validate {
+				request.New = patched(t, request.New, stamped)
+			}
+			if got := summary(evaluate(t, c.stage, request, snapshotWith(t, windows))); got != c.want || windows.reads != c.reads {
+				t.Errorf("the plan is %q after %d live reads, want %q after %d", got, windows.reads, c.want, c.reads)
 			}
 		})
 	}

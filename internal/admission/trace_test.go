@@ -24,8 +24,7 @@ const (
 func windowWithFix(t *testing.T) *v1alpha1.BreakGlass {
 	t.Helper()
 	request := update(t, responder, editTo9)
-	request.New = patched(t, request.New, stamped)
-	fix := evaluate(t, Validate, request, snapshotWith(t, &lagging{records: []*v1alpha1.BreakGlass{namespaceWindow()}, cached: true}))
+	fix := evaluate(t, Mutate, request, snapshotWith(t, &lagging{records: []*v1alpha1.BreakGlass{namespaceWindow()}, cached: true}))
 	record, err := window.Apply(fix.Window.Record, window.Context{Now: now, Hasher: hold.NewHasher(nil)}, fix.Window.Events...)
 	if err != nil {
 		t.Fatal(err)

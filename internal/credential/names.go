@@ -61,7 +61,7 @@ func signOf(name string) sign {
 
 var (
 	// standIn is a value that only says where the credential comes from, or that there is none.
-	standIn = regexp.MustCompile(`^(?i:|hidden|\(hidden\)|true|false|yes|no|on|off|null|none|nil|[|>][-+]?|[{\[]|\$\{.*\}?|\$\(\w+\)|\{\{.*|<[^<>]+>|gitonly-hash:\w+)$|^\$[A-Z_]+$|^(?:/[a-z0-9._-]+){2,}$`)
+	standIn = regexp.MustCompile(`^(?i:|hidden|\((?:hidden|text)\)|true|false|yes|no|on|off|null|none|nil|[|>][-+]?|[{\[]|\$\{.*\}?|\$\(\w+\)|\{\{.*|<[^<>]+>|gitonly-hash:\w+)$|^\$[A-Z_]+$|^(?:/[a-z0-9._-]+){2,}$`)
 	// random has no separator within sixteen characters, which a name or a path would have.
 	random = regexp.MustCompile(`[A-Za-z0-9+]{16}`)
 )

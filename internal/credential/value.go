@@ -74,7 +74,10 @@ func nameAt(path string) string {
 
 var unescape = strings.NewReplacer(`\"`, `"`, `\n`, "\n", `\r`, "\r", `\t`, "\t", `\u0026`, "&", `\u003c`, "<", `\u003e`, ">")
 
-// Conceal hides the credentials in a value that is written as JSON, and may have been shortened.
+// leftOut is a Hidden or a NotKept within a list or an object, where it stands without quotes.
+var leftOut = regexp.MustCompile(`([:,\[])\((?:hidden|text)\)`)
+
+// Conceal hides the credentials in a value that is written as JSON, and may have been shortened or concealed before.
 func Conceal(path, encoded string) string {
 	// Most values have nothing to hide, and need not be decoded.
 	text := unescape.Replace(encoded)
@@ -82,8 +85,9 @@ func Conceal(path, encoded string) string {
 		return encoded
 	}
 	var value any
-	decoder := json.NewDecoder(strings.NewReader(encoded))
-	if decoder.UseNumber(); decoder.Decode(&value) != nil || decoder.InputOffset() < int64(len(encoded)) {
+	valid := leftOut.ReplaceAllString(encoded, `$1"`+Hidden+`"`)
+	decoder := json.NewDecoder(strings.NewReader(valid))
+	if decoder.UseNumber(); decoder.Decode(&value) != nil || decoder.InputOffset() < int64(len(valid)) {
 		value = strings.Trim(text, `"`)
 	}
 	if !In(path, value) {

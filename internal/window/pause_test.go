@@ -37,8 +37,9 @@ func TestADeletionIsHeldOnlyWhileItsAppIsReallyPaused(t *testing.T) {
 		want  v1alpha1.Outcome
 	}{
 		"in a plain window":       {newPauseStory(t, nil).change(checkout), v1alpha1.OutcomeUnsettled},
-		"while syncs are dropped": {newPauseStory(t, &v1alpha1.Pause{}).change(checkout), v1alpha1.OutcomeHeld},
-		"after the pause":         {newPauseStory(t, &v1alpha1.Pause{}).change(checkout).after(length), v1alpha1.OutcomeUnsettled},
+		"before it is read back":  {newPauseStory(t, &v1alpha1.Pause{}).change(checkout), v1alpha1.OutcomeUnsettled},
+		"while syncs are dropped": {newPauseStory(t, &v1alpha1.Pause{}).apply(window.PauseMarked{}).change(checkout), v1alpha1.OutcomeHeld},
+		"after the pause":         {newPauseStory(t, &v1alpha1.Pause{}).apply(window.PauseMarked{}).change(checkout).after(length), v1alpha1.OutcomeUnsettled},
 		"before the suspension":   {newPauseStory(t, suspended).change(checkout), v1alpha1.OutcomeUnsettled},
 		"while suspended":         {newPauseStory(t, suspended).change(checkout).change(shopOwner, "f:spec", "f:suspend"), v1alpha1.OutcomeHeld},
 	} {

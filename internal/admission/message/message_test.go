@@ -54,8 +54,8 @@ func TestADenialShowsThePartThatDiffersAndNoSecret(t *testing.T) {
 		"long ones":           {"ConfigMap", long + "1", long + "2", `xx1" -> ...xx`, ""},
 		"a list that grows":   {"ConfigMap", "[" + long + "]", "[" + long + ", z]", `x","z"]`, ""},
 		"a Secret's":          {"Secret", long + "1", long + "2", "(hidden) -> (hidden)", "xx"},
-		"a late credential":   {"ConfigMap", `"` + long + ` s3://a:sesame@one"`, `"` + long + ` s3://a:sesame@two"`, `s3://two"`, "sesame"},
-		"only the credential": {"ConfigMap", `"s3://a:sesame@db"`, `"s3://a:sesame2@db"`, "with another credential", "sesame"},
+		"a late credential":   {"ConfigMap", `"` + long + ` s3://a:sesame@one"`, `"` + long + ` s3://a:sesame@two"`, "(hidden) -> (hidden)", "sesame"},
+		"only the credential": {"ConfigMap", `[-v, --token=sesame]`, `[-v, --token=sesame2]`, "with another credential", "sesame"},
 	} {
 		c := edited(t, test.kind, v1alpha1.ClassDeclared, "data: {a: "+test.from+"}", "data: {a: "+test.to+"}")
 		expectText(t, name, c.Denial(), test.has, test.lacks)

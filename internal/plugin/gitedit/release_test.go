@@ -348,7 +348,7 @@ func TestAListFromASecretIsNeverCopiedToGit(t *testing.T) {
 	files := chartIn(t, "chart").with(tree{"apps/shop.yaml": helmReleaseHead + "  valuesFrom: [{kind: Secret, name: shop}]\n"})
 	dir := files.onDisk(t)
 	options := optionsFor(dir)
-	values := base64.StdEncoding.EncodeToString([]byte("extraEnv: [{name: TOKEN, value: hunter2}]"))
+	values := base64.StdEncoding.EncodeToString([]byte("extraEnv: [{name: UNTELLING, value: hunter2}]"))
 	options.Cluster = readable{"Secret shop/shop": {"data": map[string]any{"values.yaml": values}}}
 	_, _, err := writeWith(options, inHelmRelease(fix(at(3, addDebug))))
 	if err == nil || !strings.Contains(err.Error(), "text from a Secret") || strings.Contains(err.Error(), "hunter2") {

@@ -226,6 +226,7 @@ func TestAnAuditorsLogReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"by PowerShell":              utf16,
 		"without a last line break":  strings.TrimSpace(log),
 		"by a collector with a time": "2026-03-31T06:01:00Z stdout F " + logOf(first) + "2026-03-31T06:02:00Z stdout F " + logOf(second),
+		"with no dots in its keys":   strings.NewReplacer("validate.gitonly.dev/", "validate_gitonly_dev/", "mutate.gitonly.dev/", "mutate_gitonly_dev/").Replace(log),
 		"by the webhook backend":     logOf(logLine{"kind": "EventList", "items": []logLine{first, second}}),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -274,11 +275,32 @@ func TestAnAuditorWhoPassesAnotherKindOfFileIsNotToldThatNothingHappened(t *test
 		"the legacy format":         `2026-03-31T06:00:00Z AUDIT: id="1" stage="ResponseComplete"`,
 		"indented JSON":             string(indented),
 		"a gzip with nothing whole": gzipped(string(indented))[:14],
-		"events inside an envelope": toJSON(map[string]any{"record": request(1, 403).judged(decision(v1alpha1.VerdictDenied, "dev"))}),
 	} {
 		err := NewLogReader(Filter{}, noon).Read(t.Context(), "some.log", strings.NewReader(content))
 		if err == nil || !strings.Contains(err.Error(), "some.log is not an audit log") {
 			t.Errorf("%s: the error is %v", name, err)
 		}
+	}
+}
+
+func TestALogThatWouldBeMisreadIsRefusedWithTheCause(t *testing.T) {
+	other, denial := request(1, 200), request(2, 403).judged(decision(v1alpha1.VerdictDenied, "zoë"))
+	for _, c := range []struct{ content, cause string }{
+		{logOf(logLine{"record": other}, logLine{"record": denial}), "line 2 has its audit event inside another object"},
+		{logOf(logLine{"log": logOf(other)}, logLine{"log": logOf(denial)}), "line 2 has its audit event inside another object"},
+		{strings.ReplaceAll(logOf(other, denial), "ë", "\xeb"), "line 2 is not in UTF-8"},
+	} {
+		err := NewLogReader(Filter{}, noon).Read(t.Context(), "some.log", strings.NewReader(c.content))
+		if err == nil || !strings.Contains(err.Error(), c.cause) {
+			t.Errorf("%.60s: the error is %v", c.content, err)
+		}
+	}
+}
+
+func TestACredentialThatAnEarlierReleaseLoggedIsConcealed(t *testing.T) {
+	denied := decision(v1alpha1.VerdictDenied, "dev")
+	denied.Fields = []v1alpha1.Field{{Path: "spec.containers[app].env[DB_PASSWORD].value", To: `"sesame"`}, {Path: "spec.containers[app].args", To: `["-v","--password=sesame`}}
+	if got := toJSON(read(t, Filter{}, logOf(request(1, 403).judged(denied)))); strings.Contains(got, "sesame") || !strings.Contains(got, "DB_PASSWORD") {
+		t.Errorf("got %s", got)
 	}
 }
