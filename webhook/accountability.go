@@ -22,7 +22,7 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 	settings := func() *config.Config { return g.cluster().Config }
 	keeper := &coverage.Keeper{
 		Cache: s.manager.GetCache(), Live: s.live, Mutating: s.names().Mutating(), Validating: s.Name,
-		ClusterName: func() string { return settings().ClusterName }, Stopping: s.stopping.Load,
+		ClusterName: func() string { return settings().ClusterName }, Stopping: s.stopping.Load, CallsArrive: s.metrics.CallsArrive,
 		Misconfiguration: func(guardedGroups []string) string {
 			return misconfig.OfCoverage(g.cluster(), guardedGroups, files.inForce.Load().Faults)
 		},

@@ -67,7 +67,7 @@ func (g *guard) snapshot(now time.Time) admission.Snapshot {
 	snapshot.Now, snapshot.Windows, snapshot.Authorize, snapshot.Hasher = now, g.windows, g.authorize, g.hasher
 	snapshot.PeopleSkipValidation = g.peopleSkipValidation.Load()
 	if g.drift != nil {
-		snapshot.FollowsDrift, snapshot.ScaledAt = g.drift.Follows, g.trail.ScaledAt
+		snapshot.FollowsDrift, snapshot.Taken = g.drift.Follows, g.trail.Taken
 	}
 	return snapshot
 }

@@ -51,8 +51,8 @@ type Snapshot struct {
 	HandMadeRequest bool
 	// FollowsDrift tells whether an object has a change from outside any window that is not over. It may be nil.
 	FollowsDrift func(v1alpha1.ObjectRef) bool
-	// ScaledAt is when a scale of replicas that Git sets was last let through, or zero. It may be nil.
-	ScaledAt func(context.Context, v1alpha1.ObjectRef) (time.Time, error)
+	// Taken says, by path, when a write outside any window last changed a field that Git sets. It may be nil.
+	Taken func(context.Context, v1alpha1.ObjectRef) (map[string]time.Time, error)
 	// PeopleSkipValidation is set if the validating webhook judges nobody: the chart is not enforcing, or that webhook has been deleted.
 	PeopleSkipValidation bool
 	// RecordFailure is why an earlier plan for this request could not be written to its window's record.

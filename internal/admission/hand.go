@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"gitonly.dev/gitonly/config"
@@ -96,7 +97,7 @@ func (l *lookups) classify(ctx context.Context, w write, windows window.View) cl
 	classes := classify.Write(ctx, l.Cluster, classify.Input{
 		Write: w.Write, Management: w.management, Changes: w.changes, Replicas: replicas,
 		FieldManager: w.creditedManager(), ByPerson: w.actor.Kind == actor.Person, ViaUI: w.actor.UI,
-		Records: windows.Changes(), Hasher: l.Hasher, ScaledAt: func() time.Time { return l.scaledAt(ctx, w) },
+		Records: windows.Changes(), Hasher: l.Hasher, Taken: sync.OnceValue(func() map[string]time.Time { return l.taken(ctx, w) }),
 	})
 	l.allowKeepMarks(ctx, w, windows, classes.Changes)
 	l.fault(faultIgnoreRule, errors.Join(classes.Faults...))

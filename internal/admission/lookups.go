@@ -97,13 +97,13 @@ func (l *lookups) commitBehind(ctx context.Context, w write) string {
 	return ""
 }
 
-func (l *lookups) scaledAt(ctx context.Context, w write) time.Time {
-	if l.ScaledAt == nil {
-		return time.Time{}
+func (l *lookups) taken(ctx context.Context, w write) map[string]time.Time {
+	if l.Taken == nil {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
-	at, err := l.ScaledAt(ctx, w.Ref)
+	taken, err := l.Taken(ctx, w.Ref)
 	l.fault(faultLookup, err)
-	return at
+	return taken
 }

@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/fair"
 	"gitonly.dev/gitonly/internal/metrics"
 )
@@ -73,7 +75,8 @@ func (t *Trail) Record(ctx context.Context, requestUID string, decision *v1alpha
 	}
 	seen := metav1.NewTime(now)
 	t.enqueue(entryName(decision.Verdict, encoded, now), decision, v1alpha1.Occurrences{Count: 1, FirstSeen: seen, LastSeen: seen}, drift)
-	if len(drift) > 0 {
+	// The next verdict on the object may rest on either.
+	if len(drift) > 0 || decision.Verdict == v1alpha1.VerdictAllowed && actor.IsHandTool(cmp.Or(decision.FieldManager, "kubectl")) {
 		t.hurry(now)
 	}
 	return annotations

@@ -32,8 +32,8 @@ type Input struct {
 	// Records are the changes that windows have recorded on the object.
 	Records []*v1alpha1.Change
 	Hasher  *hold.Hasher
-	// ScaledAt is when a scale last took replicas that Git sets from the engine, or zero. It may be nil.
-	ScaledAt func() time.Time
+	// Taken says, by path, when a write outside any window last changed a field that Git sets. It may be nil.
+	Taken func() map[string]time.Time
 }
 
 // Change is a changed field with its class.
@@ -164,12 +164,12 @@ func (c *classifier) certainty(change fields.Change) Certainty {
 	}
 	certainty := c.git.Declares(change.Path)
 	switch {
-	case certainty != Undeclared || !c.isReplicas(change):
+	case certainty != Undeclared:
 		return certainty
 	// Zero switches off what Git does declare: the HPA.
-	case c.autoscaler.FromGit && scalesToZero(change):
+	case c.isReplicas(change) && c.autoscaler.FromGit && scalesToZero(change):
 		return Assumed
-	case c.ByPerson && c.ScaledAt != nil && c.git.showsScale(change.Path) && !c.git.lookedAfter(c.ScaledAt()):
+	case c.ByPerson && c.Taken != nil && c.git.mayHaveLost(change.Path, c.isReplicas(change)) && c.git.hasLost(change.Path, c.Taken()):
 		return Assumed
 	default:
 		return Undeclared

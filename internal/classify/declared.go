@@ -142,16 +142,16 @@ func (g *Git) vouchesFor(other fields.Manager) bool {
 		(actor.IsHandTool(other.Name) || other.Time < g.management.ComparedAt.UTC().Format(time.RFC3339))
 }
 
-// showsScale reports whether a scale may have taken the replicas from the engine. It leaves no time in managedFields, and a
-// scale to zero leaves no entry at all.
-func (g *Git) showsScale(replicas fields.Path) bool {
-	return g.manifest == nil && (g.object.At(replicas).Raw() == "0" ||
-		slices.ContainsFunc(g.others, func(other fields.Manager) bool { return other.Subresource == "scale" && other.Owns(replicas) }))
+// mayHaveLost is true of a field that kubectl may have taken from the engine, as in a Job. A scale to zero leaves no manager at all.
+func (g *Git) mayHaveLost(path fields.Path, isReplicas bool) bool {
+	return g.manifest == nil && (isReplicas && g.object.At(path).Raw() == "0" ||
+		slices.ContainsFunc(g.others, func(other fields.Manager) bool { return actor.IsHandTool(other.Name) && other.Owns(path) }))
 }
 
-// lookedAfter reports whether the engine has had its turn to take back what it lost at a time, which may be zero.
-func (g *Git) lookedAfter(lostAt time.Time) bool {
-	return lostAt.IsZero() || g.appliedAfter(lostAt.UTC().Format(time.RFC3339)) || g.management.Listing.InSync() && g.management.ComparedAt.After(lostAt)
+// hasLost reports whether a field is among those taken, and the engine has not had its turn to take it back.
+func (g *Git) hasLost(path fields.Path, taken map[string]time.Time) bool {
+	at, isTaken := taken[path.String()]
+	return isTaken && !g.appliedAfter(at.UTC().Format(time.RFC3339)) && (!g.management.Listing.InSync() || !g.management.ComparedAt.After(at))
 }
 
 // sameVersion reports whether the engine wrote the object in the API version of this request. In

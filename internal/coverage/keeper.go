@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,6 +47,8 @@ type Keeper struct {
 	Misconfiguration func(guardedGroups []string) string
 	// Stopping tells whether the replica has been told to stop.
 	Stopping func() bool
+	// CallsArrive is set after each probe.
+	CallsArrive prometheus.Gauge
 	// OnError also takes nil.
 	OnError func(error)
 
@@ -139,6 +142,11 @@ func (k *Keeper) look(ctx context.Context) (isSteady bool, err error) {
 		misconfiguration = k.Misconfiguration(guardedGroups(&mutating))
 	}
 	k.lookout.probed(reached, misconfiguration, start, time.Now())
+	if k.lookout.isCalled() {
+		k.CallsArrive.Set(1)
+	} else {
+		k.CallsArrive.Set(0)
+	}
 	_, _, isWatching := k.lookout.report(start)
 	return isWatching || time.Since(start) > time.Second, k.write(limited)
 }

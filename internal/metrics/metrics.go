@@ -49,6 +49,7 @@ type Metrics struct {
 	RecordsDiscarded  *prometheus.CounterVec
 	CertificateExpiry prometheus.Gauge
 	ConfigValid       prometheus.Gauge
+	CallsArrive       prometheus.Gauge
 	CRDMissing        *prometheus.GaugeVec
 
 	mode          *prometheus.GaugeVec
@@ -79,6 +80,7 @@ func New(registry prometheus.Registerer, log *slog.Logger) *Metrics {
 		RecordsDiscarded:  counters("gitonly_records_discarded_total", "Records deleted by retention.", "kind", "reason"),
 		CertificateExpiry: gauges("gitonly_certificate_expiry_timestamp_seconds", "When the serving certificate expires.").WithLabelValues(),
 		ConfigValid:       gauges("gitonly_config_valid", "0 while the guard serves without a setting or a policy that it cannot use.").WithLabelValues(),
+		CallsArrive:       gauges("gitonly_calls_arrive", "0 while the API server's calls do not reach the guard, or its webhooks are missing or altered.").WithLabelValues(),
 		CRDMissing:        gauges("gitonly_crd_missing", "1 while the CRD of a kind of record does not exist.", "crd"),
 		mode:              gauges("gitonly_mode", "1 for the cluster's mode.", "mode"),
 		misconfigured:     gauges("gitonly_misconfigured", "1 while a chart value leaves objects unguarded. value is what to set, if that is known.", "setting", "value"),
@@ -89,6 +91,7 @@ func New(registry prometheus.Registerer, log *slog.Logger) *Metrics {
 	}
 	gauges("gitonly_build_info", "The guard's version.", "version").WithLabelValues(version.String()).Set(1)
 	m.startAtZero()
+	m.CallsArrive.Set(1)
 	m.SetMisconfigured(nil)
 	return m
 }

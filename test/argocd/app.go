@@ -67,14 +67,14 @@ type App struct {
 func (a *Instance) Deploy(t cluster.T, name string, repo *gitserver.Repository, mode Mode, patches ...string) *App {
 	t.Helper()
 	app := a.App(t, name, repo)
-	a.cluster.Admin.Apply(t, Application(t, name, repo, mode, patches...).YAML(t))
+	a.cluster.Admin.Apply(t, Application(t, name, repo, mode, append([]string{"metadata: {namespace: " + a.Home + "}"}, patches...)...).YAML(t))
 	app.WaitUntilSynced(t)
 	return app
 }
 
 // App is an Application that the caller creates. It is removed when t ends, or it would go on healing a held fix.
 func (a *Instance) App(t cluster.T, name string, repo *gitserver.Repository) *App {
-	app := &App{Namespace: standin.ArgoCDNamespace, Name: name, Repo: repo, argo: a}
+	app := &App{Namespace: a.Home, Name: name, Repo: repo, argo: a}
 	t.Cleanup(func() {
 		cluster.Must(t, client.IgnoreNotFound(a.janitor.Delete(context.WithoutCancel(t.Context()), app.stub())))
 	})

@@ -22,6 +22,8 @@ import (
 type Instance struct {
 	// Controller is the application controller.
 	Controller *cluster.Process
+	// Home is the namespace in which it runs.
+	Home string
 
 	cluster *cluster.Cluster
 	server  string
@@ -33,22 +35,22 @@ type Instance struct {
 const settings = `
 apiVersion: v1
 kind: ConfigMap
-metadata: {namespace: argocd, name: argocd-cm, labels: {app.kubernetes.io/part-of: argocd}}
+metadata: {name: argocd-cm, labels: {app.kubernetes.io/part-of: argocd}}
 data:
   resource.customizations.ignoreDifferences.policy_PodDisruptionBudget: "jsonPointers: [/spec/minAvailable]"
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {namespace: argocd, name: argocd-rbac-cm, labels: {app.kubernetes.io/part-of: argocd}}
+metadata: {name: argocd-rbac-cm, labels: {app.kubernetes.io/part-of: argocd}}
 ---
 apiVersion: v1
 kind: Secret
-metadata: {namespace: argocd, name: argocd-secret, labels: {app.kubernetes.io/part-of: argocd}}
+metadata: {name: argocd-secret, labels: {app.kubernetes.io/part-of: argocd}}
 stringData: {server.secretkey: example-signing-key}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: AppProject
-metadata: {namespace: argocd, name: default}
+metadata: {name: default}
 spec:
   sourceRepos: ["*"]
   sourceNamespaces: ["*"]
@@ -60,10 +62,16 @@ spec:
 // Unless the cluster has Argo CD's CRDs, it gets the stand-ins' schemaless ones.
 func Start(t cluster.T, c *cluster.Cluster, env ...string) *Instance {
 	t.Helper()
+	return StartIn(t, c, standin.ArgoCDNamespace, env...)
+}
+
+// StartIn is [Start] in any namespace.
+func StartIn(t cluster.T, c *cluster.Cluster, home string, env ...string) *Instance {
+	t.Helper()
 	cluster.Must(t, Missing())
 	standin.InstallCRDs(t, c, "argoproj.io")
-	c.CreateNamespace(t, standin.ArgoCDNamespace)
-	c.Admin.Apply(t, settings)
+	c.CreateNamespace(t, home)
+	c.Admin.In(t, home).Apply(t, settings)
 
 	host := c.NewAddress()
 	redis, repoServer := host+":6379", host+":8081"
@@ -77,7 +85,7 @@ func Start(t cluster.T, c *cluster.Cluster, env ...string) *Instance {
 		cluster.Must(t, os.Symlink(binary, link(name)))
 	}
 	start := func(name string, args ...string) *cluster.Process {
-		account := c.PodAccount(t, standin.ArgoCDNamespace, "argocd-"+name).Grant(t, cluster.Everywhere, "cluster-admin")
+		account := c.PodAccount(t, home, "argocd-"+name).Grant(t, cluster.Everywhere, "cluster-admin")
 		return c.StartProcess(t, "argocd-"+name, append([]string{
 			"KUBECONFIG=" + account.Kubeconfig,
 			"ARGOCD_FAKE_IN_CLUSTER=true",
@@ -96,6 +104,7 @@ func Start(t cluster.T, c *cluster.Cluster, env ...string) *Instance {
 	start("repo-server", repoArgs...).WaitForPort(t, repoServer)
 
 	a := &Instance{
+		Home:      home,
 		cluster:   c,
 		server:    host + ":8080",
 		developer: c.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor),

@@ -29,6 +29,11 @@ type auditReport struct {
 		}
 		Discarded int
 	}
+	Restored []struct {
+		CreatedBy  string
+		Incomplete bool
+		Window     struct{ Reviews []struct{ By string } }
+	}
 	Entries []auditedEntry
 	Windows []struct {
 		Record, State, OpenedBy, Reason, ClosedBy, Ticket, Cluster string

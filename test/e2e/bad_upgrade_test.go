@@ -146,7 +146,7 @@ func TestAGuardWhoseCRDsAreDeletedSaysSoAndRecovers(t *testing.T) {
 	s := w.shopOf(t, standin.Flux, "")
 	const fix = "kubectl annotate --overwrite deploy/checkout gitonly.dev/break-glass=30m gitonly.dev/break-glass-reason=INC-1"
 
-	w.Admin.Kubectl(t, "delete", "crds", "--selector=app.kubernetes.io/name=gitonly").Must(t)
+	w.lastResort(t).Kubectl(t, "delete", "crds", "--selector=app.kubernetes.io/name=gitonly").Must(t)
 	// One replica has run all along, and the other starts with no CRDs.
 	w.guard.Replicas()[1].Kill()
 	w.guard.Start(t)

@@ -420,7 +420,7 @@ func (c *clinic) brokenGuard(t *testing.T) {
 	c.guard.Kill()
 	c.admin(t, `kubectl -n gitonly-system patch deployment/gitonly --subresource=status -p 'status: {readyReplicas: 0}'`)
 	c.admin(t, `kubectl -n gitonly-system patch configmap/gitonly -p 'data: {config.yaml: "mode: strict"}'`)
-	c.admin(t, "kubectl delete mutatingwebhookconfiguration/zz-gitonly crd/auditentries.gitonly.dev")
+	c.admin(t, "kubectl delete mutatingwebhookconfiguration/zz-gitonly crd/auditentries.gitonly.dev --as=root --as-group=system:masters --as-group=gitonly:emergency")
 	report = c.examineUntil(t, "guard-crds", "found")
 	report.finds(t, "guard-crds", "auditentries.gitonly.dev is missing")
 	report.finds(t, "guard-missing", "mutate.gitonly.dev is not registered")

@@ -79,3 +79,10 @@ func TestAWebhookConfigurationIsSaidToBeBeyondTheGuard(t *testing.T) {
 		t.Errorf("fields are listed as guarded:\n%s", said)
 	}
 }
+
+func TestAMisspeltAnnotationIsAnsweredWithTheRightOne(t *testing.T) {
+	i := underOneEngine(t)
+	for _, command := range []string{"annotate deploy/checkout gitonly.dev/Break-Glass=30m", "annotate deploy/checkout gitonly.dev/breakglass=30m", "label deploy/checkout gitonly.dev/break-glass=30m"} {
+		i.fails("kubectl "+command, "Use the annotation gitonly.dev/break-glass,")
+	}
+}

@@ -101,3 +101,15 @@ func TestReplacingTextThroughoutAnEditorLeavesLastAppliedAlone(t *testing.T) {
 	expect(t, s.responder, allow, "kubectl get deploy/checkout -o wide", "checkout:2.8.1")
 	expect(t, s.responder, deny, "kubectl annotate --overwrite deploy/checkout kubectl.kubernetes.io/last-applied-configuration={}")
 }
+
+func TestAFixThatALaterWebhookRewritesIsHeldAsItWasStored(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	i := w.newIncident(t, standin.Flux)
+	w.mutateDeployments(t, i.shop, "zzz-after")
+	i.breakGlass()
+	i.run("kubectl set image deploy/checkout app=registry.example.com/checkout:hotfix")
+	i.healAgainAndAgain()
+	i.fieldIs("deploy/checkout", "..image", "mirror.example.com/checkout:hotfix")
+	i.outcomesAre("image Held")
+}

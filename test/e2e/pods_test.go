@@ -108,3 +108,22 @@ func TestOnlyArgoCDServerAddsToItsSecret(t *testing.T) {
 	expect(t, w.ui(t, s), deny, add) // That is another namespace's server.
 	expect(t, w.OperatorAccount(t, s.Namespace, "argocd-server").Grant(t, s.Namespace, cluster.Editor), allow, add)
 }
+
+func TestAJobsScaleDoesNotOpenTheWayForAPersons(t *testing.T) {
+	t.Parallel()
+	forEach(t, standin.Engines, func(t *testing.T, engine standin.Engine) {
+		w := sharedWorld(t)
+		w.NeedControllers(t)
+		s := w.shopOf(t, engine, `{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: `+jobSpec+`}`)
+		w.ServiceAccount(t, s.Namespace, "jobs").Grant(t, s.Namespace, cluster.Editor)
+		job := w.InPodOfJob(t, s.Namespace, "migrate")
+
+		expect(t, job, allow, "kubectl scale deploy/checkout deploy/worker --replicas=0")
+		expectRecord(t, w, s, "allowed", `"name":"checkout"`)
+		expect(t, s.developer, deny, "kubectl scale deploy/checkout --replicas=8", "spec.replicas: 0 -> 8")
+		expect(t, job, allow, "kubectl scale deploy/checkout --replicas=1")
+		expect(t, s.developer, deny, "kubectl scale deploy/checkout --replicas=8")
+		// Git leaves the worker's replicas out.
+		expect(t, s.developer, allow, "kubectl scale deploy/worker --replicas=8")
+	})
+}

@@ -46,8 +46,17 @@ func TestAnAdminCannotEditARecordButCanDeleteAndRestoreIt(t *testing.T) {
 	expect(t, w.operator(t, s), allow, "kubectl delete "+entry)
 	expectRecord(t, w, s, "record-deleted", "operator")
 	admin.KubectlWithInput(t, backup, "create", "-f", "-").Must(t)
-	if windows := auditAsJSON(t, admin).Windows; len(windows) != 1 || len(windows[0].Reviews) != 1 {
-		t.Errorf("the restored windows are %+v", windows)
+	report := auditAsJSON(t, admin)
+	if restored := report.Restored; len(report.Windows) != 0 || len(restored) != 1 || len(restored[0].Window.Reviews) != 1 || restored[0].Incomplete || restored[0].CreatedBy != admin.Name {
+		t.Errorf("after the restore, the report is %+v", report)
+	}
+
+	t.Log("Some backup tools leave the status out.")
+	expect(t, admin, allow, "kubectl delete "+window)
+	withoutStatus, _, _ := strings.Cut(backup, "\nstatus:")
+	admin.KubectlWithInput(t, withoutStatus, "create", "-f", "-").Must(t)
+	for _, format := range []string{"table", "json", "csv", "html"} {
+		expect(t, admin, allow, "kubectl gitonly audit -o "+format, "incomplete", "the real reason", "Unknown")
 	}
 }
 

@@ -25,7 +25,7 @@ func (i *incident) quoted(message, start string) string {
 func (i *incident) removalIs(refused bool) {
 	i.t.Helper()
 	i.soon(func() error {
-		if result := i.world.Admin.Shell(i.t, "kubectl delete crd/breakglasses.gitonly.dev --dry-run=server"); result.OK() == refused {
+		if result := i.world.Admin.Shell(i.t, "kubectl delete namespace/gitonly-system --dry-run=server"); result.OK() == refused {
 			return errors.New(result.String())
 		}
 		return nil
@@ -53,7 +53,7 @@ func TestNothingThatWouldLeaveAnAppPausedForEverIsLetThrough(t *testing.T) {
 
 	admin.fails("kubectl delete breakglasses --all -A", pauses)
 	operator.fails("kubectl delete breakglasses --all -A", pauses)
-	admin.fails("kubectl delete crds --selector=app.kubernetes.io/name=gitonly", pauses)
+	admin.fails("kubectl delete crds --selector=app.kubernetes.io/name=gitonly", "would delete gitonly's records")
 	admin.fails("kubectl delete namespace gitonly-system", pauses)
 	refusal := admin.fails(uninstall, pauses)
 	admin.run("helm status gitonly --namespace gitonly-system", "STATUS: deployed")
@@ -69,7 +69,7 @@ func TestNothingThatWouldLeaveAnAppPausedForEverIsLetThrough(t *testing.T) {
 
 	t.Log("The emergency group passes, and the pause ends with its record.")
 	i.soonRuns(pause)
-	i.as(w.User(t, "root@example.com", "gitonly:emergency", "system:masters")).run("kubectl delete breakglasses --all -A", "still needed")
+	i.as(w.lastResort(t)).run("kubectl delete breakglasses --all -A", "still needed")
 	i.isResumedSoon()
 
 	t.Log("A guard that is down says the same, and how to remove it all the same.")
@@ -94,7 +94,7 @@ func TestANamespaceWhoseAppIsPausedCanBeDeletedAndThePauseEnds(t *testing.T) {
 	pause := "kubectl gitonly pause --reason INC-42 --app " + i.Name
 	i.grantAsAdvised(i.soonFails(pause, "You may not get or patch"))
 	i.soonRuns(pause)
-	i.as(w.User(t, "root@example.com", "gitonly:emergency", "system:masters")).run("kubectl delete --timeout=2m namespace/" + i.Name)
+	i.as(w.lastResort(t)).run("kubectl delete --timeout=2m namespace/" + i.Name)
 	i.isResumedSoon()
 }
 

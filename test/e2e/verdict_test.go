@@ -84,6 +84,12 @@ func (w *world) operator(t *testing.T, s *shop) *cluster.User {
 	return w.OperatorAccount(t, s.Namespace, "operator").Grant(t, cluster.Everywhere, cluster.Editor).In(t, s.Namespace)
 }
 
+// lastResort is an admin in the emergency group.
+func (w *world) lastResort(t *testing.T) *cluster.User {
+	t.Helper()
+	return w.User(t, "root@example.com", "gitonly:emergency", "system:masters")
+}
+
 // ui is argocd-server, which writes for whoever is logged in to Argo CD.
 func (w *world) ui(t *testing.T, s *shop) *cluster.User {
 	t.Helper()

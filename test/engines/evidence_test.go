@@ -134,3 +134,39 @@ func TestStatusSaysThatAWindowEndedWithItsObject(t *testing.T) {
 		e.kubectl(t, "scale", "deploy/checkout", "--replicas=9")
 	})
 }
+
+// kubernetes 39188
+func TestAFixToAPortThatSharesItsNumberIsNotTakenToBeInGit(t *testing.T) {
+	t.Parallel()
+	e := argoCDClientSide.deploy(t, quietShop(t).With(t, `
+apiVersion: v1
+kind: Service
+metadata: {name: dns}
+spec: {ports: [{name: udp, port: 53, protocol: UDP, targetPort: 53}, {name: tcp, port: 53, protocol: TCP, targetPort: 53}]}
+`)).breakGlass(t, "service/dns")
+	e.kubectl(t, "patch", "service/dns", "--type=json", "--patch", `[{"op": "replace", "path": "/spec/ports/1/targetPort", "value": 5353}]`)
+	time.Sleep(comparisonLag)
+	e.rollOut(t)
+	e.wantFatesToStay(t, "targetPort", held)
+}
+
+func TestALaterReleaseIsNotCreditedWithAnAdditionThatWasMergedBefore(t *testing.T) {
+	t.Parallel()
+	forEachWay(t, []way{argoCDClientSide, argoCDServerSide}, func(t *testing.T, w way) {
+		e := w.deploy(t, quietShop(t, "Deployment/checkout")).breakGlass(t, "deploy/checkout")
+		e.kubectl(t, "set", "env", "deploy/checkout", "DEBUG=1")
+		e.kubectl(t, "gitonly", "patch", "--write", e.repo.Dir)
+		e.repo.Commit(t)
+		merge := e.repo.Head(t)
+		e.Notice(t)
+		e.waitForStatus(t, "argocd app sync")
+
+		e.commitPatch(t, "Deployment/checkout", newImage)
+		e.Notice(t)
+		e.waitForFates(t, "DEBUG", inGit)
+		e.wantFatesToStay(t, "DEBUG", inGit)
+		if commit := e.changes(t, "DEBUG")[0].Commit; commit != "" && commit != merge {
+			t.Errorf("%s is credited, but %s brought it", commit, merge)
+		}
+	})
+}

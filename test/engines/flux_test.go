@@ -63,6 +63,8 @@ func withoutFlux(t cluster.T, what string) {
 type flux struct {
 	*world
 	controllers []*cluster.Process
+	// home has the controllers and the owners.
+	home string
 }
 
 var startSharedFlux = shared(func(t cluster.T) *flux { return startFlux(t, sharedWorld(t)) })
@@ -75,11 +77,16 @@ func sharedFlux(t *testing.T) *flux {
 
 func startFlux(t cluster.T, w *world) *flux {
 	t.Helper()
+	return startFluxIn(t, w, standin.FluxNamespace)
+}
+
+func startFluxIn(t cluster.T, w *world, home string) *flux {
+	t.Helper()
 	w.installProvidedCRDs(t, fluxCRDs...)
-	f := &flux{world: w}
+	f := &flux{world: w, home: home}
 	start := func(name, host string, args ...string) {
-		account := w.PodAccount(t, "flux-system", name).Grant(t, cluster.Everywhere, "cluster-admin")
-		controller := w.StartProcess(t, name, []string{"KUBECONFIG=" + account.Kubeconfig, "RUNTIME_NAMESPACE=flux-system"},
+		account := w.PodAccount(t, home, name).Grant(t, cluster.Everywhere, "cluster-admin")
+		controller := w.StartProcess(t, name, []string{"KUBECONFIG=" + account.Kubeconfig, "RUNTIME_NAMESPACE=" + home},
 			name, append(args, "--metrics-addr="+host+":8080", "--health-addr="+host+":9440")...)
 		controller.WaitForPort(t, host+":9440")
 		f.controllers = append(f.controllers, controller)
@@ -166,6 +173,11 @@ func (f *flux) deploy(t *testing.T, kind, name string, repo *gitserver.Repositor
 	for _, patch := range patches {
 		owners = owners.Patch(t, kind+"/"+name, patch)
 	}
+	for _, owner := range owners {
+		if owner.GetNamespace() == standin.FluxNamespace {
+			owner.SetNamespace(f.home)
+		}
+	}
 	f.CreateNamespace(t, name)
 	f.Admin.Apply(t, owners.YAML(t))
 	return f.waitUntilReady(t, kind, name, repo)
@@ -174,7 +186,7 @@ func (f *flux) deploy(t *testing.T, kind, name string, repo *gitserver.Repositor
 func (f *flux) waitUntilReady(t *testing.T, kind, name string, repo *gitserver.Repository) *fluxApp {
 	t.Helper()
 	logOnFailure(t, name, f.controllers...)
-	f.Admin.Kubectl(t, "-n", "flux-system", "wait", "--for=condition=Ready", "--timeout="+cluster.Patience.String(), kind+"/"+name).Must(t)
+	f.Admin.Kubectl(t, "-n", f.home, "wait", "--for=condition=Ready", "--timeout="+cluster.Patience.String(), kind+"/"+name).Must(t)
 	return &fluxApp{flux: f, kind: kind, name: name, repo: repo}
 }
 
@@ -184,7 +196,7 @@ func (a *fluxApp) read(t cluster.T, kind, name string) *standin.Object {
 		"GitRepository": "source.toolkit.fluxcd.io/v1", "HelmChart": "source.toolkit.fluxcd.io/v1",
 		"Kustomization": "kustomize.toolkit.fluxcd.io/v1", "HelmRelease": "helm.toolkit.fluxcd.io/v2",
 	}
-	object, err := a.get(t, apiVersions[kind], kind, standin.FluxNamespace, name)
+	object, err := a.get(t, apiVersions[kind], kind, a.home, name)
 	cluster.Must(t, err)
 	return object
 }
@@ -218,7 +230,7 @@ func (a *fluxApp) reconcileWithSource(t cluster.T) error {
 	t.Helper()
 	cluster.Must(t, a.reconcile(t, "GitRepository", a.name))
 	if a.kind == "HelmRelease" {
-		cluster.Must(t, a.reconcile(t, "HelmChart", standin.FluxNamespace+"-"+a.name))
+		cluster.Must(t, a.reconcile(t, "HelmChart", a.home+"-"+a.name))
 	}
 	return a.reconcile(t, a.kind, a.name)
 }

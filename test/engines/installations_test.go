@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
+	"time"
 
 	"gitonly.dev/gitonly/test/argocd"
 	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
 )
 
 // These set-ups hold for a whole Argo CD, so each has one of its own.
@@ -22,18 +24,60 @@ func ownArgoCD(t *testing.T, values cluster.Values, settings string, env ...stri
 	return a
 }
 
-func TestAFixHoldsUnderLabelTracking(t *testing.T) {
-	const label = "app.kubernetes.io/instance"
-	a := ownArgoCD(t, cluster.Values{"argocd": cluster.Values{"trackingLabel": label}}, "application.resourceTrackingMethod: label")
-	inBothModes(t, func(t *testing.T, mode argocd.Mode) {
-		name := uniqueName("shop")
-		s := a.deploy(t, name, smallShop(t), mode).shop()
-		if id := s.checkout(t).Annotations[trackingID]; id != "" {
-			t.Fatalf("Argo CD tracks by annotation: %s", id)
+func TestLabelTrackingAndEnginesInOtherNamespacesNeedNoValues(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	needFlux(t)
+	w := newWorld(t)
+	w.InstallGuard(t, cluster.GuardOptions{})
+	w.installProvidedCRDs(t, "applications.argoproj.io", "applicationsets.argoproj.io", "appprojects.argoproj.io")
+	a, f := &argoCD{w, argocd.StartIn(t, w.Cluster, "cd")}, startFluxIn(t, w, "gitops")
+	a.Admin.In(t, "cd").Kubectl(t, "patch", "configmap/argocd-cm", "--patch", "data: {application.resourceTrackingMethod: label}").Must(t)
+	byLabel := func(mode argocd.Mode) func(*testing.T, string, standin.Manifests) *shop {
+		return func(t *testing.T, name string, manifests standin.Manifests) *shop {
+			s := a.deploy(t, name, manifests, mode).shop()
+			if id := s.checkout(t).Annotations[trackingID]; id != "" {
+				t.Fatalf("Argo CD tracks by annotation: %s", id)
+			}
+			return s
 		}
-		wantDenied(t, a.developer.In(t, name).Kubectl(t, "label", "deploy/checkout", label+"-"), s.owner)
-		s.wantFixToOutliveACommit(t, s.owner, s.repo.URL)
-	})
+	}
+	for engine, deploy := range map[way]func(*testing.T, string, standin.Manifests) *shop{
+		argoCDClientSide: byLabel(argocd.ClientSide), argoCDServerSide: byLabel(argocd.ServerSide),
+		fluxPlain: func(t *testing.T, name string, manifests standin.Manifests) *shop {
+			return f.deployKustomization(t, name, manifests).shop()
+		},
+	} {
+		t.Run(string(engine)+"/hand edits", func(t *testing.T) {
+			t.Parallel()
+			name := uniqueName("shop")
+			wantEveryHandEditsVerdict(t, deploy(t, name, standin.Shop(t, name)))
+		})
+		t.Run(string(engine)+"/incident", func(t *testing.T) {
+			t.Parallel()
+			s := deploy(t, uniqueName("shop"), smallShop(t))
+			s.wantFixToOutliveACommit(t, s.owner, s.repo.URL)
+			s.Notice(t)
+			s.waitForLive(t, "deploy/checkout", "{.spec.replicas}", "3")
+			s.wantPauseToStopACommit(t)
+		})
+	}
+}
+
+func (s *shop) wantPauseToStopACommit(t *testing.T) {
+	t.Helper()
+	lead := s.responder(t, cluster.Everywhere).In(t, s.name)
+	lead.Kubectl(t, "gitonly", "pause", "--app", s.name, "--reason", "a bad release of "+s.name).Must(t)
+	s.commitPatch(t, "Deployment/checkout", "spec: {replicas: 4}")
+	if app, underArgoCD := s.engine.(*argoApp); underArgoCD {
+		lead.Run(t, "argocd", "app", "get", s.name, "--refresh", "--plaintext", "--server="+app.Server()).Must(t)
+	} else if app, underFlux := s.engine.(*fluxApp); underFlux {
+		cluster.Must(t, app.reconcile(t, "GitRepository", s.name))
+	}
+	time.Sleep(verdictDelay)
+	s.wantLive(t, "deploy/checkout", "{.spec.replicas}", "3")
+	lead.Kubectl(t, "gitonly", "close", "--app", s.name, "--yes").Must(t)
+	s.waitForLive(t, "deploy/checkout", "{.spec.replicas}", "4")
 }
 
 const trackingID = "argocd.argoproj.io/tracking-id"

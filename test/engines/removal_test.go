@@ -14,7 +14,7 @@ import (
 func (w *world) waitUntilRemovalIsRefused(t *testing.T) {
 	t.Helper()
 	cluster.Eventually(t, func() error {
-		return lacks(w.Admin.Kubectl(t, "delete", "crd/breakglasses.gitonly.dev", "--dry-run=server").Stderr, "gitonly is still needed")
+		return lacks(w.Admin.Kubectl(t, "delete", "namespace/gitonly-system", "--dry-run=server").Stderr, "gitonly is still needed")
 	})
 }
 

@@ -67,7 +67,7 @@ func (a *argoApp) shop() *shop {
 
 func (a *fluxApp) shop() *shop {
 	file := map[string]string{"Kustomization": manifestsFile, "HelmRelease": templateFile}[a.kind]
-	return &shop{a.world, a, a.name, a.kind + " flux-system/" + a.name, a.repo, file}
+	return &shop{a.world, a, a.name, a.kind + " " + a.home + "/" + a.name, a.repo, file}
 }
 
 // forEachEngine runs a subtest on a fresh shop for each way to deploy one.

@@ -90,7 +90,7 @@ func (w *world) surviveBadPolicy(t *testing.T) {
 }
 
 func (w *world) surviveMissingCRDs(t *testing.T) {
-	w.admin.Kubectl(t, "delete", "crds", "--selector=app.kubernetes.io/name=gitonly").Must(t)
+	w.admin.Kubectl(t, "delete", "crds", "--selector=app.kubernetes.io/name=gitonly", "--as=root", "--as-group=system:masters", "--as-group=gitonly:emergency").Must(t)
 	w.restart(t)
 	w.waitForMetric(t, float64(len(records.Kinds)), "gitonly_crd_missing")
 	w.wantInEveryLog(t, "a CRD is missing")

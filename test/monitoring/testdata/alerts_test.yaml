@@ -126,6 +126,28 @@ tests:
         exp_samples: [{labels: "{}", value: 1}]
       - {eval_time: 17m, expr: 'ALERTS{alertname="GitonlyConfigInvalid"}', exp_samples: []}
 
+  - name: a guard that the API server does not call is reported until it does
+    interval: 1m
+    input_series:
+      - {series: 'gitonly_calls_arrive{namespace="guard", pod="a"}', values: 1x4 0x5 1x5}
+    promql_expr_test:
+      - {eval_time: 4m, expr: 'ALERTS{alertname="GitonlyNotInForce"}', exp_samples: []}
+      - eval_time: 8m
+        expr: count(ALERTS{alertname="GitonlyNotInForce", alertstate="firing"})
+        exp_samples: [{labels: "{}", value: 1}]
+      - {eval_time: 12m, expr: 'ALERTS{alertname="GitonlyNotInForce"}', exp_samples: []}
+
+  - name: one call from a stranger is reported for a quarter of an hour
+    interval: 1m
+    input_series:
+      - {series: 'gitonly_requests_unauthenticated_total{namespace="guard", pod="a"}', values: 0x4 1x25}
+    promql_expr_test:
+      - {eval_time: 4m, expr: 'ALERTS{alertname="GitonlyUnauthenticatedRequests"}', exp_samples: []}
+      - eval_time: 6m
+        expr: count(ALERTS{alertname="GitonlyUnauthenticatedRequests", alertstate="firing"})
+        exp_samples: [{labels: "{}", value: 1}]
+      - {eval_time: 25m, expr: 'ALERTS{alertname="GitonlyUnauthenticatedRequests"}', exp_samples: []}
+
   - name: a deleted CRD is reported by name until it is back
     interval: 1m
     input_series:

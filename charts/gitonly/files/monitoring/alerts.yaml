@@ -14,6 +14,17 @@ groups:
             managed objects are refused too, except for the emergency group.
             Start with: kubectl -n {{ $labels.namespace }} get pods
 
+      - alert: GitonlyNotInForce
+        expr: min by (namespace) (gitonly_calls_arrive{namespace="gitonly-system"}) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: gitonly runs, but the API server does not call it as it should.
+          description: >-
+            Its webhooks are missing or altered, or their calls do not arrive.
+            For the cause, see: kubectl gitonly audit -A --since 1h
+
       - alert: GitonlyWindowExpiring
         expr: max by (namespace, window_namespace, window) (gitonly_windows_expiring{namespace="gitonly-system"}) > 0
         labels:
@@ -102,6 +113,7 @@ groups:
           summary: Something other than the API server calls gitonly's webhooks.
           description: >-
             The calls were refused, and changed nothing. The guard's log has the caller's address.
+
       - alert: GitonlyRecordsDropped
         expr: sum by (namespace, reason) (increase(gitonly_records_dropped_total{namespace="gitonly-system"}[15m])) > 0
         labels:
