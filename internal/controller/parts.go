@@ -20,11 +20,11 @@ import (
 	"gitonly.dev/gitonly/internal/window/store"
 )
 
-// restoreTime is how long a part waits for its head. A backup may restore the part first.
-const restoreTime = time.Hour
+// waitForHead allows for records that are moved out of a deleted namespace, where a part may arrive first.
+const waitForHead = time.Hour
 
 // Parts does for each BreakGlassPart what Expiry does for its head. It also deletes a part whose head is gone, and tells
-// of one that is missing. An owner reference could not do the deleting: a restored head has a new UID.
+// of one that is missing. An owner reference could not do the deleting: a head that is moved has a new UID.
 type Parts struct {
 	Store   *store.Store
 	Metrics *metrics.Metrics
@@ -105,8 +105,8 @@ func (p *Parts) Reconcile(ctx context.Context, request reconcile.Request) (recon
 		}
 	case head != nil:
 		err = p.Store.FollowClockInPart(ctx, head, part)
-	case orphan != part.UID && time.Since(part.CreationTimestamp.Time) < restoreTime:
-		return reconcile.Result{RequeueAfter: time.Until(part.CreationTimestamp.Add(restoreTime + time.Second))}, nil
+	case orphan != part.UID && time.Since(part.CreationTimestamp.Time) < waitForHead:
+		return reconcile.Result{RequeueAfter: time.Until(part.CreationTimestamp.Add(waitForHead + time.Second))}, nil
 	default:
 		err = p.Store.DiscardIfOrphaned(ctx, part)
 	}

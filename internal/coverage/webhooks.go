@@ -21,6 +21,14 @@ const annotationRendered = v1alpha1.Group + "/rendered"
 // keysOfAKS are the labels by which AKS keeps its own namespaces from every webhook.
 var keysOfAKS = []string{"control-plane", "kubernetes.azure.com/managedby"}
 
+// Alteration says how a webhook configuration differs from what the chart rendered. It is empty if it does not, or if an earlier chart made it.
+func Alteration(configuration metav1.Object) string {
+	if f := faultOf(configuration); f.cause == v1alpha1.GapWebhooksAltered && configuration.GetAnnotations()[annotationRendered] != "" {
+		return f.detail
+	}
+	return ""
+}
+
 // faultOf compares a webhook configuration, of either kind, with what the chart rendered.
 func faultOf(configuration metav1.Object) fault {
 	// Mutating webhooks have every field that validating ones have.

@@ -32,7 +32,7 @@ type auditReport struct {
 	Restored []struct {
 		CreatedBy  string
 		Incomplete bool
-		Window     struct{ Reviews []struct{ By string } }
+		Window     struct{ Reviews, Changes []struct{ By string } }
 	}
 	Entries []auditedEntry
 	Windows []struct {

@@ -269,6 +269,7 @@ func (c *clinic) riskyApps(t *testing.T) {
 	for _, line := range []string{
 		`kubectl -n risky patch deployment/checkout -p 'spec: {template: {spec: {containers: [{name: sidecar, image: proxy}]}}}'`,
 		"kubectl -n risky annotate pvc/data argocd.argoproj.io/tracking-id-",
+		`kubectl -n risky patch pvc/data --type=merge -p '{"metadata": {"managedFields": [{}]}}'`,
 		"kubectl -n drifted set env deployment/checkout DEBUG=1",
 		"kubectl -n fluxed set env deployment/checkout DEBUG=1 --field-manager=flux-client-side-apply",
 		`kubectl -n flux-system patch helmrelease/cache --subresource=status --type=merge -p 'status: {conditions: [{type: Ready, status: "False", reason: UpgradeFailed, lastTransitionTime: "` + timeAgo(time.Hour) + `"}]}'`,
@@ -352,6 +353,10 @@ func (c *clinic) unknownEngines(t *testing.T) {
 		engineManifest("Deployment", "delivery", "argocd-server", "argocd:v2.14.0", "argocd-server")+
 		engineManifest("Deployment", "delivery", "helm-controller", "fluxcd/helm-controller:v1.6.0", "--default-service-account=tenant"))
 	c.admin(t, "kubectl -n delivery create configmap argocd-cm")
+	// This one has neither a mark nor a field manager that the API server looks for.
+	c.admin(t, "kubectl -n risky label pvc/data app.kubernetes.io/instance=risky")
+	c.admin(t, "kubectl -n risky annotate pvc/data argocd.argoproj.io/tracking-id- --as=root --as-group=system:masters --as-group=gitonly:emergency")
+	c.admin(t, `kubectl -n risky patch pvc/data --type=merge -p '{"metadata": {"managedFields": [{}]}}' --as=root --as-group=system:masters --as-group=gitonly:emergency`)
 
 	report := c.examine(t, c.Admin)
 	report.exits(t, 2)
@@ -407,14 +412,19 @@ func (c *clinic) narrowedGroups(t *testing.T) {
 }
 
 func (c *clinic) brokenGuard(t *testing.T) {
-	// Someone has narrowed the webhook, so that a healthy guard is asked about nothing.
+	// Someone has narrowed the webhooks, so that a healthy guard is asked about nothing.
+	const first = "kubectl patch mutatingwebhookconfiguration zz-gitonly -p 'webhooks: [{name: mutate.gitonly.dev, objectSelector: %s}]'"
 	const selector = "kubectl patch validatingwebhookconfiguration gitonly -p 'webhooks: [{name: validate.gitonly.dev, objectSelector: %s}]'"
 	c.admin(t, `kubectl -n gitonly-system patch deployment/gitonly --subresource=status -p 'status: {replicas: 1, readyReplicas: 1}'`)
 	c.admin(t, fmt.Sprintf(selector, "{matchLabels: {only: this}}"))
-	report := c.examineUntil(t, "guard-not-enforcing", "found")
-	report.finds(t, "guard-not-enforcing", "the guard did not object")
+	c.examineUntil(t, "guard-not-enforcing", "found").finds(t, "guard-not-enforcing", "gitonly has a selector that the chart did not render")
+	c.admin(t, fmt.Sprintf(first, "{matchLabels: {only: this}}"))
+	cluster.Eventually(t, func() error {
+		return verdictError(c.Admin.Kubectl(t, "gitonly", "doctor", "--fail-on=never"), allow, []string{"the guard did not object"})
+	})
+	report := c.examine(t, c.Admin)
 	report.passes(t, "guard-not-ready")
-	c.admin(t, fmt.Sprintf(selector, "null"))
+	c.admin(t, fmt.Sprintf(selector+" && "+first, "null", "null"))
 	c.examineUntil(t, "guard-not-enforcing", "passed")
 
 	c.guard.Kill()

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path"
 	"strings"
 	"testing"
 
@@ -27,7 +28,7 @@ rules: [{apiGroups: [""], resources: [configmaps, services, endpoints, persisten
 		_, object, _ := strings.Cut(edit, "patch ")
 		object, _, _ = strings.Cut(object, " ")
 		expect(t, s.responder, deny, edit, differs...)
-		expectRecord(t, w, s, "denied", strings.Trim(differs[0], `"`))
+		expectRecord(t, w, s, "denied", `"name":"`+path.Base(object)+`"`)
 		expect(t, s.responder, allow, "kubectl gitonly break-glass "+object+" --reason test && "+edit)
 		expect(t, s.responder, allow, "kubectl gitonly status", differs...)
 		expect(t, w.Admin.In(t, s.Namespace), allow, "kubectl gitonly audit --verdict break-glass", differs...)

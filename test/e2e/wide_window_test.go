@@ -155,18 +155,28 @@ func TestPartsAreProtectedRestoredAndDeletedWithTheirWindow(t *testing.T) {
 	cluster.Eventually(t, func() error {
 		return admin.Shell(t, "kubectl get events -A | grep BreakGlassIncomplete | grep "+name).Err()
 	})
-	admin.KubectlWithInput(t, ofPart, "create", "-f", "-").Must(t)
 
-	t.Log("The parts go with their window. A backup brings both back with new UIDs, the part first.")
-	admin.Kubectl(t, "delete", "breakglasses", "--all").Must(t)
-	cluster.Eventually(t, func() error { return admin.Shell(t, "kubectl get breakglassparts 2>&1 | grep 'No resources'").Err() })
+	t.Log("A copy of it does not become part of the guard's record. With a copy of that, the report has both, apart.")
 	admin.KubectlWithInput(t, ofPart, "create", "-f", "-").Must(t)
+	expect(t, admin, allow, "kubectl gitonly audit", "25 change(s)")
+	admin.Kubectl(t, "delete", "breakglasses", "--all").Must(t)
 	admin.KubectlWithInput(t, ofHead, "create", "-f", "-").Must(t)
+	if report := auditAsJSON(t, admin); len(report.Windows) > 0 || len(report.Restored) != 1 || len(report.Restored[0].Window.Changes) != 40 {
+		t.Errorf("the report is %+v", report)
+	}
+
+	t.Log("The guard's own parts go with their window.")
+	s = w.newWideShop(t, standin.Flux, 40)
+	s.fix(t, s.responder, 0, 40)
 	s.waitFor(t, "Open map[Held/WindowOpen:40]")
-	s.Sync(t)
-	s.wantFixed(t, 40)
+	admin = w.Admin.In(t, s.Namespace)
+	admin.Shell(t, "kubectl get breakglassparts -o name | grep . && kubectl delete breakglasses --all").Must(t)
+	cluster.Eventually(t, func() error { return admin.Shell(t, "kubectl get breakglassparts 2>&1 | grep 'No resources'").Err() })
 
 	t.Log("They outlive their namespace together.")
+	s = w.newWideShop(t, standin.Flux, 40)
+	s.fix(t, s.responder, 0, 40)
+	s.waitFor(t, "Open map[Held/WindowOpen:40]")
 	moved := &v1alpha1.BreakGlass{}
 	key := client.ObjectKey{Namespace: cluster.GuardNamespace, Name: s.Namespace + "." + s.head(t).Name}
 	w.User(t, "root@example.com", "system:masters", "gitonly:emergency").Kubectl(t, "delete", "namespace", s.Namespace, "--wait=false").Must(t)

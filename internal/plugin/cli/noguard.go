@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/coverage"
@@ -14,8 +15,8 @@ import (
 )
 
 // whyNoGuard is empty if a guard answers, or if the user has no way to tell.
-func (r *responder) whyNoGuard(ctx context.Context, current state) string {
-	if answers, isKnown := r.probeGuard(ctx, current); answers {
+func (r *responder) whyNoGuard(ctx context.Context, shown []*windows.Window, now time.Time) string {
+	if answers, isKnown := r.probeGuard(ctx, shown); answers {
 		return ""
 	} else if isKnown {
 		return "it did not answer a dry run"
@@ -24,22 +25,22 @@ func (r *responder) whyNoGuard(ctx context.Context, current state) string {
 	if r.cluster.Get(ctx, coverage.Key, &record) != nil {
 		return ""
 	}
-	for _, gap := range coverage.GapsAt(&record.Status, current.records.Now) {
+	for _, gap := range coverage.GapsAt(&record.Status, now) {
 		if gap.To == nil && gap.Cause != v1alpha1.GapMisconfigured && gap.Cause != v1alpha1.GapWebhooksAltered {
-			return "since " + clockTime(gap.From.Time, current.records.Now) + ", " + coverage.Why(gap.Cause, gap.Detail)
+			return "since " + clockTime(gap.From.Time, now) + ", " + coverage.Why(gap.Cause, gap.Detail)
 		}
 	}
 	return ""
 }
 
 // probeGuard makes a dry run on an object that has a window's annotation, since the API server sends every such write to the guard.
-func (r *responder) probeGuard(ctx context.Context, current state) (answers, isKnown bool) {
+func (r *responder) probeGuard(ctx context.Context, shown []*windows.Window) (answers, isKnown bool) {
 	dryRunner, listener, err := r.dryRunner()
 	if err != nil {
 		return false, false
 	}
 	const mostTries = 3
-	for _, window := range current.windows[:min(len(current.windows), mostTries)] {
+	for _, window := range shown[:min(len(shown), mostTries)] {
 		target, err := askForOrigin(ctx, dryRunner, window.Spec.Target)
 		switch {
 		case listener.answered || err != nil && strings.Contains(err.Error(), `admission webhook "`+v1alpha1.MutatingWebhook):

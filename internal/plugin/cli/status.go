@@ -62,7 +62,7 @@ func (o *statusOptions) run(ctx context.Context) error {
 	shown := slices.Concat(open, slices.DeleteFunc(current.windows, isOpen))
 
 	result := newWindowList()
-	if result.NoGuard = o.whyNoGuard(ctx, current); result.NoGuard != "" {
+	if result.NoGuard = o.whyNoGuard(ctx, shown, records.Now); result.NoGuard != "" {
 		o.note("Warning: no guard answers (%s). The records may be out of date, so each fix is shown as it is on its object. "+
 			"An admin can find the cause with kubectl gitonly doctor.", result.NoGuard)
 	}

@@ -85,6 +85,9 @@ func guardNotEnforcing(_ context.Context, s *Snapshot) []Finding {
 		Command: kubectl(s.guard.Namespace, "logs", "deployment/"+cmp.Or(s.guard.Name, "gitonly")),
 	}
 	switch {
+	case s.probe.objected && s.guard.Alteration != "":
+		fix.Advice, fix.Command = "Apply the chart again, and remove what was added by hand.", ""
+		return []Finding{{Message: "The webhook configuration " + s.guard.Alteration + ", so some writes may pass unchecked.", Fix: fix}}
 	case s.probe.objected:
 		return nil
 	case s.probe.failure != nil:

@@ -13,6 +13,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/coverage"
 	"gitonly.dev/gitonly/internal/installs"
 	"gitonly.dev/gitonly/internal/phrase"
 )
@@ -24,6 +25,8 @@ type Guard struct {
 	// Validating and Mutating tell whether each webhook is registered, unless WebhooksErr is set.
 	Validating, Mutating bool
 	WebhooksErr          error
+	// Alteration says how either differs from what the chart rendered. It may be empty.
+	Alteration string
 	// APIGroups are those that the validating webhook's rules name. Nil stands for unknown.
 	APIGroups []string
 	// Namespace and Name are empty if nothing of the release was found. Release is Helm's name for it.
@@ -65,7 +68,7 @@ func (g *Guard) findWebhooks(ctx context.Context, reader client.Reader) {
 	for i := range mutating.Items {
 		for _, webhook := range mutating.Items[i].Webhooks {
 			if webhook.Name == v1alpha1.MutatingWebhook {
-				g.Mutating = true
+				g.Mutating, g.Alteration = true, coverage.Alteration(&mutating.Items[i])
 				servedBy(webhook.ClientConfig)
 			}
 		}
@@ -74,6 +77,7 @@ func (g *Guard) findWebhooks(ctx context.Context, reader client.Reader) {
 		for _, webhook := range validating.Items[i].Webhooks {
 			if webhook.Name == v1alpha1.ValidatingWebhook {
 				g.Validating, g.APIGroups = true, guardedGroups(webhook.Rules)
+				g.Alteration = cmp.Or(g.Alteration, coverage.Alteration(&validating.Items[i]))
 				servedBy(webhook.ClientConfig)
 			}
 		}

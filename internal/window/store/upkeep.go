@@ -46,8 +46,7 @@ func (s *Store) PartsNamedAfter(head client.ObjectKey) []*v1alpha1.BreakGlassPar
 	return named
 }
 
-// DiscardIfOrphaned deletes a part if the API server shows that its head is gone. A head that does not list the part
-// still keeps it, because a backup may have restored that head without its status.
+// DiscardIfOrphaned deletes a part if the API server shows that its head is gone.
 func (s *Store) DiscardIfOrphaned(ctx context.Context, part *v1alpha1.BreakGlassPart) error {
 	if head := v1alpha1.WindowOfPart(client.ObjectKeyFromObject(part)); head.Name != "" {
 		if _, err := s.gets.do(ctx, head, struct{}{}); !apierrors.IsNotFound(err) {
@@ -65,7 +64,7 @@ func (s *Store) ReportIfMissing(ctx context.Context, key client.ObjectKey) error
 	}
 	head, err := s.gets.do(ctx, v1alpha1.WindowOfPart(key), struct{}{})
 	if err == nil && lists(head, key) {
-		message := fmt.Sprintf("BreakGlassPart %s of window %s is missing, so its changes are not held and are in no report. Restore it from a backup.", key, head.Name)
+		message := fmt.Sprintf("BreakGlassPart %s of window %s is missing, so its changes are not held and are in no report. Make them again under a new window.", key, head.Name)
 		s.options.Events.Send(head.Spec.Target, corev1.EventTypeWarning, "BreakGlassIncomplete", message)
 		s.options.OnError(errors.New(message))
 	}
