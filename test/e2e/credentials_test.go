@@ -101,7 +101,7 @@ func TestNoCredentialShowsAnywhere(t *testing.T) {
 	for _, command := range []string{
 		"gitonly status", "gitonly status -o json", "gitonly explain deploy/checkout", "gitonly explain configmap/checkout -o json", "gitonly patch", "gitonly patch -o json",
 		"gitonly patch --write " + checkout, "gitonly audit", "gitonly audit -o json", "gitonly audit -o csv", "gitonly audit -o html",
-		"gitonly audit --from-audit-log " + w.AuditLog + " -o json", "gitonly doctor", "get gitonly,events -A -o yaml", "gitonly revert --yes", "gitonly close --yes",
+		"gitonly audit --from-audit-log " + w.AuditLog + " -o json", "gitonly doctor", "get gitonly,events -A -o yaml", "gitonly revert", "gitonly close --yes",
 	} {
 		result := w.Admin.In(t, i.Namespace).Shell(t, "kubectl "+command)
 		if shown[command] = result.Stdout + result.Stderr; strings.Contains(result.Stderr, "unknown ") {

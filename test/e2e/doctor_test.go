@@ -353,10 +353,6 @@ func (c *clinic) unknownEngines(t *testing.T) {
 		engineManifest("Deployment", "delivery", "argocd-server", "argocd:v2.14.0", "argocd-server")+
 		engineManifest("Deployment", "delivery", "helm-controller", "fluxcd/helm-controller:v1.6.0", "--default-service-account=tenant"))
 	c.admin(t, "kubectl -n delivery create configmap argocd-cm")
-	// This one has neither a mark nor a field manager that the API server looks for.
-	c.admin(t, "kubectl -n risky label pvc/data app.kubernetes.io/instance=risky")
-	c.admin(t, "kubectl -n risky annotate pvc/data argocd.argoproj.io/tracking-id- --as=root --as-group=system:masters --as-group=gitonly:emergency")
-	c.admin(t, `kubectl -n risky patch pvc/data --type=merge -p '{"metadata": {"managedFields": [{}]}}' --as=root --as-group=system:masters --as-group=gitonly:emergency`)
 
 	report := c.examine(t, c.Admin)
 	report.exits(t, 2)
@@ -364,10 +360,23 @@ func (c *clinic) unknownEngines(t *testing.T) {
 	if !strings.Contains(identities[0].Fix.Values, "- hub\n") {
 		t.Errorf("the suggestion drops an engine that is set today:\n%s", identities[0].Fix.Values)
 	}
-	c.follow(t, slices.Concat(identities, report.finds(t, "flux-default-account", `account "tenant"`), report.finds(t, "tracking-label", "delivery/argocd-cm"))...)
+	c.follow(t, slices.Concat(identities, report.finds(t, "flux-default-account", `account "tenant"`))...)
+	c.examine(t, c.Admin).passes(t, "engine-identity", "flux-default-account", "tracking-label")
 
+	// Label tracking needs its value only for an object that has no entry of Argo CD's in its managedFields.
+	c.admin(t, `kubectl -n delivery patch configmap/argocd-cm -p 'data: {application.resourceTrackingMethod: label}'`)
+	c.Admin.Apply(t, `
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: delivery, name: restored, labels: {app.kubernetes.io/instance: legacy}}}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {namespace: delivery, name: legacy}
+spec: {destination: {name: in-cluster}, syncPolicy: {automated: {selfHeal: true}}}
+status: {resources: [{version: v1, kind: ConfigMap, namespace: delivery, name: restored, status: Synced}]}`)
+	c.follow(t, c.examine(t, c.Admin).finds(t, "tracking-label", "delivery/argocd-cm")...)
 	report = c.examine(t, c.Admin)
-	report.passes(t, "engine-identity", "flux-default-account", "tracking-label")
+	report.passes(t, "tracking-label")
+	c.admin(t, "kubectl -n delivery delete application/legacy")
 	c.follow(t, report.finds(t, "tracking-collides-with-helm", "delivery/argocd-cm")...)
 	c.examine(t, c.Admin).passes(t, "tracking-collides-with-helm")
 }

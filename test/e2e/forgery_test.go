@@ -48,8 +48,8 @@ func TestOnlyTheAPIServerAndTheGuardAreBelieved(t *testing.T) {
 	other.as(other.developer).fails("kubectl delete crds --selector=app.kubernetes.io/name=gitonly", "uninstall its chart")
 
 	t.Log("What comes after all that has been heard, and nothing else.")
-	other.isDenied()
-	heard.waitFor(t, "writes.denied", other.responder.Name)
+	w.lastResort(t).Kubectl(t, "-n", other.Namespace, "scale", "deploy/checkout", "--replicas=4").Must(t)
+	heard.waitFor(t, "emergency.write", other.Namespace)
 	if all := i.dump(heard.all()) + i.run("kubectl gitonly audit -o json"); strings.Contains(all, "made-up") {
 		t.Errorf("something made up was believed:\n%s", all)
 	}

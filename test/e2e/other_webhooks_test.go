@@ -108,6 +108,7 @@ func TestAFixThatALaterWebhookRewritesIsHeldAsItWasStored(t *testing.T) {
 	i := w.newIncident(t, standin.Flux)
 	w.mutateDeployments(t, i.shop, "zzz-after")
 	i.breakGlass()
+	i.Sync(t) // This undoes what the webhook made of that write.
 	i.run("kubectl set image deploy/checkout app=registry.example.com/checkout:hotfix")
 	i.healAgainAndAgain()
 	i.fieldIs("deploy/checkout", "..image", "mirror.example.com/checkout:hotfix")

@@ -199,7 +199,7 @@ func (q *quarter) checkNotifications(t *testing.T) {
 		q.signed.waitFor(t, words...)
 	}
 	q.slack.waitFor(t, "gitonly, prod-eu:", "&lt;!channel&gt; checkout &amp; cart")
-	q.slack.waitFor(t, "were back at")
+	q.slack.waitFor(t, "was back at")
 
 	ids := map[string]bool{}
 	for _, heard := range q.signed.all() {

@@ -123,7 +123,7 @@ func TestAWindowOutlivesAKilledGuard(t *testing.T) {
 			before := i.onlyWindow()
 
 			w.guard.Kill()
-			i.run("kubectl gitonly status", "held        spec.replicas: 3 -> 10")
+			i.run("kubectl gitonly status", "no guard answers", "live        spec.replicas: 3 -> 10", "unchecked   data.api-key")
 			i.fails("kubectl gitonly extend", "no guard answered", "gitonly:emergency")
 			i.fails("kubectl gitonly break-glass deployment/checkout --reason again", "no guard answered")
 			w.guard.Start(t)

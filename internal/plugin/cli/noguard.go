@@ -67,7 +67,7 @@ func (r *responder) markLive(ctx context.Context, records *windows.Records, wind
 	}
 	for i := range window.Status.Changes {
 		if change := &result.Changes[i]; !change.Outcome.Settled() {
-			change.Live, change.Unconfirmed = live[&window.Status.Changes[i]], true
+			change.Live, change.Unconfirmed, change.noGuard = live[&window.Status.Changes[i]], true, true
 		}
 	}
 }

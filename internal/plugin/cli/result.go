@@ -81,6 +81,8 @@ type changeResult struct {
 	PartOfPause  bool `json:"partOfPause,omitempty"`
 	// Live says whether the object has the value. It is set only while no guard answers, and only where that can be seen.
 	Live *bool `json:"live,omitempty"`
+
+	noGuard bool
 }
 
 func newChangeResult(records *windows.Records, change *v1alpha1.Change) changeResult {

@@ -123,8 +123,10 @@ var outcomeWords = map[v1alpha1.Outcome]string{
 
 func (c changeResult) word() string {
 	switch {
-	case c.Live == nil:
+	case !c.noGuard:
 		return outcomeWords[c.Outcome]
+	case c.Live == nil:
+		return "unchecked"
 	case *c.Live:
 		return "live"
 	default:

@@ -19,18 +19,19 @@ type labelTracker struct {
 	label    string
 }
 
-// findLabelTracking reads the marks of synced objects, for an Argo CD whose image tag does not give its version away.
-func (g *gatherer) findLabelTracking() {
-	g.labelTracking = map[string]bool{}
-	for _, o := range g.objects {
-		if owner := g.known.Owner(o.management.Owner); owner != nil {
-			namespace := argocd.Installation(owner)
-			label := argocd.SettingsIn(g.known.View, namespace).InstanceLabelKey
-			if namespace != "" && label != "" && g.known.Mark(o.Old, label) == engine.Tracking && o.Old.Label(label) != "" {
-				g.labelTracking[namespace] = true
-			}
-		}
+// trackingLabelOf also notes an Argo CD that tracks by label, though its image tag may not give its version away.
+func (g *gatherer) trackingLabelOf(o object) string {
+	owner := g.known.Owner(o.management.Owner)
+	if owner == nil {
+		return ""
 	}
+	namespace := argocd.Installation(owner)
+	label := argocd.SettingsIn(g.known.View, namespace).InstanceLabelKey
+	if namespace == "" || o.Old.Label(label) == "" || g.known.Mark(o.Old, label) != engine.Tracking {
+		return ""
+	}
+	g.labelTracking[namespace] = true
+	return label
 }
 
 func (s *Snapshot) labelTrackers() []labelTracker {
@@ -60,7 +61,7 @@ func trackingLabel(_ context.Context, s *Snapshot) []Finding {
 	for _, tracker := range s.labelTrackers() {
 		// The API server finds the others by Argo CD's entry in their managedFields.
 		if slices.ContainsFunc(s.objects, func(o object) bool {
-			return !o.reachesGuard && o.Ref.Kind != "Lease" && o.Old.Label(tracker.label) != ""
+			return !o.reachesGuard && o.Ref.Kind != "Lease" && o.trackedBy == tracker.label
 		}) {
 			fix := Fix{Advice: "Name the label in the chart's values.", Values: values{"argocd.trackingLabel": tracker.label}.yaml()}
 			findings = append(findings, about(tracker.settings, fix,

@@ -37,7 +37,7 @@ type gatherer struct {
 // Gather reads a cluster, and writes nothing but dry runs. What cannot be read leaves a gap that the checks report.
 // The scheme must know Kubernetes' own kinds and gitonly's records.
 func Gather(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, options Options) (*Snapshot, error) {
-	g := &gatherer{Snapshot: &Snapshot{Options: options, now: time.Now(), gaps: map[part][]gap{}}, warnings: &warningLog{}}
+	g := &gatherer{Snapshot: &Snapshot{Options: options, now: time.Now(), gaps: map[part][]gap{}, labelTracking: map[string]bool{}}, warnings: &warningLog{}}
 	config = rest.CopyConfig(config)
 	config.WarningHandler, config.WarningHandlerWithContext = nil, g.warnings
 	source, err := catalog.NewSource(config)
@@ -61,7 +61,6 @@ func Gather(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, op
 	g.listSources(ctx)
 	g.listSyncEvents(ctx)
 	g.listObjects(ctx)
-	g.findLabelTracking()
 	g.listGrants(ctx)
 	g.listPods(ctx)
 	g.listRecords(ctx)

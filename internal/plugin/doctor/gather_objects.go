@@ -110,6 +110,7 @@ func (g *gatherer) keepIfManaged(ctx context.Context, subject engine.Subject) {
 		Subject: subject, management: management, reachesGuard: filter.MayBeManaged(g.guard.Config, engine.Write{Subject: subject}),
 		autoscaler: g.known.Autoscaler(ctx, subject.Ref).Name, replicas: g.live.ReplicasOf(ctx, subject.Ref),
 	}
+	kept.trackedBy = g.trackingLabelOf(kept)
 	if kept.autoscaler == "" && !kept.isVolumeClaim() && len(kept.handManagers()) == 0 {
 		kept.Old = nil
 	}

@@ -110,6 +110,8 @@ type object struct {
 
 	management   *ownership.Management
 	reachesGuard bool
+	// trackedBy is the label by which its Argo CD tracks it, if one does.
+	trackedBy string
 	// autoscaler names the HPA that writes the field replicas.
 	autoscaler string
 	replicas   fields.Path
