@@ -142,9 +142,9 @@ func (g *Git) vouchesFor(other fields.Manager) bool {
 		(actor.IsHandTool(other.Name) || other.Time < g.management.ComparedAt.UTC().Format(time.RFC3339))
 }
 
-// mayHaveLost is true of a field that kubectl may have taken from the engine, as in a Job. A scale to zero leaves no manager at all.
+// mayHaveLost is true of a field that kubectl may have taken from the engine, as in a Job. From a scale to zero on, scales leave no manager.
 func (g *Git) mayHaveLost(path fields.Path, isReplicas bool) bool {
-	return g.manifest == nil && (isReplicas && g.object.At(path).Raw() == "0" ||
+	return g.manifest == nil && (isReplicas ||
 		slices.ContainsFunc(g.others, func(other fields.Manager) bool { return actor.IsHandTool(other.Name) && other.Owns(path) }))
 }
 

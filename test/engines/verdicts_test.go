@@ -139,7 +139,7 @@ spec:
 	developer.Kubectl(t, "delete", "applicationset/"+name).Must(t)
 }
 
-func TestLabelTrackingWithDefaultValuesIsReportedEverywhere(t *testing.T) {
+func TestWhatArgoCD2LeavesIsGuardedWithDefaultValues(t *testing.T) {
 	onlyInFullSuite(t)
 	needArgoCD(t)
 	w := newWorld(t)
@@ -150,30 +150,20 @@ func TestLabelTrackingWithDefaultValuesIsReportedEverywhere(t *testing.T) {
 		a.Admin.In(t, "argocd").Kubectl(t, "patch", "configmap/argocd-cm", "--patch", "data: {application.resourceTrackingMethod: "+method+"}").Must(t)
 	}
 	settings("label")
-	a.deploy(t, uniqueName("shop"), smallShop(t), argocd.ClientSide)
+	s := a.deploy(t, uniqueName("shop"), smallShop(t), argocd.ClientSide).shop()
 	a.Controller.Kill()
 	settings("null")
 	guard.Stop(t)
 	guard.Start(t)
 
-	const label = "app.kubernetes.io/instance"
-	exported := func(want float64) {
-		cluster.Eventually(t, func() error {
-			if got := guard.Metrics(t).Sum("gitonly_misconfigured", "setting", "argocd.trackingLabel", "value", label); got != want {
-				return fmt.Errorf("gitonly_misconfigured is %v, want %v", got, want)
-			}
-			return nil
-		})
+	developer := a.developer.In(t, s.name)
+	for _, edit := range []string{"set env deploy/checkout BANNER=hotfix", "delete configmap/checkout", "label deploy/checkout app.kubernetes.io/instance-"} {
+		wantDenied(t, developer.Shell(t, "kubectl "+edit), s.owner)
 	}
-	exported(1)
-	if !strings.Contains(guard.Log(), "argocd.trackingLabel="+label) {
-		t.Errorf("the log does not give the value:\n%s", cluster.Tail(guard.Log(), 20))
+	s.responder(t, s.name).In(t, s.name).Kubectl(t, "gitonly", "break-glass", "-l", "app=checkout", "--reason", "INC-42").Must(t)
+	if doctor := a.Admin.Kubectl(t, "gitonly", "doctor"); strings.Contains(doctor.Stdout, "trackingLabel") || !strings.Contains(doctor.Stdout, "tracking-collides-with-helm") {
+		t.Errorf("doctor asks for a value, or does not see the label:\n%s", doctor)
 	}
-	if doctor := a.Admin.Kubectl(t, "gitonly", "doctor"); doctor.OK() || !strings.Contains(doctor.Stdout, "trackingLabel: "+label) {
-		t.Errorf("doctor does not give the value:\n%s", doctor)
-	}
-	guard.Upgrade(t, cluster.Values{"argocd": cluster.Values{"trackingLabel": label}})
-	exported(0)
 }
 
 func TestTheCommandThatKeepsASuspensionFromFluxDoes(t *testing.T) {
