@@ -179,7 +179,7 @@ func (i *incident) windows() []v1alpha1.BreakGlass {
 		list.Items[n].ManagedFields = nil
 	}
 	return slices.DeleteFunc(list.Items, func(window v1alpha1.BreakGlass) bool {
-		return window.Namespace != i.Namespace && window.Spec.Target.Name != i.Name
+		return window.Namespace != i.Namespace && (window.Spec.Target.Name != i.Name || v1alpha1.IsRestored(&window))
 	})
 }
 
