@@ -43,7 +43,8 @@ func (p *PauseTrace) Reconcile(ctx context.Context, request reconcile.Request) (
 	if resumed := record.Status.ResumedAt; !record.OpenAt(now) && (resumed == nil || now.Sub(resumed.Time) > time.Hour) {
 		return reconcile.Result{}, nil
 	}
-	again, err := retryDelay, error(nil)
+	var err error
+	again := retryDelay
 	if record.OpenAt(now) && record.Status.AwaitingAnnotation {
 		again, err = whileStarting/4, p.start(ctx, record)
 	} else {

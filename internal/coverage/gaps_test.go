@@ -42,13 +42,13 @@ func (h *history) runs(from, to int, replicas ...int) *history {
 	return h.probes(from, to, true, "", replicas...)
 }
 
-func (h *history) dies(replica int) *history {
-	h.replicas[replica] = lookout{}
+func (h *history) firstDies() *history {
+	h.replicas[0] = lookout{}
 	return h
 }
 
-func (h *history) webhooks(at int, cause v1alpha1.GapCause) *history {
-	h.replicas[0].sawWebhooks("gitonly", fault{cause: cause}, second(at))
+func (h *history) webhooksAt21(cause v1alpha1.GapCause) *history {
+	h.replicas[0].sawWebhooks("gitonly", fault{cause: cause}, second(21))
 	return h
 }
 
@@ -73,17 +73,17 @@ func TestWhatMakesAGap(t *testing.T) {
 		want   string
 	}{
 		"two steady replicas":              {newHistory().runs(0, 60, 0, 1), ""},
-		"a rolling upgrade":                {up().runs(22, 24, 1, 0).dies(0).runs(26, 60, 1), ""},
+		"a rolling upgrade":                {up().runs(22, 24, 1, 0).firstDies().runs(26, 60, 1), ""},
 		"a replica that begins late":       {up().probes(22, 24, false, "", 1).runs(22, 24, 0).runs(26, 60, 1, 0), ""},
-		"a restart of four seconds":        {up().dies(0).runs(24, 60, 0), "guard-down 20-24"},
-		"a long time with no replica":      {up().dies(0).runs(900, 900, 1), "guard-down 20-900"},
+		"a restart of four seconds":        {up().firstDies().runs(24, 60, 0), "guard-down 20-24"},
+		"a long time with no replica":      {up().firstDies().runs(900, 900, 1), "guard-down 20-900"},
 		"a Service that leads nowhere":     {up().runs(20, 20, 1).probes(22, 30, false, "", 0, 1).runs(32, 40, 0, 1), "guard-unreachable 20-32"},
-		"calls that never reach the guard": {up().dies(0).probes(100, 130, false, "", 0), "guard-down 20-100, guard-unreachable 100-"},
-		"altered between two looks":        {up().webhooks(21, altered).webhooks(21, "").runs(22, 30, 0), "webhooks-altered 21-22"},
-		"webhooks that are still missing":  {up().webhooks(21, missing).probes(22, 60, false, "", 0), "webhooks-missing 21-"},
+		"calls that never reach the guard": {up().firstDies().probes(100, 130, false, "", 0), "guard-down 20-100, guard-unreachable 100-"},
+		"altered between two looks":        {up().webhooksAt21(altered).webhooksAt21("").runs(22, 30, 0), "webhooks-altered 21-22"},
+		"webhooks that are still missing":  {up().webhooksAt21(missing).probes(22, 60, false, "", 0), "webhooks-missing 21-"},
 		"a setting that exempts everyone":  {up().probes(22, 30, true, "identities", 0).runs(32, 40, 0), "misconfigured 22-32"},
 		"webhooks gone, then the guard": {
-			up().webhooks(21, missing).probes(22, 30, false, "", 0).dies(0).runs(900, 910, 0), "webhooks-missing 21-900, guard-down 30-900",
+			up().webhooksAt21(missing).probes(22, 30, false, "", 0).firstDies().runs(900, 910, 0), "webhooks-missing 21-900, guard-down 30-900",
 		},
 	} {
 		if got := inSeconds(c.played.status.Gaps); got != c.want {
@@ -102,7 +102,7 @@ func TestAReaderSeesAGapThatNoReplicaIsThereToRecord(t *testing.T) {
 func TestAFullRecordJoinsGapsAndLosesNone(t *testing.T) {
 	h := newHistory()
 	for i := range mostGaps + 2 {
-		h.dies(0).runs(100*i+90, 100*i+90, 0).runs(100*i+100, 100*i+100, 0)
+		h.firstDies().runs(100*i+90, 100*i+90, 0).runs(100*i+100, 100*i+100, 0)
 	}
 	if gaps := h.status.Gaps; len(gaps) != mostGaps || inSeconds(gaps[:2]) != "guard-down 0-290, guard-down 300-390" {
 		t.Errorf("there are %d gaps, starting with %s", len(gaps), inSeconds(gaps[:2]))

@@ -9,9 +9,9 @@ import (
 	"gitonly.dev/gitonly/internal/ownership/ownershiptest"
 )
 
-func argoCD(data, marks string) []string {
+func argoCD(marks string) []string {
 	return []string{
-		"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: argocd, name: argocd-cm}, data: {" + data + "}}",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: argocd, name: argocd-cm}}",
 		ownershiptest.Application("shop", "{name: in-cluster}", "{kind: Service, namespace: shop, name: web, status: Synced}"),
 		"{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: web, " + marks + "}}",
 	}
@@ -27,9 +27,9 @@ func TestSettingsUnderWhichTheGuardProtectsNothing(t *testing.T) {
 		objects      []string
 		values, want string
 	}{
-		"Argo CD 2's default":            {argoCD("", labelled), "", ""},
-		"Argo CD 3's default":            {argoCD("", annotated), "", ""},
-		"Argo CD in another namespace":   {argoCD("", annotated), "argocd: {namespaces: [cd]}", "argocd.namespaces=argocd"},
+		"Argo CD 2's default":            {argoCD(labelled), "", ""},
+		"Argo CD 3's default":            {argoCD(annotated), "", ""},
+		"Argo CD in another namespace":   {argoCD(annotated), "argocd: {namespaces: [cd]}", "argocd.namespaces=argocd"},
 		"everyone is a controller":       {nil, `identities: {controllers: ["*"]}`, "identities="},
 		"everyone but some is":           {nil, `identities: {controllers: ["*"], people: ["*@example.com"]}`, ""},
 		"everyone is in an emergency":    {nil, "identities: {emergencyGroup: system:authenticated}", "identities="},
@@ -53,7 +53,7 @@ func TestSettingsUnderWhichTheGuardProtectsNothing(t *testing.T) {
 }
 
 func TestAGroupOfManagedObjectsThatTheWebhooksLeaveOutIsAGap(t *testing.T) {
-	cluster := ownershiptest.New(t, argoCD("", annotated)...).Cluster
+	cluster := ownershiptest.New(t, argoCD(annotated)...).Cluster
 	for groups, want := range map[string]string{"*": "", ",batch": "", "apps": `left out managed objects of ""`} {
 		if got := misconfig.OfCoverage(cluster, strings.Split(groups, ","), nil); !strings.HasSuffix(got, want) || want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", groups, got, want)

@@ -27,7 +27,7 @@ func Seal(ctx context.Context, cluster client.Client) error {
 			return fmt.Errorf("listing the %s records that have no seal: %w", kind, err)
 		}
 		// In this order, two replicas seldom seal the same ones.
-		for _, i := range rand.Perm(len(unsealed.Items))[:min(len(unsealed.Items), sealedAtOnce)] { //nolint:gosec // The order is no secret.
+		for _, i := range rand.Perm(len(unsealed.Items))[:min(len(unsealed.Items), sealedAtOnce)] {
 			record := &unsealed.Items[i]
 			record.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
 			patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "labels": {%q: %[1]q}}}`, record.UID, v1alpha1.LabelSeal)

@@ -242,7 +242,7 @@ func TestAResponderIsToldWhyAndNothingChanges(t *testing.T) {
 		"has no folder live":              {plain, from(v1alpha1.Source{Path: "live"})},
 		"leads out of the checkout":       {plain, from(v1alpha1.Source{Path: "prod/../.."})},
 		"Secret shop/key: a Secret's":     {plain, append(checkoutWith(scale), request("Secret", "key", edit("data a", `"YQ=="`, `"Yg=="`)))},
-		"a password or token":           {plain, checkoutWith(edit(banner+" value", `"hello"`, `"postgres://app:hunter2@db"`))},
+		"a password or token":             {plain, checkoutWith(edit(banner+" value", `"hello"`, `"postgres://app:hunter2@db"`))},
 		"earlier value of spec.replicas ": {plain, checkoutWith(edit("spec replicas", `"gitonly-hash:00"`, "10"))},
 	} {
 		t.Run(reason, func(t *testing.T) { mustRefuse(t, c.files, c.requests, reason) })

@@ -119,7 +119,7 @@ func TestAnObjectThatGitCannotTakeIsLeftOutAndTheRestIsWritten(t *testing.T) {
 		request Request
 	}{
 		"never written to Git":        {nil, creation(t, strings.Replace(liveFlags, "ConfigMap", "Secret", 1))},
-		"a password or token":       {nil, creation(t, strings.Replace(liveFlags, "hi", "https://a:b@c", 1))},
+		"a password or token":         {nil, creation(t, strings.Replace(liveFlags, "hi", "https://a:b@c", 1))},
 		"would name it shop/flags-v2": {tree{kustomization: onBase + "nameSuffix: -v2\nreplicas: [{name: checkout, count: 3}]\n"}, creation(t, liveFlags)},
 		"another object of this name": {tree{"base/app.yaml": deployment + "---\n" + strings.Replace(flagsManifest, "hi", "bye", 1)}, creation(t, liveFlags)},
 	} {
