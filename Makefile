@@ -68,8 +68,8 @@ test: $(HELM) test-rego ## Run the unit, Rego and end-to-end tests, some under r
 	$(GO_TEST) ./test/engines $(TESTFLAGS)
 
 .PHONY: test-unit test-rego
-test-unit: test-rego ## Run the unit and Rego tests, which start no server
-	go test $(UNIT_PACKAGES) $(TESTFLAGS)
+test-unit: $(HELM) test-rego ## Run the unit and Rego tests, which start no server
+	PATH="$(dir $(HELM)):$$PATH" go test $(UNIT_PACKAGES) $(TESTFLAGS)
 
 test-rego: $(OPA)
 	"$(OPA)" test --ignore '*.json' policies

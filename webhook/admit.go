@@ -9,7 +9,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission"
-	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/admission/review"
 	"gitonly.dev/gitonly/internal/metrics"
 	"gitonly.dev/gitonly/internal/records"
@@ -59,9 +58,6 @@ func (g *guard) admit(ctx context.Context, request *review.Request) (review.Resp
 	// An engine's dry run, which no policy is asked about, can show that Git has a value. Anyone else's shows nothing.
 	if g.drift != nil && plan.Response.Denial == "" && (!request.DryRun || plan.Input == nil) {
 		g.drift.Saw(request, snapshot.Now)
-	}
-	if request.DryRun && request.FieldManager == message.OriginFieldManager && len(plan.Response.Warnings) == 0 {
-		warnings = append(warnings, message.NoOrigin)
 	}
 	plan.Response.Warnings = append(plan.Response.Warnings, warnings...)
 	return plan.Response, nil

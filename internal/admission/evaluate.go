@@ -12,6 +12,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/filter"
+	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/admission/review"
 	"gitonly.dev/gitonly/internal/oneway"
 	"gitonly.dev/gitonly/internal/ownership"
@@ -89,6 +90,9 @@ type CustomRules interface {
 func Evaluate(ctx context.Context, stage Stage, request *review.Request, snapshot Snapshot) (Plan, error) {
 	lookups := &lookups{Snapshot: snapshot}
 	plan, err := lookups.plan(ctx, stage, request)
+	if stage == Mutate && request.DryRun && request.FieldManager == message.OriginFieldManager && len(plan.Response.Warnings) == 0 {
+		plan.Response.Warnings = []string{message.NoOrigin}
+	}
 	plan.Faults = lookups.faults
 	return plan, err
 }

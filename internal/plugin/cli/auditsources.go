@@ -149,5 +149,5 @@ func (p *plugin) inContext(name string) *plugin {
 	if *flags.Timeout == "0" {
 		flags.Timeout = new(contextTimeout.String())
 	}
-	return &plugin{IOStreams: p.IOStreams, flags: flags}
+	return &plugin{Environment: p.Environment, flags: flags}
 }

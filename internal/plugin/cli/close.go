@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/plugin/windows"
@@ -99,7 +98,7 @@ func (o *closeOptions) run(ctx context.Context) error {
 		result.Items = append(result.Items, closeResult{TypeMeta: resultKind("Close"), Effects: effects})
 	}
 	o.listCreated("", createdHeading, o.createdUnder(ctx, closing...))
-	if !o.dryRun && atStake && !o.yes && printers.IsTerminal(o.In) && !o.agrees(questionFor(closing)) {
+	if !o.dryRun && atStake && !o.yes && o.CanAsk && !o.agrees(questionFor(closing)) {
 		o.say("Nothing was closed.")
 		return exitCode(1)
 	}

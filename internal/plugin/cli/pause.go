@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -63,7 +62,7 @@ func (o *pauseOptions) run(ctx context.Context) error {
 		return err
 	}
 	o.describeOutlook(plan)
-	if len(plan.Outlook.Stalled) > 0 && !o.yes && printers.IsTerminal(o.In) && !o.agrees("Pause?") {
+	if len(plan.Outlook.Stalled) > 0 && !o.yes && o.CanAsk && !o.agrees("Pause?") {
 		o.say("Nothing was changed.")
 		return exitCode(1)
 	}

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"net/http"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -19,22 +21,32 @@ import (
 // plugin is what every verb shares: the terminal, and the cluster that kubectl's own flags select.
 // Nothing reads the kubeconfig until a verb asks for it.
 type plugin struct {
-	genericiooptions.IOStreams
+	Environment
 	flags *genericclioptions.ConfigFlags
 }
 
-func newPlugin(streams genericiooptions.IOStreams) *plugin {
+// Environment is all that a verb takes from outside, besides its command line and the kubeconfig.
+type Environment struct {
+	genericiooptions.IOStreams
+	// CanAsk is set if someone at a terminal can answer a question.
+	CanAsk bool
+	Now    func() time.Time
+	// Transport, if set, takes the place of the network.
+	Transport http.RoundTripper
+}
+
+func newPlugin(streams Environment) *plugin {
 	warnings := rest.NewWarningWriter(streams.ErrOut, rest.WarningWriterOptions{
 		Deduplicate: true,
 		Color:       printers.AllowsColorOutput(streams.ErrOut),
 	})
 	flags := genericclioptions.NewConfigFlags(true).WithWrapConfigFn(func(config *rest.Config) *rest.Config {
-		config.WarningHandler = warnings
+		config.WarningHandler, config.Transport = warnings, streams.Transport
 		config.UserAgent = "kubectl-gitonly/" + version.String()
 		config.QPS = -1 // The API server's own flow control paces us.
 		return config
 	})
-	return &plugin{IOStreams: streams, flags: flags}
+	return &plugin{Environment: streams, flags: flags}
 }
 
 // namespace is the one given with -n, or else the context's.

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -156,7 +155,7 @@ func (o *revertOptions) chooseDeletions(created []createdObject) []createdObject
 	if o.deleteCreated || len(byHand) == 0 {
 		return byHand
 	}
-	if o.dryRun || !printers.IsTerminal(o.In) {
+	if o.dryRun || !o.CanAsk {
 		return nil
 	}
 	o.note("%s", createdHeading)

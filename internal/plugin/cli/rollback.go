@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
@@ -110,7 +109,7 @@ func (o *rollbackOptions) run(ctx context.Context) error {
 	switch {
 	case o.dryRun:
 		return o.output.print(o.Out, rollbackResult{resultKind("Rollback"), true, answer.Owner, asked.Sources, asked.SharedWith, plan.RollbackPlan, nil})
-	case !o.yes && !printers.IsTerminal(o.In):
+	case !o.yes && !o.CanAsk:
 		return errors.New("nothing was changed, because there is no terminal to ask on. To go ahead, add --yes")
 	case !o.yes && !o.agrees(map[bool]string{false: "Roll back?", true: "Pause and rehearse?"}[needsRehearsal]):
 		o.say("Nothing was changed.")

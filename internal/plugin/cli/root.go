@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -18,7 +17,7 @@ import (
 )
 
 // Run carries out a command line, whose first word is the program, and returns the exit code.
-func Run(ctx context.Context, commandLine []string, streams genericiooptions.IOStreams) int {
+func Run(ctx context.Context, commandLine []string, streams Environment) int {
 	// The libraries log the errors that they also return.
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 )
@@ -24,7 +25,7 @@ func runOffline(t *testing.T, stdin string, commandLine ...string) (stdout, stde
 
 	streams, in, out, errOut := genericiooptions.NewTestIOStreams()
 	in.WriteString(stdin)
-	code = Run(t.Context(), commandLine, streams)
+	code = Run(t.Context(), commandLine, Environment{IOStreams: streams, Now: time.Now})
 	return out.String(), errOut.String(), code
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"testing"
 
@@ -60,10 +59,8 @@ func write(dir string, requests []Request) ([]File, error) {
 
 func needHelm(t *testing.T) {
 	t.Helper()
-	if _, err := exec.LookPath("helm"); err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
+	if _, err := exec.LookPath("helm"); err != nil {
+		t.Fatalf("%v: make test-unit installs it", err)
 	}
 }
 

@@ -1,3 +1,5 @@
+//go:build publiccharts
+
 package gitedit
 
 import (
@@ -23,7 +25,7 @@ import (
 func TestPublicCharts(t *testing.T) {
 	charts := os.Getenv("GITONLY_CHARTS")
 	if charts == "" {
-		t.Skip("GITONLY_CHARTS names no folder of charts")
+		t.Fatal("GITONLY_CHARTS names no folder of charts")
 	}
 	content, err := os.ReadFile(filepath.Join(charts, "fixes.yaml"))
 	if err != nil {

@@ -23,3 +23,25 @@ func TestARuleThatWouldNotDoWhatItSaysIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyABadModuleAndThoseThatNeedItAreLeftOut(t *testing.T) {
+	sources := map[string]string{
+		"good.rego":    `deny contains "frozen" if input.dryRun`,
+		"typo.rego":    "odd if input.dryrun",
+		"needs.rego":   `deny contains "odd" if odd`,
+		"network.rego": `deny contains http.send({"url": "x", "method": "get"}).status`,
+	}
+	for name, rules := range sources {
+		sources[name] = "package gitonly.custom\n" + rules
+	}
+	sources["elsewhere.rego"] = "package main"
+	usable, faults := modules.Salvage(sources)
+	if len(usable) != 1 || usable["good.rego"] == "" {
+		t.Errorf("the usable modules are %q", usable)
+	}
+	for _, want := range []string{"typo.rego:2: ", "input.dryrun", "needs.rego:2: ", "undefined function http.send", "elsewhere.rego:1: the package must be gitonly.custom"} {
+		if !strings.Contains(faults.Error(), want) {
+			t.Errorf("the faults lack %q:\n%v", want, faults)
+		}
+	}
+}

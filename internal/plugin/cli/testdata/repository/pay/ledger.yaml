@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  namespace: pay
+  name: ledger
