@@ -73,8 +73,8 @@ linters:
       # Tests start programs, hold made-up secrets and draw seeded numbers.
       - path: (^test/|_test\.go$)
         linters: [gosec]
-      # These implement window.Event, of which only some can fail.
-      - path: ^internal/window/
+      # These implement breakglass.Event, of which only some can fail.
+      - path: ^internal/breakglass/
         text: applyTo - result 0
         linters: [unparam]
 

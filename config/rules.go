@@ -3,7 +3,7 @@ package config
 import (
 	"errors"
 
-	"gitonly.dev/gitonly/internal/ignore"
+	"gitonly.dev/gitonly/internal/object/ignore"
 )
 
 // rule is what a setting must meet besides having the right type.

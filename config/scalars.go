@@ -8,8 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/timetext"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // Mode says what becomes of a denial.
@@ -61,7 +60,7 @@ func (d Duration) MarshalYAML() (any, error) {
 	if d.Duration%timetext.Day == 0 {
 		return fmt.Sprintf("%dd", d.Duration/timetext.Day), nil
 	}
-	return breakglass.FormatDuration(d.Duration), nil
+	return timetext.FormatDuration(d.Duration), nil
 }
 
 // Age is how long records are kept. It refuses 6m, which may be meant as months and would delete them after minutes.

@@ -1,7 +1,7 @@
 # The verdict on one write. This is the only place where the table in docs/verdicts.md is decided.
 #
 # It is given no names, paths or values, and of each list or message only whether there is any. That
-# lets the guard remember its answers. To tell it more, add to internal/policy/opa/situation.go.
+# lets the guard remember its answers. To tell it more, add to internal/admission/policy/opa/situation.go.
 package gitonly
 
 decision := {

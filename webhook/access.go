@@ -13,7 +13,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/object/handedit"
 )
 
 // authorize implements admission.Authorizer. Nothing is cached, so a binding made at 2 a.m. works at once.
@@ -34,7 +34,7 @@ func (s *server) authorize(ctx context.Context, user actor.User, verb, namespace
 }
 
 // sharedHasher reads the replicas' common key. The first to start creates it, so that the chart has nothing random in it.
-func (s *server) sharedHasher(ctx context.Context) (*hold.Hasher, error) {
+func (s *server) sharedHasher(ctx context.Context) (*handedit.Hasher, error) {
 	const field = "key"
 	name := client.ObjectKey{Namespace: s.Namespace, Name: s.Name + "-hash-key"}
 	secret := &corev1.Secret{}
@@ -55,5 +55,5 @@ func (s *server) sharedHasher(ctx context.Context) (*hold.Hasher, error) {
 	if len(secret.Data[field]) == 0 {
 		return nil, fmt.Errorf("the Secret %s has no %q; delete it, and the guard makes a new one", name, field)
 	}
-	return hold.NewHasher(secret.Data[field]), nil
+	return handedit.NewHasher(secret.Data[field]), nil
 }

@@ -8,12 +8,11 @@ import (
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/controller"
-	"gitonly.dev/gitonly/internal/coverage"
-	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/misconfig"
-	"gitonly.dev/gitonly/internal/notify"
-	"gitonly.dev/gitonly/internal/signoff"
+	"gitonly.dev/gitonly/internal/admission/misconfig"
+	"gitonly.dev/gitonly/internal/guard/controller"
+	"gitonly.dev/gitonly/internal/guard/coverage"
+	"gitonly.dev/gitonly/internal/guard/metrics"
+	"gitonly.dev/gitonly/internal/guard/notify"
 )
 
 // addAccountability starts what auditors and the team rely on: coverage, retention, the outcomes of drift, and notifications.
@@ -24,7 +23,7 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 		Cache: s.manager.GetCache(), Live: s.live, Mutating: s.names().Mutating(), Validating: s.Name,
 		ClusterName: func() string { return settings().ClusterName }, Stopping: s.stopping.Load, CallsArrive: s.metrics.CallsArrive,
 		Misconfiguration: func(guardedGroups []string) string {
-			return misconfig.OfCoverage(g.cluster(), guardedGroups, files.inForce.Load().Faults)
+			return misconfig.OfCoverage(g.cluster(), guardedGroups, len(files.inForce.Load().Faults) > 0)
 		},
 		OnError: func(err error) { s.metrics.Error(metrics.StageAudit, err) },
 	}
@@ -51,7 +50,7 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 		(&controller.InUse{Cached: s.manager.GetClient(), Live: s.live, Metrics: s.metrics, Windows: g.store.Heads}).SetupWithManager(s.manager),
 		(&controller.Orphans{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		g.drift.SetupWithManager(s.manager),
-		runtimemetrics.Registry.Register(signoff.Collector(g.store.All)),
+		runtimemetrics.Registry.Register(metrics.Unreviewed(g.store.All)),
 		s.manager.Add(notify.New(notify.Options{
 			Cached: s.manager.GetClient(), Live: s.live, Windows: g.store.All, Settings: settings, Namespace: s.Namespace, Name: s.Name,
 			Registry: runtimemetrics.Registry, OnError: func(err error) { s.metrics.Error(metrics.StageNotification, err) },

@@ -1,18 +1,16 @@
 package webhook
 
-// The mutating webhook is known to be called by the API server, so it is the one that has effects.
-
 import (
 	"context"
-	"slices"
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/records"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 const (
@@ -24,11 +22,11 @@ const (
 )
 
 // admit carries out the plan for a write.
-func (g *guard) admit(ctx context.Context, request *review.Request) (review.Response, error) {
+func (g *guard) admit(ctx context.Context, request *wire.Request) (wire.Response, error) {
 	snapshot := g.snapshot(time.Now())
 	denial, warnings := g.vetOwnSettings(request, snapshot)
 	if denial != "" {
-		return review.Response{Denial: denial, Warnings: warnings}, nil
+		return wire.Response{Denial: denial, Warnings: warnings}, nil
 	}
 	if response, decision := g.judgeDeletionOfCRD(request); decision != nil {
 		return g.recorded(ctx, request, response, decision), nil
@@ -43,7 +41,7 @@ func (g *guard) admit(ctx context.Context, request *review.Request) (review.Resp
 		}
 	}
 	if err != nil {
-		return review.Response{}, err
+		return wire.Response{}, err
 	}
 
 	if plan.Held {
@@ -103,8 +101,8 @@ func (g *guard) updateWindow(ctx context.Context, plan admission.Plan, deadline 
 		g.metrics.Error(metrics.StageWindow, err)
 		return nil, err
 	}
-	isEarlierVersion := func(other *v1alpha1.BreakGlass) bool { return window.Same(other, record) }
-	plan.Windows.Records = append(slices.DeleteFunc(slices.Clone(plan.Windows.Records), isEarlierVersion), record)
+	isEarlierVersion := func(other *v1alpha1.BreakGlass) bool { return breakglass.Same(other, record) }
+	plan.Windows.Records = append(slice.Without(plan.Windows.Records, isEarlierVersion), record)
 	g.storeEvidence(ctx, plan, deadline)
 	return record, nil
 }

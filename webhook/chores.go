@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/controller"
-	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/guard/controller"
+	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/records"
 )
 

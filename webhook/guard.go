@@ -10,16 +10,16 @@ import (
 	"gitonly.dev/gitonly/internal/actor/pods"
 	"gitonly.dev/gitonly/internal/admission"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/audit"
-	"gitonly.dev/gitonly/internal/controller"
-	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/oneway/crd"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/policy/opa"
-	"gitonly.dev/gitonly/internal/window/hold"
-	"gitonly.dev/gitonly/internal/window/store"
+	"gitonly.dev/gitonly/internal/admission/policy/opa"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/guard/audit"
+	"gitonly.dev/gitonly/internal/guard/controller"
+	"gitonly.dev/gitonly/internal/guard/crdrules"
+	"gitonly.dev/gitonly/internal/guard/metrics"
+	"gitonly.dev/gitonly/internal/guard/store"
+	"gitonly.dev/gitonly/internal/object/handedit"
 )
 
 // guard takes a snapshot for each request, has it evaluated, and carries out the plan. It is safe for
@@ -33,7 +33,7 @@ type guard struct {
 	reader    ownership.Reader
 	windows   admission.Windows
 	authorize admission.Authorizer
-	hasher    *hold.Hasher
+	hasher    *handedit.Hasher
 	// peopleSkipValidation is set while the validating webhook judges nobody.
 	peopleSkipValidation atomic.Bool
 
@@ -55,7 +55,7 @@ func (g *guard) configure(ctx context.Context, settings *config.Config, options 
 	cluster := ownership.New(g.catalog, settings, g.reader)
 	g.configured.Store(&admission.Snapshot{
 		Cluster: cluster, Directory: actor.NewDirectory(settings, cluster.Engines), Filter: filter.New(settings, g.namespace, g.name),
-		Policy: compiled, CustomRules: crd.NewRules(g.reader), Pods: pods.NewCache(),
+		Policy: compiled, CustomRules: crdrules.NewRules(g.reader), Pods: pods.NewCache(),
 	})
 	return nil
 }
@@ -72,7 +72,7 @@ func (g *guard) snapshot(now time.Time) admission.Snapshot {
 	return snapshot
 }
 
-func (g *guard) evaluate(ctx context.Context, stage admission.Stage, request *review.Request, snapshot admission.Snapshot) (admission.Plan, error) {
+func (g *guard) evaluate(ctx context.Context, stage admission.Stage, request *wire.Request, snapshot admission.Snapshot) (admission.Plan, error) {
 	plan, err := admission.Evaluate(ctx, stage, request, snapshot)
 	for _, fault := range plan.Faults {
 		g.metrics.Error(metrics.Stage(fault.Stage), fault.Err)

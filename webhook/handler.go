@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/coverage"
-	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/secretpath"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/guard/coverage"
+	"gitonly.dev/gitonly/internal/guard/metrics"
+	"gitonly.dev/gitonly/internal/guard/secretpath"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 var errTooLarge = fmt.Errorf("the review is larger than the limit of %d MiB", maxBody>>20)
 
 // answerer answers one request. An error means that the guard could not decide, and leaves the write to the failure policy.
-type answerer func(context.Context, *review.Request) (review.Response, error)
+type answerer func(context.Context, *wire.Request) (wire.Response, error)
 
 // handlers serve the webhooks, by path. ready tells whether the guard's caches have been filled, and isSecret whether a
 // path has the secret that only the API server knows. Anyone can call the other paths, so those change nothing.
@@ -42,7 +42,7 @@ func (g *guard) handlers(ready func() error, isSecret func(context.Context, stri
 		duration := g.metrics.Duration.WithLabelValues(webhook)
 		return func(w http.ResponseWriter, r *http.Request) {
 			start, isProbe := time.Now(), false
-			status, err := g.serve(w, r, ready, budget, func(ctx context.Context, request *review.Request) (review.Response, error) {
+			status, err := g.serve(w, r, ready, budget, func(ctx context.Context, request *wire.Request) (wire.Response, error) {
 				isProbe = request.DryRun && request.Object.Group == v1alpha1.Group && request.Object.Name == coverage.ProbeName
 				return answer(ctx, request)
 			})
@@ -110,7 +110,7 @@ func (g *guard) serve(w http.ResponseWriter, r *http.Request, ready func() error
 	} else if err != nil {
 		return http.StatusBadRequest, fmt.Errorf("reading the review: %w", err)
 	}
-	request, err := review.Parse(body)
+	request, err := wire.Parse(body)
 	if err != nil {
 		return http.StatusBadRequest, err
 	}

@@ -17,21 +17,21 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/audit"
-	"gitonly.dev/gitonly/internal/fields/fieldstest"
-	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/guard/audit"
+	"gitonly.dev/gitonly/internal/guard/metrics"
+	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
 )
 
 type noWindows struct{}
 
-func (noWindows) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
-	return window.View{Object: object, Now: now}
+func (noWindows) Cached(object v1alpha1.ObjectRef, now time.Time) breakglass.View {
+	return breakglass.View{Object: object, Now: now}
 }
 
-func (noWindows) Refresh(_ context.Context, cached window.View) (window.View, error) {
+func (noWindows) Refresh(_ context.Context, cached breakglass.View) (breakglass.View, error) {
 	return cached, nil
 }
 

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	runtimewebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"gitonly.dev/gitonly/internal/certs"
-	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/secretpath"
+	"gitonly.dev/gitonly/internal/guard/certs"
+	"gitonly.dev/gitonly/internal/guard/metrics"
+	"gitonly.dev/gitonly/internal/guard/secretpath"
 )
 
 type getCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error)

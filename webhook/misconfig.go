@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"gitonly.dev/gitonly/internal/misconfig"
+	"gitonly.dev/gitonly/internal/admission/misconfig"
 	"gitonly.dev/gitonly/internal/records"
 )
 

@@ -1,8 +1,5 @@
 package webhook
 
-// These answer for gitonly's own records, when anyone but the guard writes one. A new one is marked as restored, of
-// updates only a sign-off passes, and a deletion is recorded. The chart's admission policies hold while no guard answers.
-
 import (
 	"context"
 	"encoding/json"
@@ -15,29 +12,29 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/audit"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/breakglass/signoff"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/guard/audit"
+	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/records"
-	"gitonly.dev/gitonly/internal/signoff"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // admitRecordWrite is the mutating webhook for records.
-func (g *guard) admitRecordWrite(ctx context.Context, request *review.Request) (review.Response, error) {
+func (g *guard) admitRecordWrite(ctx context.Context, request *wire.Request) (wire.Response, error) {
 	response, decision, err := g.judgeRecordWrite(ctx, request)
 	return g.recorded(ctx, request, response, decision), err
 }
 
 // verifyRecordWrite is the validating one. Anyone may be calling, so it changes nothing and explains nothing.
-func (g *guard) verifyRecordWrite(ctx context.Context, request *review.Request) (review.Response, error) {
+func (g *guard) verifyRecordWrite(ctx context.Context, request *wire.Request) (wire.Response, error) {
 	response, _, err := g.judgeRecordWrite(ctx, request)
-	if response.Denial != "" || request.Operation == review.Update && response.Amended != nil && !isStamped(request.New, response.Amended) {
-		return review.Response{Denial: "gitonly's webhook " + v1alpha1.RecordsWebhook + " did not answer in time. Try again."}, nil
+	if response.Denial != "" || request.Operation == wire.Update && response.Amended != nil && !isStamped(request.New, response.Amended) {
+		return wire.Response{Denial: "gitonly's webhook " + v1alpha1.RecordsWebhook + " did not answer in time. Try again."}, nil
 	}
-	return review.Response{}, err
+	return wire.Response{}, err
 }
 
 // isStamped reports whether a record's last review is what the guard would have made of it a moment ago.
@@ -52,12 +49,12 @@ func isStamped(sent, stampedNow *fields.Object) bool {
 	return isRecent && last == wanted
 }
 
-func (g *guard) judgeRecordWrite(ctx context.Context, request *review.Request) (response review.Response, decision *v1alpha1.Decision, err error) {
+func (g *guard) judgeRecordWrite(ctx context.Context, request *wire.Request) (response wire.Response, decision *v1alpha1.Decision, err error) {
 	switch {
 	case request.Object.Group != v1alpha1.Group:
 	case !request.Judged():
 		response.Amended, err = markedAsRestored(request)
-	case request.Operation == review.Delete:
+	case request.Operation == wire.Delete:
 		response, decision = g.admitDeletion(request)
 	case request.Object.Resource != v1alpha1.ResourceBreakGlasses || !reflect.DeepEqual(sealedPart(request.Old), sealedPart(request.New)):
 		response, decision = refusal(request, "only the guard changes a record of gitonly. To review a window, use kubectl gitonly sign-off")
@@ -67,7 +64,7 @@ func (g *guard) judgeRecordWrite(ctx context.Context, request *review.Request) (
 	return response, decision, err
 }
 
-func markedAsRestored(request *review.Request) (*fields.Object, error) {
+func markedAsRestored(request *wire.Request) (*fields.Object, error) {
 	record := request.New.Unstructured()
 	fields.Label(v1alpha1.LabelSeal).Set(record, v1alpha1.SealRestored, 0)
 	fields.Annotation(v1alpha1.AnnotationCreatedBy).Set(record, request.User.Name, 0)
@@ -75,7 +72,7 @@ func markedAsRestored(request *review.Request) (*fields.Object, error) {
 }
 
 // recorded puts a decision, which may be nil, on record, and returns the response with its audit annotations.
-func (g *guard) recorded(ctx context.Context, request *review.Request, response review.Response, decision *v1alpha1.Decision) review.Response {
+func (g *guard) recorded(ctx context.Context, request *wire.Request, response wire.Response, decision *v1alpha1.Decision) wire.Response {
 	if decision != nil && !request.DryRun {
 		// The deletions of different entries can have one decision, and must not be taken for retries of one write.
 		record := crc64.Checksum([]byte(request.Object.UID), crc64.MakeTable(crc64.ISO))
@@ -85,14 +82,14 @@ func (g *guard) recorded(ctx context.Context, request *review.Request, response 
 }
 
 // judgeDeletionOfCRD has no decision for any other request. The chart's policy refuses the same, but could not record it.
-func (g *guard) judgeDeletionOfCRD(request *review.Request) (review.Response, *v1alpha1.Decision) {
+func (g *guard) judgeDeletionOfCRD(request *wire.Request) (wire.Response, *v1alpha1.Decision) {
 	object := request.Object
 	isOwn := slices.ContainsFunc(records.Kinds, func(kind records.Kind) bool { return kind.CRD() == object.Name })
 	switch {
-	case request.Operation != review.Delete || object.Group != catalog.CRDs.Group || !isOwn:
-		return review.Response{}, nil
+	case request.Operation != wire.Delete || object.Group != catalog.CRDs.Group || !isOwn:
+		return wire.Response{}, nil
 	case request.User.InGroup(g.cluster().Config.Identities.EmergencyGroup):
-		return review.Response{}, &v1alpha1.Decision{
+		return wire.Response{}, &v1alpha1.Decision{
 			Verdict: v1alpha1.VerdictRecordDeleted, User: request.User.Name, Operation: request.Operation, Object: object, Reason: "deleted all records of one kind",
 		}
 	default:
@@ -102,10 +99,10 @@ func (g *guard) judgeDeletionOfCRD(request *review.Request) (review.Response, *v
 }
 
 // admitDeletion refuses to delete a record without which an app would stay paused, or a held volume be lost.
-func (g *guard) admitDeletion(request *review.Request) (review.Response, *v1alpha1.Decision) {
-	var response review.Response
+func (g *guard) admitDeletion(request *wire.Request) (wire.Response, *v1alpha1.Decision) {
+	var response wire.Response
 	if record := g.windowOf(request); record != nil {
-		switch dependence := window.DependenceOn(record, time.Now()); {
+		switch dependence := breakglass.DependenceOn(record, time.Now()); {
 		case dependence == "":
 		case request.User.InGroup(g.cluster().Config.Identities.EmergencyGroup):
 			response.Warnings = []string{"gitonly still needed this record. Without it, its pause ends, and a grown volume that it held can be deleted by the engine"}
@@ -117,7 +114,7 @@ func (g *guard) admitDeletion(request *review.Request) (review.Response, *v1alph
 }
 
 // windowOf is the window whose record, or a part of it, a request deletes. It may be nil.
-func (g *guard) windowOf(request *review.Request) *v1alpha1.BreakGlass {
+func (g *guard) windowOf(request *wire.Request) *v1alpha1.BreakGlass {
 	var record v1alpha1.BreakGlass
 	switch {
 	case request.Old.Get("metadata").Into(&record.ObjectMeta) != nil || v1alpha1.IsRestored(&record):
@@ -139,23 +136,23 @@ func sealedPart(record *fields.Object) map[string]any {
 	return sealed
 }
 
-func refusal(request *review.Request, why string) (review.Response, *v1alpha1.Decision) {
-	return review.Response{Denial: plain.Line(why + ".")}, &v1alpha1.Decision{
+func refusal(request *wire.Request, why string) (wire.Response, *v1alpha1.Decision) {
+	return wire.Response{Denial: plain.Line(why + ".")}, &v1alpha1.Decision{
 		Verdict: v1alpha1.VerdictDenied, User: request.User.Name, Reason: plain.Shorten(why, 500), Operation: request.Operation, Object: request.Object,
 	}
 }
 
-func (g *guard) signOff(ctx context.Context, request *review.Request) (review.Response, *v1alpha1.Decision, error) {
+func (g *guard) signOff(ctx context.Context, request *wire.Request) (wire.Response, *v1alpha1.Decision, error) {
 	var stored, sent v1alpha1.BreakGlass
 	if err := json.Unmarshal([]byte(request.Old.Raw()), &stored); err != nil {
-		return review.Response{}, nil, err
+		return wire.Response{}, nil, err
 	}
 	if v1alpha1.IsRestored(&stored) {
 		response, decision := refusal(request, "the sign-off is refused: the guard did not make this record")
 		return response, decision, nil
 	}
 	record := stored.Namespace + "/" + stored.Name
-	refuse := func(cause error) (review.Response, *v1alpha1.Decision, error) {
+	refuse := func(cause error) (wire.Response, *v1alpha1.Decision, error) {
 		response, decision := refusal(request, "the sign-off is refused: "+cause.Error())
 		decision.Owner, decision.Window = stored.Spec.Owner, record
 		return response, decision, nil
@@ -165,7 +162,7 @@ func (g *guard) signOff(ctx context.Context, request *review.Request) (review.Re
 	}
 	permitted, err := g.authorize(ctx, request.User, v1alpha1.VerbReview, stored.Namespace)
 	if err != nil {
-		return review.Response{}, nil, err
+		return wire.Response{}, nil, err
 	}
 	if !permitted {
 		return refuse(fmt.Errorf("%s lacks the verb review on breakglasses in namespace %s, which the ClusterRole gitonly-reviewer grants",
@@ -180,7 +177,7 @@ func (g *guard) signOff(ctx context.Context, request *review.Request) (review.Re
 	next := request.New.Unstructured()
 	fields.Of("status", "reviews").Set(next, append(stored.Status.Reviews, stamped), 0)
 	amended, err := fields.ObjectFrom(next)
-	return review.Response{Amended: amended}, &v1alpha1.Decision{
+	return wire.Response{Amended: amended}, &v1alpha1.Decision{
 		Verdict: v1alpha1.VerdictSignedOff, User: stamped.By, Reason: stamped.Comment, Ticket: stamped.Ticket,
 		Object: stored.Spec.Target, Owner: stored.Spec.Owner, Window: record,
 	}, err

@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/policy/opa"
-	"gitonly.dev/gitonly/internal/settings"
+	"gitonly.dev/gitonly/internal/admission/policy/opa"
+	"gitonly.dev/gitonly/internal/guard/metrics"
+	"gitonly.dev/gitonly/internal/guard/settings"
 )
 
 // configFiles keeps the guard in line with the files of its ConfigMap. They are polled, since the kubelet

@@ -20,15 +20,15 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/jsonview"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/policy"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
-	"gitonly.dev/gitonly/internal/window/parts"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/breakglass/parts"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/object/jsonview"
 )
 
 // Offline judges saved reviews with no cluster.
@@ -65,7 +65,7 @@ func (o *Offline) AddObjects(manifests io.Reader) error {
 // Review returns the facts and the verdict for an AdmissionReview, as JSON.
 func (o *Offline) Review(ctx context.Context, body []byte) (explanation []byte, allowed bool, err error) {
 	file := string(bytes.TrimPrefix(body, []byte("\ufeff")))
-	request, err := review.Parse(file)
+	request, err := wire.Parse(file)
 	if err != nil {
 		return nil, false, err
 	}
@@ -76,7 +76,7 @@ func (o *Offline) Review(ctx context.Context, body []byte) (explanation []byte, 
 		saved = append(saved, fields.NewObject(object))
 	}
 	offline := &guard{
-		catalog: catalog.New(), reader: saved, windows: saved, hasher: hold.NewHasher(nil),
+		catalog: catalog.New(), reader: saved, windows: saved, hasher: handedit.NewHasher(nil),
 		authorize: func(context.Context, actor.User, string, string) (bool, error) { return o.Permitted, nil },
 	}
 	kinds := ownership.Kinds()
@@ -118,7 +118,7 @@ func explanationOf(plan admission.Plan) reviewOutput {
 		Message: cmp.Or(plan.Response.Denial, plan.NotJudged), Warnings: plan.Response.Warnings,
 	}
 	if plan.Input == nil {
-		output.Decision = policy.Decision{Verdict: policy.Passed, Objections: []policy.Ground{}, Concerns: []policy.Ground{}}
+		output.Decision = policy.Decision{Verdict: policy.Passed, Objections: []policy.Rule{}, Concerns: []policy.Rule{}}
 	}
 	return output
 }
@@ -137,8 +137,8 @@ func (s savedObjects) Read(_ context.Context, resource schema.GroupVersionResour
 	return nil, apierrors.NewNotFound(resource.GroupResource(), name)
 }
 
-func (s savedObjects) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
-	view, savedParts := window.View{Object: object, Now: now}, parts.Set{}
+func (s savedObjects) Cached(object v1alpha1.ObjectRef, now time.Time) breakglass.View {
+	view, savedParts := breakglass.View{Object: object, Now: now}, parts.Set{}
 	for _, saved := range s {
 		if part := (&v1alpha1.BreakGlassPart{}); saved.Get("kind").Text() == "BreakGlassPart" && saved.Into(part) == nil {
 			savedParts.Add(part)
@@ -153,6 +153,6 @@ func (s savedObjects) Cached(object v1alpha1.ObjectRef, now time.Time) window.Vi
 	return view
 }
 
-func (savedObjects) Refresh(_ context.Context, cached window.View) (window.View, error) {
+func (savedObjects) Refresh(_ context.Context, cached breakglass.View) (breakglass.View, error) {
 	return cached, nil
 }

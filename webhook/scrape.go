@@ -19,7 +19,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/metrics"
+	"gitonly.dev/gitonly/internal/guard/metrics"
 )
 
 const (

@@ -28,16 +28,16 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/audit"
-	"gitonly.dev/gitonly/internal/certs"
-	"gitonly.dev/gitonly/internal/coverage"
-	"gitonly.dev/gitonly/internal/installs"
-	"gitonly.dev/gitonly/internal/metrics"
-	"gitonly.dev/gitonly/internal/notify"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/installs"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/guard/audit"
+	"gitonly.dev/gitonly/internal/guard/certs"
+	"gitonly.dev/gitonly/internal/guard/coverage"
+	"gitonly.dev/gitonly/internal/guard/metrics"
+	"gitonly.dev/gitonly/internal/guard/notify"
+	"gitonly.dev/gitonly/internal/guard/store"
 	"gitonly.dev/gitonly/internal/records"
-	"gitonly.dev/gitonly/internal/window/store"
 )
 
 // Options are the flags of `gitonly serve`.

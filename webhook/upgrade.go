@@ -2,17 +2,17 @@ package webhook
 
 import (
 	"gitonly.dev/gitonly/internal/admission"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/settings"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/guard/settings"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 const versionLabel = "app.kubernetes.io/version"
 
 // vetOwnSettings makes a bad upgrade fail, whether Helm, an engine or a person writes the guard's ConfigMap.
 // Only the mutating webhook is asked. It fails open, so a guard that is down never stands in the way of its own repair.
-func (g *guard) vetOwnSettings(request *review.Request, snapshot admission.Snapshot) (denial string, warnings []string) {
-	if request.Operation != review.Update || !snapshot.Filter.IsOwnConfig(request.Object) {
+func (g *guard) vetOwnSettings(request *wire.Request, snapshot admission.Snapshot) (denial string, warnings []string) {
+	if request.Operation != wire.Update || !snapshot.Filter.IsOwnConfig(request.Object) {
 		return "", nil
 	}
 	return settings.Vet(settings.Update{

@@ -127,3 +127,6 @@ const (
 
 // OriginalName is the name that a record was made with. One that is moved out of a deleted namespace is renamed NAMESPACE.NAME.
 func OriginalName(name string) string { return name[strings.LastIndex(name, ".")+1:] }
+
+// IsSecret reports whether the object's data must never be shown.
+func (o ObjectRef) IsSecret() bool { return o.Group == "" && o.Kind == "Secret" }

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/timetext"
+	"gitonly.dev/gitonly/internal/text/timetext"
 	"gitonly.dev/gitonly/webhook"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"gitonly.dev/gitonly/internal/timetext"
+	"gitonly.dev/gitonly/internal/text/timetext"
 	"gitonly.dev/gitonly/internal/version"
 	"gitonly.dev/gitonly/webhook"
 )

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plugin/history"
+	"gitonly.dev/gitonly/internal/plugin/audit/history"
 )
 
 // BenchmarkAuditLog reads a 1 GB audit log with the real program, and reports its peak resident memory.

@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/wildcard"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/wildcard"
 )
 
 const accountPrefix = "system:serviceaccount:"
@@ -54,11 +55,11 @@ type Directory struct {
 	engines, ui []string
 	// localControllers are the engines' accounts in their own namespaces.
 	localControllers []string
-	adapters         []engine.Engine
+	adapters         []gitops.Engine
 }
 
 // NewDirectory combines the built-in identities with the configured ones.
-func NewDirectory(settings *config.Config, adapters []engine.Engine) *Directory {
+func NewDirectory(settings *config.Config, adapters []gitops.Engine) *Directory {
 	directory := &Directory{identities: settings.Identities, adapters: adapters, engines: slices.Clone(settings.Identities.Engines)}
 	for _, adapter := range adapters {
 		controllers, ui := adapter.Identities(settings)
@@ -66,7 +67,7 @@ func NewDirectory(settings *config.Config, adapters []engine.Engine) *Directory 
 		directory.ui = append(directory.ui, ui...)
 	}
 	directory.localControllers = slices.Concat(
-		engine.Accounts(settings.ArgoCD.Namespaces, "*"), engine.Accounts(settings.Flux.Namespaces, "*"))
+		gitops.Accounts(settings.ArgoCD.Namespaces, "*"), gitops.Accounts(settings.Flux.Namespaces, "*"))
 	return directory
 }
 
@@ -80,7 +81,7 @@ func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor
 	case user.IsOneOf(d.identities.People):
 	case user.IsOneOf(d.engines) || user.Name == impersonated && impersonated != "":
 		// A hub's UI, and one that impersonates, write with the engine's own account.
-		if actor.UI = engine.RoleAmong(d.adapters, fieldManager) == engine.UI; !actor.UI {
+		if actor.UI = gitops.RoleAmong(d.adapters, fieldManager) == gitops.UI; !actor.UI {
 			actor.Kind = Engine
 		}
 	case user.IsOneOf(d.identities.Controllers):
@@ -88,7 +89,7 @@ func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor
 	case user.IsOneOf(d.ui):
 		actor.UI = true
 	case user.Pod().Name != "":
-		if actor.unlistedInPod = true; !IsHandTool(fieldManager) && !IsConsole(fieldManager) && engine.RoleAmong(d.adapters, fieldManager) != engine.UI {
+		if actor.unlistedInPod = true; !fields.IsHandTool(fieldManager) && !fields.IsConsole(fieldManager) && gitops.RoleAmong(d.adapters, fieldManager) != gitops.UI {
 			actor.Kind = Controller
 		}
 	}
@@ -107,7 +108,7 @@ func (d *Directory) LooksLikeEngine(actor Actor) bool {
 		return false
 	}
 	inName := func(word string) bool { return strings.Contains(actor.Name, word) }
-	return engine.RoleAmong(d.adapters, actor.FieldManager).WritesGit() ||
+	return gitops.RoleAmong(d.adapters, actor.FieldManager).WritesGit() ||
 		actor.IsServiceAccount() && slices.ContainsFunc([]string{"argo", "flux", "gitops", "kustomize", "reconciler"}, inName)
 }
 

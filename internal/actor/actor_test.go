@@ -5,7 +5,7 @@ import (
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/engine/engines"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 )
 
 func TestWhoIsWho(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	_ "embed"
 	"strings"
 
-	"gitonly.dev/gitonly/internal/wildcard"
+	"gitonly.dev/gitonly/internal/text/wildcard"
 )
 
 //go:generate cp system-users.txt ../../charts/gitonly/files/

@@ -1,22 +1,20 @@
 package admission
 
-// The mutating stage changes a person's write in two ways: it puts back the marks that a whole file
-// would drop in passing, and it stamps or restores a window's annotations and the object's trace.
-
 import (
 	"context"
 	"slices"
 
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/admission/review"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/policy"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 func (w write) canBeAmended() bool {
@@ -24,8 +22,8 @@ func (w write) canBeAmended() bool {
 }
 
 // withMarksRestored returns what is left of the write to judge.
-func (l *lookups) withMarksRestored(w write) (_ write, err error) {
-	marks := l.marksLostInPassing(w)
+func (e *evaluation) withMarksRestored(w write) (_ write, err error) {
+	marks := e.marksLostInPassing(w)
 	if len(marks) == 0 {
 		return w, nil
 	}
@@ -41,20 +39,20 @@ func (l *lookups) withMarksRestored(w write) (_ write, err error) {
 		return w, err
 	}
 	w.changes = w.diff()
-	w.changes = l.ownChanges(w)
+	w.changes = e.ownChanges(w)
 	return w, nil
 }
 
-func (l *lookups) marksLostInPassing(w write) []fields.Change {
-	isManaged := w.management != nil && w.management.Standing == ownership.Managed
+func (e *evaluation) marksLostInPassing(w write) []fields.Change {
+	isManaged := w.management != nil && w.management.Relation == ownership.Managed
 	if !w.canBeAmended() || !isManaged || w.actor.Kind != actor.Person {
 		return nil
 	}
 	var lost []fields.Change
 	for _, change := range w.changes {
 		key, _ := change.Path.MetadataKey()
-		dropped := change.New == nil && classify.MarkAt(l.Cluster.Resolver, w.Subject, change.Path) == engine.Tracking
-		if w.style() != breakglass.Targeted && (dropped || key == fields.LastApplied) || key == fields.LastApplied && editedInPassing(w, change) {
+		dropped := change.New == nil && classify.MarkAt(e.Cluster.Resolver, w.Subject, change.Path) == gitops.Tracking
+		if w.style() != annotation.Targeted && (dropped || key == fields.LastApplied) || key == fields.LastApplied && editedInPassing(w, change) {
 			lost = append(lost, change)
 		}
 	}
@@ -64,24 +62,24 @@ func (l *lookups) marksLostInPassing(w write) []fields.Change {
 // editedInPassing is true of a last-applied that is rewritten along with the fields that it repeats, as by a search and
 // replace in an editor. One that is rewritten alone, or removed, was meant.
 func editedInPassing(w write, lastApplied fields.Change) bool {
-	return lastApplied.Old != nil && lastApplied.New != nil && !classify.OnlyBookkeeping(slices.DeleteFunc(slices.Clone(w.changes), func(change fields.Change) bool {
+	return lastApplied.Old != nil && lastApplied.New != nil && !classify.OnlyBookkeeping(slice.Without(w.changes, func(change fields.Change) bool {
 		return slices.Equal(change.Path, lastApplied.Path)
 	}))
 }
 
 // amend adds to a response the object to store, if that is not the one that was sent.
-func (l *lookups) amend(ctx context.Context, j judged, sent write, windows window.View, response review.Response) (_ review.Response, err error) {
+func (e *evaluation) amend(ctx context.Context, j judged, sent write, windows breakglass.View, response wire.Response) (_ wire.Response, err error) {
 	if j.New != sent.New {
 		response.Amended = j.New
 	}
 	if j.request.Subresource == "scale" {
-		response.Amended, err = l.markedScale(j)
+		response.Amended, err = e.markedScale(j)
 	}
-	if timeRefused := j.use.asksForTime() && slices.ContainsFunc(j.decision.Objections, policy.Ground.IsAboutWindow); !j.canBeAmended() || timeRefused {
+	if timeRefused := j.use.asksForTime() && slices.ContainsFunc(j.decision.Objections, policy.Rule.IsAboutWindow); !j.canBeAmended() || timeRefused {
 		return response, err
 	}
-	traced := l.traceAfterEdit(ctx, j, windows)
-	if j.use.Result == breakglass.AnnotationsOf(j.New) && traced == trace.Of(j.New) {
+	traced := e.traceAfterEdit(ctx, j, windows)
+	if j.use.Result == annotation.Of(j.New) && traced == trace.Of(j.New) {
 		return response, nil
 	}
 	object := j.New.Unstructured()

@@ -9,9 +9,9 @@ import (
 
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/hold"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
 )
 
 // backstopTimeout leaves time to answer from the cache.
@@ -19,34 +19,34 @@ const backstopTimeout = 3 * time.Second
 
 // planBackstop is the validating stage for all but people. The API server asks it only about an object with a trace. It
 // refuses a write that the mutating stage, which fails open, should have changed or refused. It stores nothing.
-func (l *lookups) planBackstop(ctx context.Context, w write) (Plan, error) {
+func (e *evaluation) planBackstop(ctx context.Context, w write) (Plan, error) {
 	plan := Plan{NotJudged: alwaysPasses}
 	ctx, cancel := context.WithTimeout(ctx, backstopTimeout)
 	defer cancel()
-	windows, err := l.Windows.Refresh(ctx, l.cachedWindows(w))
+	windows, err := e.Windows.Refresh(ctx, e.cachedWindows(w))
 	// Without its CRD there is no window. After any other failure, a cache that knows of none may only be behind.
 	if err != nil && len(windows.Watching()) == 0 && !windows.Holding(w.owner()) && !apierrors.IsNotFound(err) {
 		return Plan{}, err
 	}
-	l.fault(faultWindow, err)
-	windows = windows.After(l.Hasher, l.evidenceIn(ctx, w, windows)...)
+	e.fault(faultWindow, err)
+	windows = windows.After(e.Hasher, e.evidenceIn(ctx, w, windows)...)
 	switch {
-	case l.syncDropper(w, windows) != nil:
+	case e.syncDropper(w, windows) != nil:
 		plan.Response.Denial = missedByMutation(w, "is paused")
 	case w.actor.Kind != actor.Engine:
 	case w.isDeletion():
-		plan.Response.Denial = l.whyNotDeleted(ctx, w, windows)
-	case l.losesHold(ctx, w, windows):
+		plan.Response.Denial = e.whyNotDeleted(ctx, w, windows)
+	case e.losesHold(ctx, w, windows):
 		plan.Response.Denial = missedByMutation(w, "holds a break-glass change")
 	}
 	return plan, nil
 }
 
 // losesHold reports whether an update would end a fix, a window, or the trace by which the next update reaches the guard.
-func (l *lookups) losesHold(ctx context.Context, w write, windows window.View) bool {
-	old, sent := breakglass.AnnotationsOf(w.Old), breakglass.AnnotationsOf(w.New)
-	results := l.keepFixes(ctx, w, windows, w.New.Unstructured())
-	had, has, needs := trace.Of(w.Old), trace.Of(w.New), l.traceAfterSync(w, windows, results)
+func (e *evaluation) losesHold(ctx context.Context, w write, windows breakglass.View) bool {
+	old, sent := annotation.Of(w.Old), annotation.Of(w.New)
+	results := e.keepFixes(ctx, w, windows, w.New.Unstructured())
+	had, has, needs := trace.Of(w.Old), trace.Of(w.New), e.traceAfterSync(w, windows, results)
 	return hasEffect(results, hold.Kept) || old.Match(windows.Targeting()) && old != sent ||
 		had.ShowsFix() && needs.ShowsFix() && !has.ShowsFix() || had.PausedUntil != "" && needs.PausedUntil != "" && has.PausedUntil == ""
 }

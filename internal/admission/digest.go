@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/classify"
+	"gitonly.dev/gitonly/internal/admission/classify"
 )
 
 var digestSeed = maphash.MakeSeed()

@@ -1,43 +1,42 @@
 package admission
 
-// An engine's write is never judged. It is admitted with the fixes of open windows kept in it, in a
-// dry run too, so that what the engine plans is what it gets.
-
 import (
 	"context"
 	"slices"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/oneway"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/hold"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/gitops/declared"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/object/irreversible"
 )
 
-func (l *lookups) planEngineWrite(ctx context.Context, w write) (Plan, error) {
+func (e *evaluation) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 	plan := Plan{NotJudged: alwaysPasses}
-	plan.Windows = l.windowsOver(ctx, w, func(cached window.View) bool { return l.mayUndoFix(w, cached) || l.startsAutomatedSync(w) })
-	plan.Evidence = l.evidenceIn(ctx, w, plan.Windows)
-	windows := plan.Windows.After(l.Hasher, plan.Evidence...)
+	plan.Windows = e.windowsOver(ctx, w, func(cached breakglass.View) bool { return e.mayUndoFix(w, cached) || e.startsAutomatedSync(w) })
+	plan.Evidence = e.evidenceIn(ctx, w, plan.Windows)
+	windows := plan.Windows.After(e.Hasher, plan.Evidence...)
 	if w.isDeletion() {
-		return l.planEngineDeletion(ctx, w, windows, plan), nil
+		return e.planEngineDeletion(ctx, w, windows, plan), nil
 	}
-	if !windows.Live && len(windows.Watching()) == 0 && trace.Of(w.Old) == trace.Of(w.New) && !l.startsAutomatedSync(w) {
+	if !windows.Live && len(windows.Watching()) == 0 && trace.Of(w.Old) == trace.Of(w.New) && !e.startsAutomatedSync(w) {
 		return plan, nil
 	}
 
 	next := w.New.Unstructured()
-	admitted := l.admitSync(ctx, w, windows, next)
+	admitted := e.admitSync(ctx, w, windows, next)
 	plan.Evidence = append(plan.Evidence, admitted)
 	plan.Held = hasEffect(admitted.Results, hold.Kept) && !w.request.DryRun
-	annotations, traced := survivingAnnotations(windows, breakglass.AnnotationsOf(w.Old), breakglass.AnnotationsOf(w.New)), trace.Of(w.Old)
+	annotations, traced := survivingAnnotations(windows, annotation.Of(w.Old), annotation.Of(w.New)), trace.Of(w.Old)
 	// A trace that changes in a dry run looks like drift. An engine that tidies up after kubectl anyway then stores that change.
 	if !w.request.DryRun || w.management != nil && w.management.RemovesKubectlFields {
-		if traced = l.traceAfterSync(w, windows, admitted.Results); w.keepsEndedWindow(windows) {
-			annotations = breakglass.Annotations{}
+		if traced = e.traceAfterSync(w, windows, admitted.Results); w.keepsEndedWindow(windows) {
+			annotations = annotation.Values{}
 		}
 	}
 	if w.bringsFromGit(v1alpha1.AnnotationDriftedAt) {
@@ -45,7 +44,7 @@ func (l *lookups) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 	}
 	annotations.WriteTo(next)
 	traced.WriteTo(next)
-	l.amendAutomatedSync(w, windows, next)
+	e.amendAutomatedSync(w, windows, next)
 	var err error
 	plan.Response.Amended, err = fields.ObjectFrom(next)
 	return plan, err
@@ -53,9 +52,9 @@ func (l *lookups) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 
 // keepsEndedWindow is true of an engine's write that leaves behind the annotations of a window that has ended. They would
 // send each later write to the guard.
-func (w write) keepsEndedWindow(windows window.View) bool {
-	old := breakglass.AnnotationsOf(w.Old)
-	return windows.Live && w.management != nil && old.By != "" && old == breakglass.AnnotationsOf(w.New) && !old.Unexpired(windows.Now) &&
+func (w write) keepsEndedWindow(windows breakglass.View) bool {
+	old := annotation.Of(w.Old)
+	return windows.Live && w.management != nil && old.By != "" && old == annotation.Of(w.New) && !old.Unexpired(windows.Now) &&
 		!w.bringsFromGit(v1alpha1.AnnotationBreakGlass)
 }
 
@@ -67,26 +66,26 @@ func (w write) bringsFromGit(annotation string) bool {
 }
 
 // admitSync keeps the fixes in next, and says what the engine's write then does to each.
-func (l *lookups) admitSync(ctx context.Context, w write, windows window.View, next map[string]any) window.Admitted {
-	results := l.keepFixes(ctx, w, windows, next)
-	admitted := window.Admitted{Write: w.admitted(), Results: results, Secret: func(edit hold.Edit) bool { return classify.IsSecretField(w.Ref, edit.Path) }}
+func (e *evaluation) admitSync(ctx context.Context, w write, windows breakglass.View, next map[string]any) breakglass.Admitted {
+	results := e.keepFixes(ctx, w, windows, next)
+	admitted := breakglass.Admitted{Write: w.admitted(), Results: results, Secret: func(edit handedit.Edit) bool { return engines.IsSecretField(w.Ref, edit.Path) }}
 	if hasEffect(results, hold.Adopted, hold.Replaced) {
-		admitted.Commit = l.commitBehind(ctx, w)
+		admitted.Commit = e.commitBehind(ctx, w)
 	}
 	return admitted
 }
 
 // keepFixes changes next, the object that the engine sent.
-func (l *lookups) keepFixes(ctx context.Context, w write, windows window.View, next map[string]any) []hold.Result {
+func (e *evaluation) keepFixes(ctx context.Context, w write, windows breakglass.View, next map[string]any) []hold.Result {
 	if w.management == nil {
 		return nil
 	}
 	stored := w.Old.Unstructured()
-	return hold.Keep(hold.Net(stored, windows.Holdable(), l.Hasher), hold.Sync{
-		Live: stored, Next: next, WindowOpen: windows.Holding(w.owner()), Hasher: l.Hasher,
-		Git: classify.NewWitness(l.Cluster.Resolver, w.Write, w.management, w.request.FieldManager),
-		Refuses: func(edit hold.Edit, value any) bool {
-			return l.refuses(ctx, oneway.Update{Object: w.Ref, Stored: stored, Path: edit.Path, To: value})
+	return hold.Keep(handedit.Net(stored, windows.Holdable(), e.Hasher), hold.Sync{
+		Live: stored, Next: next, WindowOpen: windows.Holding(w.owner()), Hasher: e.Hasher,
+		Git: declared.ReadSync(e.Cluster.Resolver, w.Write, w.management, w.request.FieldManager),
+		Refuses: func(edit handedit.Edit, value any) bool {
+			return e.refuses(ctx, irreversible.Update{Object: w.Ref, Stored: stored, Path: edit.Path, To: value})
 		},
 	})
 }
@@ -96,7 +95,7 @@ func hasEffect(results []hold.Result, effects ...hold.Effect) bool {
 }
 
 // survivingAnnotations keeps an open window's annotations through the write of an engine or a controller.
-func survivingAnnotations(windows window.View, old, sent breakglass.Annotations) breakglass.Annotations {
+func survivingAnnotations(windows breakglass.View, old, sent annotation.Values) annotation.Values {
 	if old.Match(windows.Targeting()) {
 		return old
 	}

@@ -13,13 +13,13 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/oneway"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/phrase"
-	"gitonly.dev/gitonly/internal/policy"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/object/irreversible"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 // Stage is which of the two webhooks was called.
@@ -43,7 +43,7 @@ type Snapshot struct {
 	Policy    Policy
 	Windows   Windows
 	Authorize Authorizer
-	Hasher    *hold.Hasher
+	Hasher    *handedit.Hasher
 	// CustomRules knows the validation rules of custom resources. It may be nil.
 	CustomRules CustomRules
 	// Pods may be nil. A pod's token is then classed by its field manager alone.
@@ -67,9 +67,9 @@ type Policy interface {
 
 // Windows looks up the windows that concern an object.
 type Windows interface {
-	Cached(object v1alpha1.ObjectRef, now time.Time) window.View
+	Cached(object v1alpha1.ObjectRef, now time.Time) breakglass.View
 	// Refresh reads them from the API server. If it cannot, it returns the cached view with the error.
-	Refresh(ctx context.Context, cached window.View) (window.View, error)
+	Refresh(ctx context.Context, cached breakglass.View) (breakglass.View, error)
 }
 
 // Authorizer tells whether a user has a verb on breakglasses in a namespace, or in all if it is empty.
@@ -82,23 +82,23 @@ type Pods interface {
 
 // CustomRules tells whether a custom resource's definition forbids an update.
 type CustomRules interface {
-	Refuses(context.Context, oneway.Update) (bool, error)
+	Refuses(context.Context, irreversible.Update) (bool, error)
 }
 
 // Evaluate returns the plan for a request. An error means that it cannot be decided, and leaves the
 // write to the webhook's failure policy.
-func Evaluate(ctx context.Context, stage Stage, request *review.Request, snapshot Snapshot) (Plan, error) {
-	lookups := &lookups{Snapshot: snapshot}
-	plan, err := lookups.plan(ctx, stage, request)
+func Evaluate(ctx context.Context, stage Stage, request *wire.Request, snapshot Snapshot) (Plan, error) {
+	e := &evaluation{Snapshot: snapshot}
+	plan, err := e.plan(ctx, stage, request)
 	if stage == Mutate && request.DryRun && request.FieldManager == message.OriginFieldManager && len(plan.Response.Warnings) == 0 {
 		plan.Response.Warnings = []string{message.NoOrigin}
 	}
-	plan.Faults = lookups.faults
+	plan.Faults = e.faults
 	return plan, err
 }
 
-func (l *lookups) plan(ctx context.Context, stage Stage, request *review.Request) (Plan, error) {
-	write, needsPlan, err := l.readWrite(ctx, stage, request)
+func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Request) (Plan, error) {
+	write, needsPlan, err := e.readWrite(ctx, stage, request)
 	switch {
 	case err != nil:
 		return Plan{}, err
@@ -106,27 +106,27 @@ func (l *lookups) plan(ctx context.Context, stage Stage, request *review.Request
 		return Plan{NotJudged: alwaysPasses}, nil
 	}
 	isUnmanaged := write.management == nil && !write.Ref.IsNamespace() && !write.standsForMore() // Any Namespace can carry a window or a mode.
-	switch refusal := l.refusalOfPromotion(ctx, write); {
+	switch refusal := e.refusalOfPromotion(ctx, write); {
 	case refusal != "" && stage == Validate:
-		return Plan{Response: review.Response{Denial: missedByMutation(write, "is paused")}}, nil
+		return Plan{Response: wire.Response{Denial: missedByMutation(write, "is paused")}}, nil
 	case refusal != "":
-		return Plan{Response: review.Response{Denial: refusal}}, nil
-	case stage == Validate && (write.actor.Kind == actor.Engine || !l.Filter.Validates(request.User, request.Object)):
-		return l.planBackstop(ctx, write)
+		return Plan{Response: wire.Response{Denial: refusal}}, nil
+	case stage == Validate && (write.actor.Kind == actor.Engine || !e.Filter.Validates(request.User, request.Object)):
+		return e.planBackstop(ctx, write)
 	case stage == Validate && isUnmanaged:
 		return Plan{NotJudged: notManaged}, nil
 	case stage == Validate:
-		return l.planVerification(ctx, write)
+		return e.planVerification(ctx, write)
 	case write.actor.Kind == actor.Engine:
-		plan, err := l.planEngineWrite(ctx, write)
+		plan, err := e.planEngineWrite(ctx, write)
 		if plan.Response.Denial == "" {
-			plan.Audit = l.deletionBySharedAccount(write)
+			plan.Audit = e.deletionBySharedAccount(write)
 		}
 		return plan, err
 	case isUnmanaged:
-		return l.planUnmanagedWrite(ctx, write), nil
+		return e.planUnmanagedWrite(ctx, write), nil
 	default:
-		return l.planHandWrite(ctx, write)
+		return e.planHandWrite(ctx, write)
 	}
 }
 
@@ -135,9 +135,9 @@ const (
 	notManaged   = "Neither Argo CD nor Flux manages this object."
 )
 
-func (l *lookups) planUnmanagedWrite(ctx context.Context, w write) Plan {
-	windows := l.Windows.Cached(w.Ref, l.Now)
-	plan := Plan{NotJudged: notManaged, Windows: windows, Evidence: l.evidenceIn(ctx, w, windows)}
+func (e *evaluation) planUnmanagedWrite(ctx context.Context, w write) Plan {
+	windows := e.Windows.Cached(w.Ref, e.Now)
+	plan := Plan{NotJudged: notManaged, Windows: windows, Evidence: e.evidenceIn(ctx, w, windows)}
 	if w.actor.Kind != actor.Person {
 		return plan
 	}
@@ -146,7 +146,7 @@ func (l *lookups) planUnmanagedWrite(ctx context.Context, w write) Plan {
 	}
 	if asked := w.New.Annotation(v1alpha1.AnnotationBreakGlass); asked != "" && asked != w.Old.Annotation(v1alpha1.AnnotationBreakGlass) {
 		plan.Response.Warnings = append(plan.Response.Warnings,
-			"neither Argo CD nor Flux manages this object, so it "+phrase.NeedsNoWindow+", and none was opened")
+			"neither Argo CD nor Flux manages this object, so it "+protocol.NeedsNoWindow+", and none was opened")
 	}
 	return plan
 }

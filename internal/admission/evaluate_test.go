@@ -16,14 +16,14 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/fields/fieldstest"
-	"gitonly.dev/gitonly/internal/ownership/ownershiptest"
-	"gitonly.dev/gitonly/internal/policy/opa"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/admission/policy/opa"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
+	"gitonly.dev/gitonly/internal/object/handedit"
 )
 
 const (
@@ -50,15 +50,15 @@ type lagging struct {
 	reads   int
 }
 
-func (l *lagging) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
-	view := window.View{Object: object, Now: now}
+func (l *lagging) Cached(object v1alpha1.ObjectRef, now time.Time) breakglass.View {
+	view := breakglass.View{Object: object, Now: now}
 	if l.cached {
 		view.Records = l.records
 	}
 	return view
 }
 
-func (l *lagging) Refresh(_ context.Context, view window.View) (window.View, error) {
+func (l *lagging) Refresh(_ context.Context, view breakglass.View) (breakglass.View, error) {
 	l.reads++
 	view.Records, view.Live = l.records, true
 	return view, nil
@@ -73,7 +73,7 @@ func snapshotWith(t *testing.T, windows *lagging) Snapshot {
 	}
 	return Snapshot{
 		Now: now, Cluster: cluster.Cluster, Directory: actor.NewDirectory(cluster.Config, cluster.Engines), Policy: rules,
-		Filter: filter.New(cluster.Config, "gitonly-system", "gitonly"), Windows: windows, Hasher: hold.NewHasher(nil),
+		Filter: filter.New(cluster.Config, "gitonly-system", "gitonly"), Windows: windows, Hasher: handedit.NewHasher(nil),
 		Authorize: func(_ context.Context, user actor.User, _, _ string) (bool, error) {
 			return user.Name == responder, nil
 		},
@@ -95,15 +95,15 @@ func patched(t *testing.T, object *fields.Object, patches ...string) *fields.Obj
 }
 
 // update changes the Deployment that Git has, once it has been given the patches in before.
-func update(t *testing.T, user, patch string, before ...string) *review.Request {
+func update(t *testing.T, user, patch string, before ...string) *wire.Request {
 	t.Helper()
 	subject, manager := ownershiptest.Subject(t, inGit), "kubectl-edit"
 	if subject.Ref.UID = "checkout"; user == flux {
 		manager = "kustomize-controller"
 	}
 	old := patched(t, subject.Old, before...)
-	return &review.Request{
-		UID: "request", Operation: review.Update, User: actor.User{Name: user}, FieldManager: manager, Object: subject.Ref, Old: old, New: patched(t, old, patch),
+	return &wire.Request{
+		UID: "request", Operation: wire.Update, User: actor.User{Name: user}, FieldManager: manager, Object: subject.Ref, Old: old, New: patched(t, old, patch),
 	}
 }
 
@@ -118,7 +118,7 @@ func namespaceWindow() *v1alpha1.BreakGlass {
 	}
 }
 
-func evaluate(t *testing.T, stage Stage, request *review.Request, snapshot Snapshot) Plan {
+func evaluate(t *testing.T, stage Stage, request *wire.Request, snapshot Snapshot) Plan {
 	t.Helper()
 	plan, err := Evaluate(t.Context(), stage, request, snapshot)
 	if err != nil || len(plan.Faults) > 0 {
@@ -152,7 +152,7 @@ func TestAPersonsWriteIsJudgedAndRecordedAtTheFirstStage(t *testing.T) {
 	for name, c := range map[string]struct {
 		user, patch      string
 		window           bool
-		change           func(*review.Request, *Snapshot)
+		change           func(*wire.Request, *Snapshot)
 		mutate, validate string
 	}{
 		"no window":             {user: responder, patch: editTo9, mutate: "denied, audited", validate: "denied, audited"},
@@ -163,10 +163,10 @@ func TestAPersonsWriteIsJudgedAndRecordedAtTheFirstStage(t *testing.T) {
 		},
 		"a stamp by hand": {user: developer, patch: stamped, mutate: "stored with 3 replicas"},
 		"a dry run": {
-			user: developer, patch: editTo9, change: func(request *review.Request, _ *Snapshot) { request.DryRun = true }, mutate: "warned",
+			user: developer, patch: editTo9, change: func(request *wire.Request, _ *Snapshot) { request.DryRun = true }, mutate: "warned",
 		},
 		"a record that cannot be written": {
-			user: responder, patch: editTo9, window: true, change: func(_ *review.Request, snapshot *Snapshot) { snapshot.RecordFailure = errors.New("full") },
+			user: responder, patch: editTo9, window: true, change: func(_ *wire.Request, snapshot *Snapshot) { snapshot.RecordFailure = errors.New("full") },
 			mutate: "denied, audited", validate: "denied, audited",
 		},
 	} {

@@ -6,20 +6,21 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // policyInput gathers the facts that a verdict may rest on.
-func (l *lookups) policyInput(ctx context.Context, w write, use windowUse, classes classify.Result) (*policy.Input, error) {
-	object, settings := w.Ref, l.Cluster.Config
+func (e *evaluation) policyInput(ctx context.Context, w write, use windowUse, classes classify.Result) (*policy.Input, error) {
+	object, settings := w.Ref, e.Cluster.Config
 	none := []policy.Change{}
 	input := &policy.Input{
-		Time: breakglass.Format(l.Now), Operation: w.request.Operation, Subresource: w.request.Subresource, DryRun: w.request.DryRun,
+		Time: timetext.Format(e.Now), Operation: w.request.Operation, Subresource: w.request.Subresource, DryRun: w.request.DryRun,
 		Object: policy.Object{
 			Group: object.Group, Version: object.Version, Kind: object.Kind, Resource: object.Resource, Namespace: object.Namespace, Name: object.Name,
 			Labels: w.shownKeys("labels"), Annotations: w.shownKeys("annotations"),
@@ -31,12 +32,12 @@ func (l *lookups) policyInput(ctx context.Context, w write, use windowUse, class
 		Changes:    policy.Changes{Mark: none, Ignored: none, Routine: none, Declared: none, Note: none, Added: none},
 		Autoscaler: classes.Autoscaler, Window: use.facts,
 		Settings: policy.Settings{
-			Mode: string(settings.Mode), NamespaceMode: string(l.Cluster.NamespaceMode(object.HomeNamespace())), Additions: string(settings.Additions),
+			Mode: string(settings.Mode), NamespaceMode: string(e.Cluster.NamespaceMode(object.HomeNamespace())), Additions: string(settings.Additions),
 		},
 	}
 	if management := w.management; management != nil {
 		owner := management.Owner
-		input.Owner = &policy.Owner{Engine: owner.Engine, Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name, Standing: string(management.Standing)}
+		input.Owner = &policy.Owner{Engine: owner.Engine, Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name, Standing: string(management.Relation)}
 	}
 	for _, change := range classes.Changes {
 		class := input.Changes.Of(string(change.Class))
@@ -53,7 +54,7 @@ func (l *lookups) policyInput(ctx context.Context, w write, use windowUse, class
 	if from, to := w.Old.Label(v1alpha1.LabelMode), w.New.Label(v1alpha1.LabelMode); from != to {
 		_, invalid := config.ParseMode(to)
 		input.ModeChange = &policy.ModeChange{From: from, To: credential.Redact(to), Valid: invalid == nil || to == ""}
-		input.ModeChange.Permitted, err = l.hasVerb(ctx, w, v1alpha1.VerbConfigure, object.Name)
+		input.ModeChange.Permitted, err = e.hasVerb(ctx, w, v1alpha1.VerbConfigure, object.Name)
 	}
 	return input, err
 }
@@ -63,7 +64,7 @@ func (w write) shownKeys(place string) map[string]string {
 	shown := map[string]string{}
 	members := w.Old.Get("metadata", place).Members()
 	for i := range members {
-		if key := members[i].Key; !classify.IsSecretField(w.Ref, fields.Of("metadata", place, key)) {
+		if key := members[i].Key; !engines.IsSecretField(w.Ref, fields.Of("metadata", place, key)) {
 			value := credential.Replace("["+key+"]", members[i].Value().Text(), func(string) any { return credential.Hidden })
 			shown[strings.Clone(key)], _ = value.(string)
 		}

@@ -1,8 +1,5 @@
 package admission
 
-// A pause is a window during which the engine does not sync an app. Under Argo CD, the guard drops each
-// automated sync. Under Flux, the responder sets spec.suspend with their own rights, and the window holds it.
-
 import (
 	"cmp"
 	"context"
@@ -12,18 +9,20 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/phrase"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/protocol"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // withPause adds to a grant the pause that it asks for, or says why there can be none.
-func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s scope, options breakglass.Options) (scope, error) {
+func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.View, s scope, options annotation.Options) (scope, error) {
 	if s.record.Spec.Scope != v1alpha1.ScopeOwner {
 		return s, errors.New("only an app can be paused")
 	}
@@ -32,14 +31,14 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 	if s.pause = s.record.Spec.Pause.DeepCopy(); s.pause != nil && !rollsBack {
 		return s, nil
 	}
-	pauser, key, canPause := engine.PauserOf(l.Cluster.Engines, app)
+	pauser, key, canPause := gitops.PauserOf(e.Cluster.Engines, app)
 	if !canPause {
 		return s, fmt.Errorf("%s cannot be paused", app)
 	}
-	if why := l.Cluster.WhyNotHeld(&app); why != "" {
+	if why := e.Cluster.WhyNotHeld(&app); why != "" {
 		return s, fmt.Errorf("%s would go on syncing, because %s", app, why)
 	}
-	ref, owner, err := l.Cluster.ReadByKey(ctx, key)
+	ref, owner, err := e.Cluster.ReadByKey(ctx, key)
 	if err != nil {
 		return s, err
 	}
@@ -48,7 +47,7 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 	case err != nil:
 		return s, err
 	case plan.Syncing != "" && (!rollsBack || !plan.QueuesRollback):
-		return s, fmt.Errorf("%s %s: %s", app, phrase.StillSyncing, plan.Syncing)
+		return s, fmt.Errorf("%s %s: %s", app, protocol.StillSyncing, plan.Syncing)
 	case s.pause != nil:
 	case plan.Suspend == nil:
 		s.pause = &v1alpha1.Pause{Object: ref}
@@ -57,17 +56,17 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 	default:
 		s.pause = &v1alpha1.Pause{Object: ref, Fields: []v1alpha1.PauseField{pauseField(ref, owner, plan.Suspend, "true")}}
 	}
-	intent := engine.Intent{Owner: owner, Now: l.Now}
+	intent := gitops.Intent{Owner: owner, Now: e.Now}
 	if !rollsBack {
-		s.outlook = pauser.Foresee(l.Cluster.View, intent)
+		s.outlook = pauser.Foresee(e.Cluster.View, intent)
 		return s, nil
 	}
-	rollback, err := pauser.PlanRollback(l.Cluster.Catalog, owner, options.RollbackTo, windows.PastOf(app))
+	rollback, err := pauser.PlanRollback(e.Cluster.Catalog, owner, options.RollbackTo, windows.PastOf(app))
 	if err == nil {
-		s.outlook, err = l.foreseeRollback(ctx, pauser, intent, rollback)
+		s.outlook, err = e.foreseeRollback(ctx, pauser, intent, rollback)
 	}
 	if err == nil {
-		s, err = l.withRollback(ctx, w, windows, s, rollback, options)
+		s, err = e.withRollback(ctx, w, windows, s, rollback, options)
 	}
 	if err != nil {
 		return s, fmt.Errorf("%s is not rolled back, because %w", app, err)
@@ -76,13 +75,13 @@ func (l *lookups) withPause(ctx context.Context, w write, windows window.View, s
 }
 
 // foreseeRollback fails if the engine would not carry the rollback out.
-func (l *lookups) foreseeRollback(ctx context.Context, pauser engine.Pauser, intent engine.Intent, plan engine.RollbackPlan) (outlook engine.Outlook, err error) {
+func (e *evaluation) foreseeRollback(ctx context.Context, pauser gitops.Pauser, intent gitops.Intent, plan gitops.RollbackPlan) (outlook gitops.Outlook, err error) {
 	if intent.RollsBack = true; plan.Pin != nil {
-		if _, intent.Pinned, err = l.Cluster.ReadByKey(ctx, plan.Pinned); err != nil {
+		if _, intent.Pinned, err = e.Cluster.ReadByKey(ctx, plan.Pinned); err != nil {
 			return outlook, err
 		}
 	}
-	outlook = pauser.Foresee(l.Cluster.View, intent)
+	outlook = pauser.Foresee(e.Cluster.View, intent)
 	return outlook, outlook.Obstacle
 }
 
@@ -96,12 +95,12 @@ func pauseField(ref v1alpha1.ObjectRef, object *fields.Object, path fields.Path,
 
 // pauseThatSets is the open window whose pause has every field that a write changes, or nil. Such a write
 // is part of that pause, so the right to use windows is needed where the window is, and not where the owner is.
-func (w write) pauseThatSets(windows window.View) *v1alpha1.BreakGlass {
+func (w write) pauseThatSets(windows breakglass.View) *v1alpha1.BreakGlass {
 	for _, record := range windows.Records {
 		if !record.OpenAt(windows.Now) || !record.Spec.Pause.Sets(w.Ref) || w.isDeletion() || record.Spec.Target.UID == w.Ref.UID {
 			continue
 		}
-		rest := slices.DeleteFunc(slices.Clone(w.changes), func(change fields.Change) bool {
+		rest := slice.Without(w.changes, func(change fields.Change) bool {
 			return slices.ContainsFunc(record.Spec.Pause.Fields, func(field v1alpha1.PauseField) bool { return setsOnly(change, field, w) })
 		})
 		if classify.OnlyBookkeeping(rest) {
@@ -121,46 +120,46 @@ func setsOnly(change fields.Change, field v1alpha1.PauseField, w write) bool {
 }
 
 // startsAutomatedSync is true of the write that a pause drops.
-func (l *lookups) startsAutomatedSync(w write) bool { return l.starterOfAutomatedSync(w) != nil }
+func (e *evaluation) startsAutomatedSync(w write) bool { return e.starterOfAutomatedSync(w) != nil }
 
 // starterOfAutomatedSync is the engine, if a write starts an automated sync of one of its owners.
-func (l *lookups) starterOfAutomatedSync(w write) engine.SyncDropper {
-	adapter, _, isOwner := l.Cluster.AsOwner(w.Ref)
-	if dropper, drops := adapter.(engine.SyncDropper); isOwner && drops && dropper.StartsAutomatedSync(w.Write) {
+func (e *evaluation) starterOfAutomatedSync(w write) gitops.SyncDropper {
+	adapter, _, isOwner := e.Cluster.AsOwner(w.Ref)
+	if dropper, drops := adapter.(gitops.SyncDropper); isOwner && drops && dropper.StartsAutomatedSync(w.Write) {
 		return dropper
 	}
 	return nil
 }
 
 // syncDropper is the engine, if a write starts an automated sync of an owner that a window pauses.
-func (l *lookups) syncDropper(w write, windows window.View) engine.SyncDropper {
-	if _, self, isOwner := l.Cluster.AsOwner(w.Ref); !isOwner || !windows.Pausing(&self) {
+func (e *evaluation) syncDropper(w write, windows breakglass.View) gitops.SyncDropper {
+	if _, self, isOwner := e.Cluster.AsOwner(w.Ref); !isOwner || !windows.Pausing(&self) {
 		return nil
 	}
-	return l.starterOfAutomatedSync(w)
+	return e.starterOfAutomatedSync(w)
 }
 
 // amendAutomatedSync drops an automated sync during a pause. The pause's trace stays until the guard has
 // resumed the owner, and a sync that starts before that must not skip what the pause has held back.
-func (l *lookups) amendAutomatedSync(w write, windows window.View, next map[string]any) {
-	if dropper := l.syncDropper(w, windows); dropper != nil {
+func (e *evaluation) amendAutomatedSync(w write, windows breakglass.View, next map[string]any) {
+	if dropper := e.syncDropper(w, windows); dropper != nil {
 		dropper.DropAutomatedSync(w.Write, next)
-	} else if dropper := l.starterOfAutomatedSync(w); dropper != nil && trace.Of(w.Old).PausedUntil != "" {
+	} else if dropper := e.starterOfAutomatedSync(w); dropper != nil && trace.Of(w.Old).PausedUntil != "" {
 		dropper.CompleteSync(w.Write, next)
 	}
 }
 
 // refusalOfPromotion is for an automated sync that a controller other than the engine starts. A promoter would take
 // a dropped request for one that has run, so it is told. This holds in every mode, since a responder asked for the pause.
-func (l *lookups) refusalOfPromotion(ctx context.Context, w write) string {
-	if w.actor.Kind == actor.Engine || w.actor.Emergency || !l.startsAutomatedSync(w) {
+func (e *evaluation) refusalOfPromotion(ctx context.Context, w write) string {
+	if w.actor.Kind == actor.Engine || w.actor.Emergency || !e.startsAutomatedSync(w) {
 		return ""
 	}
-	_, app, _ := l.Cluster.AsOwner(w.Ref)
-	record := l.refreshed(ctx, l.cachedWindows(w)).PauseOf(&app)
+	_, app, _ := e.Cluster.AsOwner(w.Ref)
+	record := e.refreshed(ctx, e.cachedWindows(w)).PauseOf(&app)
 	if record == nil {
 		return ""
 	}
 	return plain.Line(fmt.Sprintf("%s is paused until %s by the break-glass window %s/%s, so no automated sync starts. Start it again after that.",
-		app, breakglass.Format(record.EndsAt()), record.Namespace, record.Name))
+		app, timetext.Format(record.EndsAt()), record.Namespace, record.Name))
 }

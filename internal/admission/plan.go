@@ -2,15 +2,15 @@ package admission
 
 import (
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/policy"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
 )
 
 // Plan is the answer to a request, and what must be stored because of it.
 type Plan struct {
-	Response review.Response
+	Response wire.Response
 
 	// NotJudged says why no policy was asked. Classes, Input and Decision are then empty.
 	NotJudged string
@@ -26,8 +26,8 @@ type Plan struct {
 	// AwaitsRecord is set by the validating stage on a denial that a window's record may yet lift.
 	AwaitsRecord bool
 	// Evidence is for the records among Windows that watch the object. The response does not depend on storing it.
-	Evidence []window.Event
-	Windows  window.View
+	Evidence []breakglass.Event
+	Windows  breakglass.View
 	// EvidenceCanWait is set if nothing is lost when the write is stored before the evidence is.
 	EvidenceCanWait bool
 
@@ -48,7 +48,7 @@ type WindowUpdate struct {
 	// Record has no grant yet if the window is new.
 	Record *v1alpha1.BreakGlass
 	// Events are empty if the record has the write already.
-	Events []window.Event
+	Events []breakglass.Event
 }
 
 // Fault is a failure, under the name by which gitonly_errors_total counts it.

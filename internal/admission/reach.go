@@ -1,18 +1,15 @@
 package admission
 
-// Some windows act on a whole app without a write by the responder to each object: a pause stops all its
-// syncs, and a UI may write to all of it. Those need the verb use wherever the app deploys.
-
 import (
 	"context"
 	"fmt"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
-func (l *lookups) mayUseEverywhere(ctx context.Context, w write, app v1alpha1.OwnerRef) error {
-	namespace, lacks, err := l.placeWithoutUse(ctx, w, app)
+func (e *evaluation) mayUseEverywhere(ctx context.Context, w write, app v1alpha1.OwnerRef) error {
+	namespace, lacks, err := e.placeWithoutUse(ctx, w, app)
 	switch {
 	case !lacks:
 		return err
@@ -24,16 +21,16 @@ func (l *lookups) mayUseEverywhere(ctx context.Context, w write, app v1alpha1.Ow
 }
 
 // placeWithoutUse finds a namespace of the app in which the writer lacks the verb. The empty one stands for cluster-scoped objects.
-func (l *lookups) placeWithoutUse(ctx context.Context, w write, app v1alpha1.OwnerRef) (namespace string, found bool, err error) {
-	owner := l.Cluster.Owner(app)
+func (e *evaluation) placeWithoutUse(ctx context.Context, w write, app v1alpha1.OwnerRef) (namespace string, found bool, err error) {
+	owner := e.Cluster.Owner(app)
 	if owner == nil {
 		return "", false, nil
 	}
-	if everywhere, err := l.hasVerb(ctx, w, v1alpha1.VerbUse, ""); everywhere || err != nil {
+	if everywhere, err := e.hasVerb(ctx, w, v1alpha1.VerbUse, ""); everywhere || err != nil {
 		return "", false, err
 	}
 	for _, namespace := range owner.Reach() {
-		if permitted, err := l.hasVerb(ctx, w, v1alpha1.VerbUse, namespace); !permitted || err != nil {
+		if permitted, err := e.hasVerb(ctx, w, v1alpha1.VerbUse, namespace); !permitted || err != nil {
 			return namespace, err == nil, err
 		}
 	}

@@ -1,8 +1,5 @@
 package admission
 
-// A rollback is part of a pause. Here it is only planned and recorded. A controller then puts it under its limit and,
-// under Argo CD, starts the sync. Under Flux, the responder pins the source with their own rights, and the window holds the pin.
-
 import (
 	"context"
 	"errors"
@@ -13,21 +10,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/rollback"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/rollback"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // repeatsRollback is true of a write that leaves the option as it was, such as an extension. A dry run always plans afresh.
-func repeatsRollback(w write, record *v1alpha1.BreakGlass, options breakglass.Options) bool {
-	old, _ := breakglass.ParseOptions(breakglass.AnnotationsOf(w.Old).Options) // What cannot be read asked for nothing.
+func repeatsRollback(w write, record *v1alpha1.BreakGlass, options annotation.Options) bool {
+	old, _ := annotation.ParseOptions(annotation.Of(w.Old).Options) // What cannot be read asked for nothing.
 	return record.Rollback() != nil && old.SameRollback(options) && !w.request.DryRun
 }
 
-func (l *lookups) withRollback(ctx context.Context, w write, windows window.View, s scope, plan engine.RollbackPlan, options breakglass.Options) (scope, error) {
+func (e *evaluation) withRollback(ctx context.Context, w write, windows breakglass.View, s scope, plan gitops.RollbackPlan, options annotation.Options) (scope, error) {
 	earlier := s.pause.Rollback
 	if plan.IsDeployed && earlier == nil {
 		return s, errors.New("it is at that revision already")
@@ -39,9 +36,9 @@ func (l *lookups) withRollback(ctx context.Context, w write, windows window.View
 			plan.Sources[i].From = earlier.Sources[i].From
 		}
 	}
-	plan.By, plan.At = w.actor.Name, metav1.NewMicroTime(l.Now)
+	plan.By, plan.At = w.actor.Name, metav1.NewMicroTime(e.Now)
 	plan.DeleteData, plan.RehearseOnly = options.DeleteData, options.Rehearse
-	if err := l.checkShownPlan(ctx, w, *s.record.Spec.Owner, &plan.Rollback); err != nil {
+	if err := e.checkShownPlan(ctx, w, *s.record.Spec.Owner, &plan.Rollback); err != nil {
 		return s, err
 	}
 	s.pause.Rollback, s.caveat, s.recipe = &plan.Rollback, plan.Caveat, plan.Recipe
@@ -51,14 +48,14 @@ func (l *lookups) withRollback(ctx context.Context, w write, windows window.View
 	case options.Rehearse:
 		return s, fmt.Errorf("%s cannot rehearse a rollback", s.record.Spec.Owner.Engine)
 	}
-	ref, pinned, err := l.Cluster.ReadByKey(ctx, plan.Pinned)
+	ref, pinned, err := e.Cluster.ReadByKey(ctx, plan.Pinned)
 	if err != nil {
 		return s, err
 	}
 	if pinned.Get("spec", "suspend").IsTrue() && ref.UID != s.pause.Object.UID {
 		return s, fmt.Errorf("its source %s is suspended", ref)
 	}
-	if err := l.mayPin(ctx, w, engine.Subject{Ref: ref, Old: pinned}, plan.SharedWith); err != nil {
+	if err := e.mayPin(ctx, w, gitops.Subject{Ref: ref, Old: pinned}, plan.SharedWith); err != nil {
 		return s, err
 	}
 
@@ -68,7 +65,7 @@ func (l *lookups) withRollback(ctx context.Context, w write, windows window.View
 	}
 	for _, other := range windows.Records {
 		// This window would take the other's pin for the source's own value, and put it back for good.
-		if pause := other.Spec.Pause; pause != nil && other.Status.ResumedAt == nil && !window.Same(other, s.record) && slices.ContainsFunc(pause.Fields, isSame) {
+		if pause := other.Spec.Pause; pause != nil && other.Status.ResumedAt == nil && !breakglass.Same(other, s.record) && slices.ContainsFunc(pause.Fields, isSame) {
 			return s, fmt.Errorf("%s is pinned already, for the rollback of %s", ref, other.Spec.Owner)
 		}
 	}
@@ -82,18 +79,18 @@ func (l *lookups) withRollback(ctx context.Context, w write, windows window.View
 
 // checkShownPlan adds to a rollback the plan that its request brings, and the places where it may write. A plan can only
 // ask for more places. What keeps the engine out of all others is the rehearsal, or the limit.
-func (l *lookups) checkShownPlan(ctx context.Context, w write, app v1alpha1.OwnerRef, asked *v1alpha1.Rollback) (err error) {
-	if sent := breakglass.AnnotationsOf(w.New).Plan; sent != breakglass.AnnotationsOf(w.Old).Plan {
+func (e *evaluation) checkShownPlan(ctx context.Context, w write, app v1alpha1.OwnerRef, asked *v1alpha1.Rollback) (err error) {
+	if sent := annotation.Of(w.New).Plan; sent != annotation.Of(w.Old).Plan {
 		if asked.Plan, err = rollback.Parse(sent); err != nil {
 			return fmt.Errorf("%s cannot be read: %w", v1alpha1.AnnotationBreakGlassPlan, err)
 		}
 	}
-	if asked.Everywhere, err = l.hasVerb(ctx, w, v1alpha1.VerbUse, ""); err != nil || asked.Plan == nil {
+	if asked.Everywhere, err = e.hasVerb(ctx, w, v1alpha1.VerbUse, ""); err != nil || asked.Plan == nil {
 		return err
 	}
 	var reach []string
 	for _, ref := range append([]v1alpha1.OwnerRef{app}, asked.SharedWith...) {
-		if owner := l.Cluster.Owner(ref); owner != nil {
+		if owner := e.Cluster.Owner(ref); owner != nil {
 			reach = append(reach, owner.Reach()...)
 		}
 	}
@@ -101,7 +98,7 @@ func (l *lookups) checkShownPlan(ctx context.Context, w write, app v1alpha1.Owne
 		if asked.Everywhere || slices.Contains(reach, namespace) {
 			continue
 		}
-		if permitted, err := l.hasVerb(ctx, w, v1alpha1.VerbUse, namespace); err != nil {
+		if permitted, err := e.hasVerb(ctx, w, v1alpha1.VerbUse, namespace); err != nil {
 			return err
 		} else if !permitted {
 			return fmt.Errorf("%w\n%s", rollback.Outside(asked.Plan, namespace), howToGrantUse(w, namespace))
@@ -122,8 +119,8 @@ func (w write) pinsTooSoon(record *v1alpha1.BreakGlass) bool {
 }
 
 // allowKeepMarks lets the responder of a rollback tell Flux not to prune an object that holds data. Anyone may take such a mark off again.
-func (l *lookups) allowKeepMarks(ctx context.Context, w write, windows window.View, changes []classify.Change) {
-	pinner, pins := w.management.Engine.(engine.Pinner)
+func (e *evaluation) allowKeepMarks(ctx context.Context, w write, windows breakglass.View, changes []classify.Change) {
+	pinner, pins := w.management.Engine.(gitops.Pinner)
 	if !pins || !rollback.MayHoldData(w.Ref) {
 		return
 	}
@@ -133,8 +130,8 @@ func (l *lookups) allowKeepMarks(ctx context.Context, w write, windows window.Vi
 		if !slices.Equal(change.Path, mark) {
 			continue
 		}
-		if change.New == nil && isOnlyOwner(engine.KeepMarkManager, w.Old, mark) || change.New.Text() == value && l.isRollingBack(ctx, w, windows) {
-			changes[i].Ruling = engine.Routine
+		if change.New == nil && isOnlyOwner(gitops.KeepMarkManager, w.Old, mark) || change.New.Text() == value && e.isRollingBack(ctx, w, windows) {
+			changes[i].Ruling = gitops.Routine
 		}
 	}
 }
@@ -151,30 +148,30 @@ func isOnlyOwner(name string, object *fields.Object, path fields.Path) (owns boo
 }
 
 // isRollingBack reports whether the writer is a responder of an open window that rolls back the object's owner.
-func (l *lookups) isRollingBack(ctx context.Context, w write, windows window.View) bool {
+func (e *evaluation) isRollingBack(ctx context.Context, w write, windows breakglass.View) bool {
 	app := *w.owner()
 	return slices.ContainsFunc(windows.Records, func(record *v1alpha1.BreakGlass) bool {
 		asked := record.Rollback()
-		if asked == nil || !record.OpenAt(l.Now) || record.Spec.Owner == nil || *record.Spec.Owner != app && !slices.Contains(asked.SharedWith, app) {
+		if asked == nil || !record.OpenAt(e.Now) || record.Spec.Owner == nil || *record.Spec.Owner != app && !slices.Contains(asked.SharedWith, app) {
 			return false
 		}
-		permitted, err := l.hasVerb(ctx, w, v1alpha1.VerbUse, record.Namespace)
-		l.fault(faultLookup, err)
+		permitted, err := e.hasVerb(ctx, w, v1alpha1.VerbUse, record.Namespace)
+		e.fault(faultLookup, err)
 		return permitted
 	})
 }
 
 // mayPin keeps a responder from rolling back others' apps through a shared source. A source that no engine
 // manages is not guarded, so whoever may patch it gains nothing from a window.
-func (l *lookups) mayPin(ctx context.Context, w write, source engine.Subject, sharedWith []v1alpha1.OwnerRef) error {
-	if management, _ := l.Cluster.Resolve(ctx, source); management == nil || len(sharedWith) == 0 {
+func (e *evaluation) mayPin(ctx context.Context, w write, source gitops.Subject, sharedWith []v1alpha1.OwnerRef) error {
+	if management, _ := e.Cluster.Resolve(ctx, source); management == nil || len(sharedWith) == 0 {
 		return nil
 	}
-	if permitted, err := l.hasVerb(ctx, w, v1alpha1.VerbUse, source.Ref.Namespace); permitted || err != nil {
+	if permitted, err := e.hasVerb(ctx, w, v1alpha1.VerbUse, source.Ref.Namespace); permitted || err != nil {
 		return err
 	}
 	for _, other := range sharedWith {
-		if _, lacks, err := l.placeWithoutUse(ctx, w, other); err != nil {
+		if _, lacks, err := e.placeWithoutUse(ctx, w, other); err != nil {
 			return err
 		} else if lacks {
 			return fmt.Errorf("pinning %s would also roll back %s, which deploys where you are no responder\n%s", source.Ref, other, howToGrantUse(w, source.Ref.Namespace))

@@ -1,9 +1,5 @@
 package admission
 
-// A window covers the object that carries its annotation. On an owner or a Namespace it covers more. A
-// responder who may annotate neither can put it on a ConfigMap of their own, with an option that says what
-// it stands for. Such a window never reaches beyond that ConfigMap's namespace.
-
 import (
 	"context"
 	"errors"
@@ -13,8 +9,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops"
 )
 
 // scope is what a grant asks for, besides time.
@@ -25,30 +21,30 @@ type scope struct {
 	pause   *v1alpha1.Pause
 	// caveat says what a rollback will not do.
 	caveat  string
-	outlook engine.Outlook
+	outlook gitops.Outlook
 	// deployed is the revision that a rollback starts from, and recipe tells the plugin how to render it and the earlier one.
 	deployed string
-	recipe   *engine.Recipe
+	recipe   *gitops.Recipe
 }
 
 // standsForMore reports whether an unmanaged ConfigMap has, or is given, a window that covers more than itself.
 func (w write) standsForMore() bool {
-	widens := func(annotations breakglass.Annotations) bool {
-		options, err := breakglass.ParseOptions(annotations.Options)
+	widens := func(annotations annotation.Values) bool {
+		options, err := annotation.ParseOptions(annotations.Options)
 		return annotations.Until != "" && (err != nil || options.Widens())
 	}
 	return w.management == nil && w.Ref.Group == "" && w.Ref.Kind == "ConfigMap" && !w.isDeletion() &&
-		(widens(breakglass.AnnotationsOf(w.Old)) || widens(breakglass.AnnotationsOf(w.New)))
+		(widens(annotation.Of(w.Old)) || widens(annotation.Of(w.New)))
 }
 
 // readScope returns the problem with a grant, if it has one.
-func (l *lookups) readScope(ctx context.Context, w write, windows window.View, asked breakglass.Annotations) (s scope, problem error) {
-	options, err := breakglass.ParseOptions(asked.Options)
+func (e *evaluation) readScope(ctx context.Context, w write, windows breakglass.View, asked annotation.Values) (s scope, problem error) {
+	options, err := annotation.ParseOptions(asked.Options)
 	if err != nil {
 		return s, fmt.Errorf("%s: %w", v1alpha1.AnnotationBreakGlassOptions, err)
 	}
 	s = scope{allowUI: options.AllowUI}
-	if s.record, problem = l.newRecord(w, options); problem != nil {
+	if s.record, problem = e.newRecord(w, options); problem != nil {
 		return s, problem
 	}
 	if open := windows.Targeting(); open != nil {
@@ -60,17 +56,17 @@ func (l *lookups) readScope(ctx context.Context, w write, windows window.View, a
 	pauses := options.Pause || s.record.Spec.Pause != nil
 	// Whoever may annotate the owner could stop its syncs anyway, and a window on a ConfigMap lets a UI into its own namespace only.
 	if onConfigMap := s.record.OnConfigMap(); s.record.Spec.Scope == v1alpha1.ScopeOwner && (onConfigMap && pauses || !onConfigMap && s.allowUI) {
-		problem = l.mayUseEverywhere(ctx, w, *s.record.Spec.Owner)
+		problem = e.mayUseEverywhere(ctx, w, *s.record.Spec.Owner)
 	}
 	if !pauses || problem != nil {
 		return s, problem
 	}
-	return l.withPause(ctx, w, windows, s, options)
+	return e.withPause(ctx, w, windows, s, options)
 }
 
-func (l *lookups) newRecord(w write, options breakglass.Options) (*v1alpha1.BreakGlass, error) {
+func (e *evaluation) newRecord(w write, options annotation.Options) (*v1alpha1.BreakGlass, error) {
 	covers, owner := v1alpha1.ScopeObject, w.owner()
-	_, self, isOwner := l.Cluster.AsOwner(w.Ref)
+	_, self, isOwner := e.Cluster.AsOwner(w.Ref)
 	switch {
 	case options.Widens() && !w.standsForMore():
 		return nil, errors.New("the options app and whole-namespace belong on a ConfigMap that no engine manages")
@@ -79,25 +75,25 @@ func (l *lookups) newRecord(w write, options breakglass.Options) (*v1alpha1.Brea
 	case w.Ref.IsNamespace() || options.WholeNamespace:
 		covers = v1alpha1.ScopeNamespace
 	case options.App.Name != "":
-		app, err := l.findApp(options.App, w.Ref.Namespace)
+		app, err := e.findApp(options.App, w.Ref.Namespace)
 		if err != nil {
 			return nil, err
 		}
 		covers, owner = v1alpha1.ScopeOwner, &app
 	}
-	return window.New(covers, w.Ref, owner, w.resourceVersion()), nil
+	return breakglass.New(covers, w.Ref, owner, w.resourceVersion()), nil
 }
 
 // findApp looks only among the owners that deploy to a namespace, so it tells a responder nothing of any other.
-func (l *lookups) findApp(app breakglass.App, namespace string) (v1alpha1.OwnerRef, error) {
+func (e *evaluation) findApp(app annotation.App, namespace string) (v1alpha1.OwnerRef, error) {
 	var (
 		found        []v1alpha1.OwnerRef
 		names, exact []string
 	)
-	for _, owner := range l.Cluster.DeployingTo(namespace) {
+	for _, owner := range e.Cluster.DeployingTo(namespace) {
 		if names = append(names, owner.Ref.Name); app.Is(&owner.Ref) {
 			found = append(found, owner.Ref)
-			exact = append(exact, breakglass.AppOf(owner.Ref).String())
+			exact = append(exact, annotation.AppOf(owner.Ref).String())
 		}
 	}
 	slices.Sort(names)

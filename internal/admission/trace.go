@@ -8,11 +8,12 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/hold"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // These functions say which trace an object has after a write. Whatever the writer sent in its place is dropped.
@@ -27,8 +28,8 @@ const (
 
 // mayUndoFix tells whether the windows must be read live for an engine's write. Self-heal can reach a replica
 // before its cache has heard of a fix, but not before the object shows it.
-func (l *lookups) mayUndoFix(w write, cached window.View) bool {
-	return trace.Of(w.Old) != trace.Trace{} || cached.Annotations.By != "" || cached.Annotations.Unexpired(l.Now) || len(cached.Pending()) > 0
+func (e *evaluation) mayUndoFix(w write, cached breakglass.View) bool {
+	return trace.Of(w.Old) != trace.Trace{} || cached.Annotations.By != "" || cached.Annotations.Unexpired(e.Now) || len(cached.Pending()) > 0
 }
 
 // carriedTrace is the stored object's, less the entries of a scale that the write replaces.
@@ -39,26 +40,26 @@ func (w write) carriedTrace() trace.Trace {
 }
 
 // traceAfterSync is for an engine's write, which has these results.
-func (l *lookups) traceAfterSync(w write, windows window.View, results []hold.Result) trace.Trace {
+func (e *evaluation) traceAfterSync(w write, windows breakglass.View, results []hold.Result) trace.Trace {
 	next := w.carriedTrace()
 	if !windows.Live {
 		if hasEffect(results, hold.Kept) && next.HeldUnder == "" {
-			next = l.withFixes(next, w, windows, results)
+			next = e.withFixes(next, w, windows, results)
 		}
 		return next
 	}
-	if l.FollowsDrift == nil || !l.FollowsDrift(w.Ref) && next.DriftedAt < breakglass.Format(l.Now.Add(-driftEntryDelay)) {
+	if e.FollowsDrift == nil || !e.FollowsDrift(w.Ref) && next.DriftedAt < timetext.Format(e.Now.Add(-driftEntryDelay)) {
 		next.DriftedAt, next.ScaledAdrift = "", false
 	}
-	if next.PausedUntil < breakglass.Format(l.Now.Add(-leftBehind)) {
+	if next.PausedUntil < timetext.Format(e.Now.Add(-leftBehind)) {
 		next.PausedUntil = ""
 	}
-	next.PausedUntil = max(next.PausedUntil, PausedUntil(w.Ref, windows.Records, l.Now))
-	return l.withFixes(next, w, windows, results)
+	next.PausedUntil = max(next.PausedUntil, PausedUntil(w.Ref, windows.Records, e.Now))
+	return e.withFixes(next, w, windows, results)
 }
 
 // withFixes makes a trace agree with the fixes that are left after a write with these results.
-func (l *lookups) withFixes(t trace.Trace, w write, windows window.View, results []hold.Result) trace.Trace {
+func (e *evaluation) withFixes(t trace.Trace, w write, windows breakglass.View, results []hold.Result) trace.Trace {
 	irreversible := slices.ContainsFunc(results, func(result hold.Result) bool { return result.Refused })
 	left := slices.DeleteFunc(windows.Holdable(), func(change *v1alpha1.Change) bool {
 		return change.IsDeletion() || change.Transient || slices.ContainsFunc(results, func(result hold.Result) bool {
@@ -66,7 +67,7 @@ func (l *lookups) withFixes(t trace.Trace, w write, windows window.View, results
 		})
 	})
 	// The guard cannot read a Secret, so only the engine's next write can confirm that this one was stored.
-	if t.Scaled = false; len(left) == 0 && (!classify.IsSecret(w.Ref) || len(windows.Pending()) == 0) {
+	if t.Scaled = false; len(left) == 0 && (!w.Ref.IsSecret() || len(windows.Pending()) == 0) {
 		t.HeldUnder, t.HeldUntil = "", ""
 		return t
 	}
@@ -76,30 +77,30 @@ func (l *lookups) withFixes(t trace.Trace, w write, windows window.View, results
 		return t
 	}
 	// A time that has passed stays as it is, or each of the engine's dry runs would show a change.
-	now := breakglass.Format(l.Now)
+	now := timetext.Format(e.Now)
 	t.HeldUntil = min(cmp.Or(t.HeldUntil, now), now)
 	for _, record := range windows.Records {
-		if record.OpenAt(l.Now) && record.Covers(w.Ref, w.owner()) {
-			t.HeldUntil = max(t.HeldUntil, l.latestEnd(w, record))
+		if record.OpenAt(e.Now) && record.Covers(w.Ref, w.owner()) {
+			t.HeldUntil = max(t.HeldUntil, e.latestEnd(w, record))
 		}
 	}
 	return t
 }
 
 // latestEnd allows for extensions of a window on another object, since those do not write this one.
-func (l *lookups) latestEnd(w write, record *v1alpha1.BreakGlass) string {
-	end := breakglass.Format(record.Spec.ExpiresAt.Time)
+func (e *evaluation) latestEnd(w write, record *v1alpha1.BreakGlass) string {
+	end := timetext.Format(record.Spec.ExpiresAt.Time)
 	if record.Spec.Target.UID == w.Ref.UID && w.request.Subresource == "" {
 		return end
 	}
-	return max(end, breakglass.Format(record.Opening().At.Add(l.Cluster.Config.BreakGlass.MaxDuration.Duration)))
+	return max(end, timetext.Format(record.Opening().At.Add(e.Cluster.Config.BreakGlass.MaxDuration.Duration)))
 }
 
 // PausedUntil is the end of the pauses during which the guard drops an owner's automated syncs. It is empty if there is none.
 func PausedUntil(owner v1alpha1.ObjectRef, records []*v1alpha1.BreakGlass, now time.Time) (until string) {
 	for _, record := range records {
 		if record.OpenAt(now) && !record.Status.AwaitingAnnotation && DropsSyncs(record.Spec.Pause) && record.Spec.Pause.Object.UID == owner.UID {
-			until = max(until, breakglass.Format(record.Spec.ExpiresAt.Time))
+			until = max(until, timetext.Format(record.Spec.ExpiresAt.Time))
 		}
 	}
 	return until
@@ -109,29 +110,29 @@ func PausedUntil(owner v1alpha1.ObjectRef, records []*v1alpha1.BreakGlass, now t
 func DropsSyncs(pause *v1alpha1.Pause) bool { return pause != nil && pause.Suspension() == nil }
 
 // traceAfterEdit is for a write by a person or a controller.
-func (l *lookups) traceAfterEdit(ctx context.Context, j judged, windows window.View) trace.Trace {
+func (e *evaluation) traceAfterEdit(ctx context.Context, j judged, windows breakglass.View) trace.Trace {
 	next := j.carriedTrace()
 	if windows.Live {
 		var results []hold.Result
 		if !j.decision.UnderWindow {
-			results = hold.HandWrite(hold.Net(j.Old.Unstructured(), windows.Holdable(), l.Hasher), j.New.Unstructured(), nil, l.Hasher)
+			results = hold.HandWrite(handedit.Net(j.Old.Unstructured(), windows.Holdable(), e.Hasher), j.New.Unstructured(), nil, e.Hasher)
 		}
-		next = l.withFixes(next, j.write, l.withOwnWindowAsAsked(j, windows), results)
+		next = e.withFixes(next, j.write, e.withOwnWindowAsAsked(j, windows), results)
 	}
 	if j.use.asksForTime() && DropsSyncs(j.use.scope.pause) && j.use.scope.pause.Object.UID == j.Ref.UID {
 		next.PausedUntil = max(next.PausedUntil, j.use.Result.Until)
 	}
-	if !j.request.DryRun && len(l.drift(j)) > 0 {
-		next.DriftedAt = breakglass.Format(l.Now)
+	if !j.request.DryRun && len(e.drift(j)) > 0 {
+		next.DriftedAt = timetext.Format(e.Now)
 	}
 	if !j.decision.UnderWindow {
 		return next
 	}
 	endless := next.HeldUnder != "" && next.HeldUntil == "" ||
-		slices.ContainsFunc(l.changesToRecord(ctx, j), func(change v1alpha1.Change) bool { return change.Irreversible })
+		slices.ContainsFunc(e.changesToRecord(ctx, j), func(change v1alpha1.Change) bool { return change.Irreversible })
 	record, until := j.use.scope.record, j.use.Result.Until
 	if !j.use.asksForTime() {
-		record, until = j.use.record, l.latestEnd(j.write, j.use.record)
+		record, until = j.use.record, e.latestEnd(j.write, j.use.record)
 	}
 	if next.HeldUnder, next.HeldUntil = record.Name, max(next.HeldUntil, until); endless {
 		next.HeldUntil = ""
@@ -140,14 +141,14 @@ func (l *lookups) traceAfterEdit(ctx context.Context, j judged, windows window.V
 }
 
 // withOwnWindowAsAsked is the view once the write has closed or extended the window on its object.
-func (l *lookups) withOwnWindowAsAsked(j judged, windows window.View) window.View {
+func (e *evaluation) withOwnWindowAsAsked(j judged, windows breakglass.View) breakglass.View {
 	at := slices.Index(windows.Records, windows.Targeting())
-	if at < 0 || j.use.Action == breakglass.None {
+	if at < 0 || j.use.Action == annotation.None {
 		return windows
 	}
 	asked := *windows.Records[at]
-	if asked.Spec.ExpiresAt.Time = j.use.Until; j.use.Action == breakglass.Close {
-		asked.Spec.ExpiresAt.Time = l.Now
+	if asked.Spec.ExpiresAt.Time = j.use.Until; j.use.Action == annotation.Close {
+		asked.Spec.ExpiresAt.Time = e.Now
 	}
 	windows.Records = slices.Clone(windows.Records)
 	windows.Records[at] = &asked
@@ -155,12 +156,12 @@ func (l *lookups) withOwnWindowAsAsked(j judged, windows window.View) window.Vie
 }
 
 // markedScale is a Scale with its trace. It is nil if the scale needs none.
-func (l *lookups) markedScale(j judged) (*fields.Object, error) {
+func (e *evaluation) markedScale(j judged) (*fields.Object, error) {
 	scale := j.request.New.Unstructured()
 	switch {
 	case j.decision.UnderWindow:
-		trace.MarkHeldScale(scale, l.latestEnd(j.write, j.use.record))
-	case len(l.drift(j)) > 0:
+		trace.MarkHeldScale(scale, e.latestEnd(j.write, j.use.record))
+	case len(e.drift(j)) > 0:
 		trace.MarkDriftedScale(scale)
 	default:
 		return nil, nil

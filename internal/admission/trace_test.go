@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
 )
 
 const (
@@ -25,7 +25,7 @@ func windowWithFix(t *testing.T) *v1alpha1.BreakGlass {
 	t.Helper()
 	request := update(t, responder, editTo9)
 	fix := evaluate(t, Mutate, request, snapshotWith(t, &lagging{records: []*v1alpha1.BreakGlass{namespaceWindow()}, cached: true}))
-	record, err := window.Apply(fix.Window.Record, window.Context{Now: now, Hasher: hold.NewHasher(nil)}, fix.Window.Events...)
+	record, err := breakglass.Apply(fix.Window.Record, breakglass.Context{Now: now, Hasher: handedit.NewHasher(nil)}, fix.Window.Events...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -144,7 +144,7 @@ func TestOnlyAnEngineThatMayRecreateIsKeptFromDeletingWhatCannotBeUndone(t *test
 			record := windowWithFix(t)
 			record.Status.Changes[0].Irreversible = c.irreversible
 			request := update(t, flux, "{}", editTo9, stamped, c.before)
-			request.Operation, request.New, request.FieldManager = review.Delete, fields.NewObject(nil), ""
+			request.Operation, request.New, request.FieldManager = wire.Delete, fields.NewObject(nil), ""
 			for _, stage := range []Stage{Mutate, Validate} {
 				if got := summary(evaluate(t, stage, request, snapshotWith(t, &lagging{records: []*v1alpha1.BreakGlass{record}}))); got != c.want {
 					t.Errorf("the plan at %s is %q, want %q", stage, got, c.want)

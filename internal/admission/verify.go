@@ -1,8 +1,5 @@
 package admission
 
-// The validating stage judges a person's write once more, as it is after all mutating webhooks. It matters if the
-// mutating stage failed open. Anyone may have sent the request, so its denial names no app, repository or window.
-
 import (
 	"context"
 	"fmt"
@@ -11,36 +8,37 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/trace"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // planVerification takes the cache's word to let a write pass, though not to refuse one.
-func (l *lookups) planVerification(ctx context.Context, w write) (Plan, error) {
-	cached := l.cachedWindows(w)
-	plan, err := l.verifyAmong(ctx, w, cached)
-	if err != nil || plan.Response.Denial == "" || !l.mayUseWindow(w, cached) {
+func (e *evaluation) planVerification(ctx context.Context, w write) (Plan, error) {
+	cached := e.cachedWindows(w)
+	plan, err := e.verifyAmong(ctx, w, cached)
+	if err != nil || plan.Response.Denial == "" || !e.mayUseWindow(w, cached) {
 		return plan, err
 	}
-	return l.verifyAmong(ctx, w, l.refreshed(ctx, cached))
+	return e.verifyAmong(ctx, w, e.refreshed(ctx, cached))
 }
 
-func (l *lookups) verifyAmong(ctx context.Context, w write, windows window.View) (Plan, error) {
-	windows = windows.After(l.Hasher, l.evidenceIn(ctx, w, windows)...)
-	j, err := l.judge(ctx, w, windows)
+func (e *evaluation) verifyAmong(ctx context.Context, w write, windows breakglass.View) (Plan, error) {
+	windows = windows.After(e.Hasher, e.evidenceIn(ctx, w, windows)...)
+	j, err := e.judge(ctx, w, windows)
 	plan := Plan{Classes: j.classes, Input: j.input, Decision: j.decision}
 	var why string
 	switch {
 	case err != nil:
 		return plan, err
 	case j.decision.Refused:
-		why = l.wording(j).Reason()
+		why = e.wording(j).Reason()
 	case j.decision.Mode != config.ModeEnforce || len(j.decision.Objections) > 0 || w.request.DryRun:
 		return plan, nil
 	case j.lacksTrace():
 		why = "the fix has no trace, so it would not be held"
-	case !l.isOnRecord(j, windows):
+	case !e.isOnRecord(j, windows):
 		why, plan.AwaitsRecord = "its window's record does not have it", true
 	default:
 		return plan, nil
@@ -59,18 +57,18 @@ func (l *lookups) verifyAmong(ctx context.Context, w write, windows window.View)
 // lacksTrace is true of a fix that the mutating stage did not see. The engine would undo it without calling the guard.
 func (j judged) lacksTrace() bool {
 	return j.decision.UnderWindow && !j.isDeletion() && j.request.Subresource == "" &&
-		!trace.Of(j.New).ShowsFix() && breakglass.AnnotationsOf(j.New).Until == ""
+		!trace.Of(j.New).ShowsFix() && annotation.Of(j.New).Until == ""
 }
 
 // isOnRecord reports whether the windows have all that a write asks of them.
-func (l *lookups) isOnRecord(j judged, windows window.View) bool {
-	if j.use.Action == breakglass.Close {
+func (e *evaluation) isOnRecord(j judged, windows breakglass.View) bool {
+	if j.use.Action == annotation.Close {
 		return false // A window that has been closed is not found, so the write then asks nothing.
 	}
 	if own := windows.Targeting(); j.use.asksForTime() && (own == nil || !slices.ContainsFunc(own.Spec.Grants, func(grant v1alpha1.Grant) bool {
-		return grant.By == j.actor.Name && breakglass.Format(grant.Until.Time) == j.use.Result.Until && grant.Reason == j.use.Result.Reason
+		return grant.By == j.actor.Name && timetext.Format(grant.Until.Time) == j.use.Result.Until && grant.Reason == j.use.Result.Reason
 	})) {
 		return false
 	}
-	return windows.HasRecorded(l.heldChanges(j))
+	return windows.HasRecorded(e.heldChanges(j))
 }

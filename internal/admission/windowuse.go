@@ -7,16 +7,16 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/policy"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 // windowUse is what a write asks of a window, and the open window that it may be made under.
 type windowUse struct {
-	breakglass.Ask
+	annotation.Request
 
 	// record is nil if no open window covers the object.
 	record *v1alpha1.BreakGlass
@@ -28,18 +28,18 @@ type windowUse struct {
 }
 
 func (u windowUse) asksForTime() bool {
-	return u.Action == breakglass.Open || u.Action == breakglass.Extend
+	return u.Action == annotation.Open || u.Action == annotation.Extend
 }
 
-func (l *lookups) readWindowUse(ctx context.Context, w write, windows window.View) (use windowUse, err error) {
-	old := breakglass.AnnotationsOf(w.Old)
+func (e *evaluation) readWindowUse(ctx context.Context, w write, windows breakglass.View) (use windowUse, err error) {
+	old := annotation.Of(w.Old)
 	annotations := &old
 	if w.parentUnknown {
 		annotations = nil
 	}
-	use = windowUse{Ask: l.interpret(w, windows), record: windows.Usable(w.owner(), annotations), paused: windows.Pausing(w.owner())}
+	use = windowUse{Request: e.interpret(w, windows), record: windows.Usable(w.owner(), annotations), paused: windows.Pausing(w.owner())}
 	verbNamespace := w.Ref.HomeNamespace()
-	if pause := w.pauseThatSets(windows); pause != nil && use.Action == breakglass.None {
+	if pause := w.pauseThatSets(windows); pause != nil && use.Action == annotation.None {
 		if use.record, verbNamespace = pause, pause.Namespace; w.pinsTooSoon(pause) {
 			use.Problem = fmt.Errorf("the rollback is %s; pin the source only once it is %s", pause.Status.Rollback.Phase, v1alpha1.RollbackRunning)
 		}
@@ -51,25 +51,25 @@ func (l *lookups) readWindowUse(ctx context.Context, w write, windows window.Vie
 	use.facts = policy.Window{Open: use.record != nil, Action: string(use.Action), AllowsUI: forUI != nil}
 	switch {
 	case use.asksForTime():
-		use.facts.Reason, use.facts.Minutes = use.Result.Reason, minutesUntil(use.Until, l.Now)
+		use.facts.Reason, use.facts.Minutes = use.Result.Reason, minutesUntil(use.Until, e.Now)
 	case use.record != nil:
 		grants := use.record.Spec.Grants
-		use.facts.Reason, use.facts.Minutes = grants[len(grants)-1].Reason, minutesUntil(use.record.EndsAt(), l.Now)
-	case l.RecordFailure == nil:
+		use.facts.Reason, use.facts.Minutes = grants[len(grants)-1].Reason, minutesUntil(use.record.EndsAt(), e.Now)
+	case e.RecordFailure == nil:
 		return use, nil
 	}
 	switch {
 	case w.actor.UI:
 		use.facts.Permitted = use.facts.AllowsUI && !use.asksForTime()
 	case w.actor.Kind == actor.Person:
-		use.facts.Permitted, err = l.hasVerb(ctx, w, v1alpha1.VerbUse, verbNamespace)
+		use.facts.Permitted, err = e.hasVerb(ctx, w, v1alpha1.VerbUse, verbNamespace)
 	}
 	// Only a responder is told which apps there are.
 	if w.stage == Mutate && use.asksForTime() && use.facts.Permitted && use.Problem == nil {
-		use.scope, use.Problem = l.readScope(ctx, w, windows, use.Result)
+		use.scope, use.Problem = e.readScope(ctx, w, windows, use.Result)
 	}
-	if l.RecordFailure != nil {
-		use.facts.Problem = fmt.Sprintf("the guard could not record it: %v", l.RecordFailure)
+	if e.RecordFailure != nil {
+		use.facts.Problem = fmt.Sprintf("the guard could not record it: %v", e.RecordFailure)
 	} else if use.Problem != nil {
 		use.facts.Problem = credential.Redact(use.Problem.Error()) // It may quote what was typed.
 	}
@@ -77,44 +77,44 @@ func (l *lookups) readWindowUse(ctx context.Context, w write, windows window.Vie
 }
 
 // interpret reads what the write asks of a window. Only people can ask for anything.
-func (l *lookups) interpret(w write, windows window.View) breakglass.Ask {
-	old, sent := breakglass.AnnotationsOf(w.Old), breakglass.AnnotationsOf(w.New)
+func (e *evaluation) interpret(w write, windows breakglass.View) annotation.Request {
+	old, sent := annotation.Of(w.Old), annotation.Of(w.New)
 	switch {
 	case w.isDeletion():
-		return breakglass.Ask{}
+		return annotation.Request{}
 	case w.actor.Kind != actor.Person:
-		return breakglass.Ask{Result: survivingAnnotations(windows, old, sent)}
+		return annotation.Request{Result: survivingAnnotations(windows, old, sent)}
 	}
-	ask := breakglass.Interpret(breakglass.Write{
-		Old: old, New: sent, User: w.actor.Name, Now: l.Now, Record: windows.Targeting(),
-		MaxDuration: l.Cluster.Config.BreakGlass.MaxDuration.Duration,
+	asked := annotation.Interpret(annotation.Write{
+		Old: old, New: sent, User: w.actor.Name, Now: e.Now, Record: windows.Targeting(),
+		MaxDuration: e.Cluster.Config.BreakGlass.MaxDuration.Duration,
 		Style:       w.style(), ChangesMore: !classify.OnlyBookkeeping(w.changes), Stamped: w.stage == Validate,
 	})
-	if w.stage == Validate && (windowUse{Ask: ask}).asksForTime() && ask.Problem == nil && ask.Result != sent {
-		ask.Problem = breakglass.ErrUnstamped
+	if w.stage == Validate && (windowUse{Request: asked}).asksForTime() && asked.Problem == nil && asked.Result != sent {
+		asked.Problem = annotation.ErrUnstamped
 	}
-	return ask
+	return asked
 }
 
 // style goes by the field manager, which the client chooses. A false one gains nothing: all that it
 // can make the guard do is to leave marks and windows as they were.
-func (w write) style() breakglass.Style {
+func (w write) style() annotation.Style {
 	switch manager := w.actor.FieldManager; {
 	case manager == "kubectl" && w.request.FieldManager == "":
-		return breakglass.Rollback
+		return annotation.Rollback
 	case manager == "kubectl" || manager == "kubectl-client-side-apply" || manager == "kubectl-replace":
-		return breakglass.Wholesale
+		return annotation.Wholesale
 	default:
-		return breakglass.Targeted
+		return annotation.Targeted
 	}
 }
 
 // hasVerb asks RBAC about a verb on breakglasses. The emergency group has every such verb, with no binding.
-func (l *lookups) hasVerb(ctx context.Context, w write, verb, namespace string) (bool, error) {
+func (e *evaluation) hasVerb(ctx context.Context, w write, verb, namespace string) (bool, error) {
 	if w.actor.Emergency {
 		return true, nil
 	}
-	return l.Authorize(ctx, w.actor.User, verb, namespace)
+	return e.Authorize(ctx, w.actor.User, verb, namespace)
 }
 
 func minutesUntil(end, now time.Time) int64 {

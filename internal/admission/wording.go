@@ -8,34 +8,35 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/phrase"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/protocol"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
-func (l *lookups) wording(j judged) message.Case {
+func (e *evaluation) wording(j judged) message.Case {
 	return message.Case{
-		Facts: j.input, Decision: j.decision, Object: j.Ref, Management: j.management, LooksLikeEngine: l.Directory.LooksLikeEngine(j.actor),
-		Changes: j.classes.Changes, Window: j.use.record, Deploys: l.Cluster.SourcesOf(j.Subject),
+		Facts: j.input, Decision: j.decision, Object: j.Ref, Management: j.management, LooksLikeEngine: e.Directory.LooksLikeEngine(j.actor),
+		Changes: j.classes.Changes, Window: j.use.record, Deploys: e.Cluster.SourcesOf(j.Subject),
 	}
 }
 
-func (l *lookups) denial(j judged) string {
-	return strings.Join(slices.Concat(l.wording(j).Denial(), j.ruleFaults()), "\n")
+func (e *evaluation) denial(j judged) string {
+	return strings.Join(slices.Concat(e.wording(j).Denial(), j.ruleFaults()), "\n")
 }
 
 // rehearsal is the only warning of its request, since the API server shortens each when there are too many.
-func (l *lookups) rehearsal(j judged) []string {
+func (e *evaluation) rehearsal(j judged) []string {
 	if !j.use.asksForTime() {
 		return nil
 	}
 	rehearsal := message.Rehearsal{NoResponder: slices.Contains(j.decision.Objections, policy.WindowPermission)}
 	if len(j.decision.Objections) > 0 {
-		rehearsal.Refusal = l.denial(j)
+		rehearsal.Refusal = e.denial(j)
 	} else {
 		rehearsal.Owner, rehearsal.Pause, rehearsal.Caveat = j.use.scope.record.Spec.Owner, j.use.scope.pause, j.use.scope.caveat
 		rehearsal.Deployed, rehearsal.Recipe = j.use.scope.deployed, j.use.scope.recipe
@@ -45,8 +46,8 @@ func (l *lookups) rehearsal(j judged) []string {
 }
 
 // warnings are for a write that goes through. recorded are the changes that it makes under a window.
-func (l *lookups) warnings(j judged, recorded []v1alpha1.Change) []string {
-	lines := l.wording(j).Warnings()
+func (e *evaluation) warnings(j judged, recorded []v1alpha1.Change) []string {
+	lines := e.wording(j).Warnings()
 	if j.actor.Kind != actor.Person {
 		return lines
 	}
@@ -55,8 +56,8 @@ func (l *lookups) warnings(j judged, recorded []v1alpha1.Change) []string {
 	if j.use.scope.record != nil {
 		owner = j.use.scope.record.Spec.Owner
 	}
-	if why := l.Cluster.WhyNotHeld(owner); why != "" && (len(recorded) > 0 || j.use.scope.record != nil) {
-		lines = append(lines, plain.Line(phrase.CannotHold+", because "+why))
+	if why := e.Cluster.WhyNotHeld(owner); why != "" && (len(recorded) > 0 || j.use.scope.record != nil) {
+		lines = append(lines, plain.Line(protocol.CannotHold+", because "+why))
 	}
 	if j.decision.Mode == config.ModeAudit {
 		return lines
@@ -64,7 +65,7 @@ func (l *lookups) warnings(j judged, recorded []v1alpha1.Change) []string {
 	if j.classes.Autoscaler != "" {
 		lines = append(lines, fmt.Sprintf("HorizontalPodAutoscaler %s will override this scale", j.classes.Autoscaler))
 	}
-	if j.classes.Restarts && j.management.RestartAdvice != "" && actor.IsHandTool(j.actor.FieldManager) {
+	if j.classes.Restarts && j.management.RestartAdvice != "" && fields.IsHandTool(j.actor.FieldManager) {
 		lines = append(lines, j.management.RestartAdvice)
 	}
 	return append(lines, j.ruleFaults()...)
@@ -75,12 +76,12 @@ func (j judged) windowAdvice(recorded []v1alpha1.Change) []string {
 	var lines []string
 	if granted := len(j.decision.Objections) == 0 && !j.request.DryRun; granted && j.use.asksForTime() {
 		lines = append(lines, fmt.Sprintf("%s %s, for: %s",
-			phrase.WindowOpenUntil, breakglass.Format(j.use.Until), plain.Line(plain.Shorten(j.use.Result.Reason, 100))))
+			protocol.WindowOpenUntil, timetext.Format(j.use.Until), plain.Line(plain.Shorten(j.use.Result.Reason, 100))))
 	}
 	if j.decision.UnderWindow && j.isDeletion() && !j.use.paused {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync, unless the app is paused", j.management.Owner.Engine))
 	}
-	if len(recorded) > 0 && !j.isDeletion() && j.management.Recreation == engine.AlwaysRecreates {
+	if len(recorded) > 0 && !j.isDeletion() && j.management.Recreation == gitops.AlwaysRecreates {
 		lines = append(lines, fmt.Sprintf("%s deletes this object to sync it, which would lose the fix. So syncs of this object fail until the window ends, or Git has the fix", j.management.Owner.Engine))
 	}
 	if at := slices.IndexFunc(recorded, func(change v1alpha1.Change) bool { return change.Irreversible }); at >= 0 {

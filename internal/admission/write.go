@@ -9,21 +9,21 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/admission/review"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // write says who changes what. It is passed by value, and nothing changes it once it has been read.
 type write struct {
 	// Write has the request's objects or, for a scale, the same write to its parent.
-	engine.Write
+	gitops.Write
 
-	request *review.Request
+	request *wire.Request
 	stage   Stage
 
 	changes []fields.Change
@@ -38,17 +38,17 @@ type write struct {
 }
 
 // readWrite reports false for a request that passes whatever the object is.
-func (l *lookups) readWrite(ctx context.Context, stage Stage, request *review.Request) (w write, needsPlan bool, err error) {
-	w = write{request: request, stage: stage, actor: l.Directory.Identify(request.User, request.FieldManager, "")}
+func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.Request) (w write, needsPlan bool, err error) {
+	w = write{request: request, stage: stage, actor: e.Directory.Identify(request.User, request.FieldManager, "")}
 	isEngine := w.actor.Kind == actor.Engine
 	if !request.Judged() || w.actor.Kind == actor.System || isEngine && request.Subresource != "" {
 		return w, false, nil
 	}
-	if w, err = l.withChanges(ctx, w); err != nil || request.Subresource != "" && len(w.changes) == 0 {
+	if w, err = e.withChanges(ctx, w); err != nil || request.Subresource != "" && len(w.changes) == 0 {
 		return w, false, err
 	}
 
-	resolver := l.Cluster.Resolver
+	resolver := e.Cluster.Resolver
 	if isEngine {
 		resolver.Reader = nil // An engine's write passes, orphan or not.
 	}
@@ -58,17 +58,17 @@ func (l *lookups) readWrite(ctx context.Context, stage Stage, request *review.Re
 	}
 	w.management, w.markFault = resolve(ctx, w.Subject)
 	w.User = request.User.Name
-	w.actor = l.identify(ctx, w)
+	w.actor = e.identify(ctx, w)
 	if w.actor.Kind == actor.Engine && request.Subresource != "" {
 		return w, false, nil
 	}
-	w.changes = l.ownChanges(w)
+	w.changes = e.ownChanges(w)
 	return w, true, nil
 }
 
-func (l *lookups) withChanges(ctx context.Context, w write) (write, error) {
+func (e *evaluation) withChanges(ctx context.Context, w write) (write, error) {
 	request := w.request
-	w.Write = engine.Write{Subject: engine.Subject{Ref: request.Object, Old: request.Old}, New: request.New}
+	w.Write = gitops.Write{Subject: gitops.Subject{Ref: request.Object, Old: request.Old}, New: request.New}
 	switch {
 	case w.isDeletion():
 		w.New, w.changes = fields.NewObject(nil), []fields.Change{{}}
@@ -78,13 +78,13 @@ func (l *lookups) withChanges(ctx context.Context, w write) (write, error) {
 		if from == to {
 			return w, nil
 		}
-		scaled, err := l.Cluster.ScaleParent(ctx, request.Object, from, to)
+		scaled, err := e.Cluster.ScaleParent(ctx, request.Object, from, to)
 		if err != nil {
 			return w, err
 		}
 		// Forbidden is the usual answer for a group that the chart's values do not name.
 		if !apierrors.IsForbidden(scaled.Unreadable) && !apierrors.IsNotFound(scaled.Unreadable) {
-			l.fault(faultLookup, scaled.Unreadable)
+			e.fault(faultLookup, scaled.Unreadable)
 		}
 		w.Write, w.replicas, w.parentUnknown = scaled.Write, scaled.Replicas, scaled.Unreadable != nil
 	}
@@ -105,13 +105,13 @@ func (w write) diff() []fields.Change {
 	}
 	// The API server drops the rest, but only after the mutating stage.
 	changes = slices.DeleteFunc(changes, func(change fields.Change) bool { return !change.Path.Under("metadata") })
-	if classify.OnlyBookkeeping(changes) && breakglass.AnnotationsOf(w.Old) == breakglass.AnnotationsOf(w.New) {
+	if classify.OnlyBookkeeping(changes) && annotation.Of(w.Old) == annotation.Of(w.New) {
 		return nil
 	}
 	return changes
 }
 
-func (w write) isDeletion() bool { return w.request.Operation == review.Delete }
+func (w write) isDeletion() bool { return w.request.Operation == wire.Delete }
 
 // resourceVersion is the version that the write is based on.
 func (w write) resourceVersion() string {
@@ -131,15 +131,15 @@ func (w write) owner() *v1alpha1.OwnerRef {
 }
 
 // admitted describes the write to the windows that watch its object.
-func (w write) admitted() window.Write {
-	admitted := window.Write{Object: w.Ref, ResourceVersion: w.resourceVersion(), DryRun: w.request.DryRun, Partial: w.onlyReplicasKnown()}
+func (w write) admitted() breakglass.Write {
+	admitted := breakglass.Write{Object: w.Ref, ResourceVersion: w.resourceVersion(), DryRun: w.request.DryRun, Partial: w.onlyReplicasKnown()}
 	switch w.actor.Kind {
 	case actor.Engine:
-		admitted.By = window.Engine
+		admitted.By = breakglass.Engine
 	case actor.Person:
-		admitted.By = window.Person
+		admitted.By = breakglass.Person
 	default:
-		admitted.By = window.Controller
+		admitted.By = breakglass.Controller
 	}
 	if w.management != nil {
 		admitted.Revision = w.management.Revision

@@ -1,36 +1,34 @@
 package admission
 
-// These functions say who makes a write, and which of its changes are theirs.
-
 import (
 	"context"
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine/argocd"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/gitops/argocd"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // podTimeout leaves time to record a write whose pod is slow to read, before the mutating webhook fails open.
 const podTimeout = 1200 * time.Millisecond
 
 // identify classes the writer of an object whose owner is known. A pod is read only for a write to a managed object.
-func (l *lookups) identify(ctx context.Context, w write) actor.Actor {
+func (e *evaluation) identify(ctx context.Context, w write) actor.Actor {
 	var impersonated string
 	if w.management != nil && w.management.Impersonates(w.User) {
 		impersonated = w.User
 	}
-	who := l.Directory.Identify(w.request.User, w.identifyingManager(), impersonated)
-	if w.management == nil || l.Pods == nil || !who.NeedsPod() {
+	who := e.Directory.Identify(w.request.User, w.identifyingManager(), impersonated)
+	if w.management == nil || e.Pods == nil || !who.NeedsPod() {
 		return who
 	}
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
-	origin, err := l.Pods.Origin(ctx, l.Cluster.Resolver, who.Pod())
-	l.fault(faultLookup, err)
+	origin, err := e.Pods.Origin(ctx, e.Cluster.Resolver, who.Pod())
+	e.fault(faultLookup, err)
 	return who.StartedBy(origin)
 }
 
@@ -38,7 +36,7 @@ func (l *lookups) identify(ctx context.Context, w write) actor.Actor {
 // mutating stage, and operators and people both scale with kubectl's libraries, so there only a dashboard's counts.
 func (w write) identifyingManager() string {
 	manager := w.creditedManager()
-	if w.request.Subresource == "scale" && !actor.IsConsole(manager) {
+	if w.request.Subresource == "scale" && !fields.IsConsole(manager) {
 		return w.request.FieldManager
 	}
 	return manager
@@ -57,22 +55,22 @@ func (w write) creditedManager() string {
 }
 
 // ownChanges leaves out what other mutating webhooks did to a person's or a controller's update.
-func (l *lookups) ownChanges(w write) []fields.Change {
-	if l.HandMadeRequest || w.actor.Kind == actor.Engine || w.request.Subresource != "" {
+func (e *evaluation) ownChanges(w write) []fields.Change {
+	if e.HandMadeRequest || w.actor.Kind == actor.Engine || w.request.Subresource != "" {
 		return w.changes
 	}
-	return classify.OwnChanges(l.Cluster.Resolver, w.Write, w.request.FieldManager, w.changes)
+	return classify.OwnChanges(e.Cluster.Resolver, w.Write, w.request.FieldManager, w.changes)
 }
 
 // deletionBySharedAccount is the record of a deletion that may be a prune or a person's click. A deletion has no field
 // manager, so nothing tells the two apart where an engine and its UI use one account. It is nil for any other write.
-func (l *lookups) deletionBySharedAccount(w write) *v1alpha1.Decision {
+func (e *evaluation) deletionBySharedAccount(w write) *v1alpha1.Decision {
 	management := w.management
 	if !w.isDeletion() || w.request.DryRun || w.Old.Terminating() ||
-		management == nil || management.Standing == ownership.Orphan || management.Hook {
+		management == nil || management.Relation == ownership.Orphan || management.Hook {
 		return nil
 	}
-	if !l.Directory.SharesAccountWithUI(w.actor.User, management.Owner.Engine == argocd.Name) {
+	if !e.Directory.SharesAccountWithUI(w.actor.User, management.Owner.Engine == argocd.Name) {
 		return nil
 	}
 	return &v1alpha1.Decision{

@@ -2,17 +2,17 @@ package records
 
 import (
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // Missing are the kinds whose CRDs a synced catalog lacks.
 func Missing(cluster *catalog.Catalog) []Kind {
-	return slices.DeleteFunc(slices.Clone(Kinds), func(kind Kind) bool { return catalog.Get[bool](cluster, catalog.CRDs.Key("", kind.CRD())) })
+	return slice.Without(Kinds, func(kind Kind) bool { return catalog.Get[bool](cluster, catalog.CRDs.Key("", kind.CRD())) })
 }
 
 // ExplainWindowError replaces the API server's "could not find the requested resource" with its cause.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/test/cluster"
 )
 

@@ -22,9 +22,9 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/engine/engines"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )
@@ -171,11 +171,11 @@ func systemUsers(t *testing.T) []rest.ImpersonationConfig {
 type filterProbe struct {
 	admin *cluster.User
 	// twins are the Go of each condition, by the condition's name.
-	twins map[string]func(*review.Request) bool
+	twins map[string]func(*wire.Request) bool
 	seen  map[string]bool
 
 	mutex   sync.Mutex
-	matched map[string]*review.Request
+	matched map[string]*wire.Request
 }
 
 func installFilterProbe(t *testing.T, c *cluster.Cluster, values string) *filterProbe {
@@ -188,13 +188,13 @@ func installFilterProbe(t *testing.T, c *cluster.Cluster, values string) *filter
 	cluster.Must(t, err)
 
 	inGo, directory := filter.New(settings, cluster.GuardNamespace, cluster.GuardName), actor.NewDirectory(settings, engines.All())
-	probe := &filterProbe{admin: c.Admin, seen: map[string]bool{}, twins: map[string]func(*review.Request) bool{
-		"may-be-managed": func(r *review.Request) bool {
-			return filter.MayBeManaged(settings, engine.Write{Subject: engine.Subject{Ref: r.Object, Old: r.Old}, New: r.New})
+	probe := &filterProbe{admin: c.Admin, seen: map[string]bool{}, twins: map[string]func(*wire.Request) bool{
+		"may-be-managed": func(r *wire.Request) bool {
+			return filter.MayBeManaged(settings, gitops.Write{Subject: gitops.Subject{Ref: r.Object, Old: r.Old}, New: r.New})
 		},
-		"not-kubernetes-itself": func(r *review.Request) bool { return directory.Identify(r.User, "", "").Kind != actor.System },
-		"a-person-or-a-hold":    func(r *review.Request) bool { return inGo.IsPerson(r.User, r.Object) },
-		"not-the-guard-itself":  func(r *review.Request) bool { return !inGo.IsOwnObject(r.Object) },
+		"not-kubernetes-itself": func(r *wire.Request) bool { return directory.Identify(r.User, "", "").Kind != actor.System },
+		"a-person-or-a-hold":    func(r *wire.Request) bool { return inGo.IsPerson(r.User, r.Object) },
+		"not-the-guard-itself":  func(r *wire.Request) bool { return !inGo.IsOwnObject(r.Object) },
 	}}
 	server := httptest.NewTLSServer(probe)
 	t.Cleanup(server.Close)
@@ -224,7 +224,7 @@ func installFilterProbe(t *testing.T, c *cluster.Cluster, values string) *filter
 
 func (p *filterProbe) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	request, err := review.Parse(string(body))
+	request, err := wire.Parse(string(body))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -234,12 +234,12 @@ func (p *filterProbe) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if request.DryRun {
 		p.matched[strings.TrimPrefix(r.URL.Path, "/")] = request
 	}
-	answer, _ := review.Response{}.Encode(request)
+	answer, _ := wire.Response{}.Encode(request)
 	_, _ = w.Write(answer)
 }
 
 // send makes a dry run, and returns the request as each condition's webhook got it.
-func (p *filterProbe) send(t *testing.T, user rest.ImpersonationConfig, verb, path, patch string) (map[string]*review.Request, error) {
+func (p *filterProbe) send(t *testing.T, user rest.ImpersonationConfig, verb, path, patch string) (map[string]*wire.Request, error) {
 	t.Helper()
 	connection := p.admin.Config()
 	connection.Impersonate = rest.ImpersonationConfig{UserName: user.UserName, Groups: append([]string{"system:masters"}, user.Groups...)}
@@ -247,7 +247,7 @@ func (p *filterProbe) send(t *testing.T, user rest.ImpersonationConfig, verb, pa
 	cluster.Must(t, err)
 
 	p.mutex.Lock()
-	p.matched = map[string]*review.Request{}
+	p.matched = map[string]*wire.Request{}
 	p.mutex.Unlock()
 	err = clients.RESTClient().Verb(verb).RequestURI(path).Param("dryRun", "All").
 		SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte(patch)).Do(t.Context()).Error()

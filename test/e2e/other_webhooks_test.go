@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )
@@ -23,7 +23,7 @@ func (w *world) mutateDeployments(t *testing.T, s *shop, name string) {
 	t.Helper()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		body, _ := io.ReadAll(in.Body)
-		request, _ := review.Parse(string(body))
+		request, _ := wire.Parse(string(body))
 		object := request.New.Unstructured()
 		pod := fields.Of("spec", "template", "spec")
 		app := func(names ...string) fields.Path {
@@ -34,7 +34,7 @@ func (w *world) mutateDeployments(t *testing.T, s *shop, name string) {
 		app("resources", "limits", "memory").Remove(object)
 		fields.Annotation("example.com/seen").Set(object, request.UID, 0)
 		amended, _ := fields.ObjectFrom(object)
-		answer, _ := review.Response{Amended: amended}.Encode(request)
+		answer, _ := wire.Response{Amended: amended}.Encode(request)
 		_, _ = out.Write(answer)
 	}))
 	t.Cleanup(server.Close)

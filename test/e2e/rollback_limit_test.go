@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"gitonly.dev/gitonly/internal/rollback"
+	"gitonly.dev/gitonly/internal/gitops/rollback"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/window/parts"
+	"gitonly.dev/gitonly/internal/breakglass/parts"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )

@@ -35,7 +35,7 @@ func (w *world) newHelmShop(t *testing.T, files map[string]string) *helmShop {
 	name := uniqueName("helm")
 	w.CreateNamespace(t, name)
 	s := &helmShop{world: w, t: t, name: name, repo: w.git.NewRepository(t, name), user: w.responder(t, name).In(t, name)}
-	cluster.Must(t, os.CopyFS(s.repo.Path("prod"), os.DirFS(filepath.Join(cluster.Root(t), "internal/plugin/gitedit/testdata/shop"))))
+	cluster.Must(t, os.CopyFS(s.repo.Path("prod"), os.DirFS(filepath.Join(cluster.Root(t), "internal/plugin/writeback/gitedit/testdata/shop"))))
 	for file, content := range files {
 		s.repo.Write(t, file, strings.NewReplacer("NAME", name, "URL", s.repo.URL).Replace(content))
 	}

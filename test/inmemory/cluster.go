@@ -1,5 +1,5 @@
 // Package inmemory is a small API server with no socket, for tests of what the plugin prints. Each write goes through
-// the guard's own admission.Evaluate and window.Apply. What the product does to a real cluster is tested in test/e2e.
+// the guard's own admission.Evaluate and breakglass.Apply. What the product does to a real cluster is tested in test/e2e.
 package inmemory
 
 import (
@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 type object = unstructured.Unstructured

@@ -19,19 +19,19 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/policy/opa"
-	"gitonly.dev/gitonly/internal/signoff"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/admission/policy/opa"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/breakglass/signoff"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
 )
 
 var (
-	hasher        = hold.NewHasher([]byte("key"))
+	hasher        = handedit.NewHasher([]byte("key"))
 	builtInPolicy = sync.OnceValues(func() (admission.Policy, error) { return opa.Compile(context.Background(), nil) })
 )
 
@@ -45,11 +45,11 @@ func (g guardsView) Read(_ context.Context, resource schema.GroupVersionResource
 	return nil, apierrors.NewNotFound(resource.GroupResource(), name)
 }
 
-func (g guardsView) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
-	return window.View{Object: object, Now: now, Records: g.windows(), Live: true}
+func (g guardsView) Cached(object v1alpha1.ObjectRef, now time.Time) breakglass.View {
+	return breakglass.View{Object: object, Now: now, Records: g.windows(), Live: true}
 }
 
-func (guardsView) Refresh(_ context.Context, cached window.View) (window.View, error) {
+func (guardsView) Refresh(_ context.Context, cached breakglass.View) (breakglass.View, error) {
 	return cached, nil
 }
 
@@ -71,18 +71,18 @@ func (c *Cluster) known() ownership.Cluster {
 }
 
 func (c *call) admit(old, next *object) error {
-	sent := &review.Request{
-		Operation: review.Update, DryRun: c.isDryRun(), User: actor.User{Name: c.user.Name}, FieldManager: c.fieldManager(), Old: c.view(old), New: c.view(next),
+	sent := &wire.Request{
+		Operation: wire.Update, DryRun: c.isDryRun(), User: actor.User{Name: c.user.Name}, FieldManager: c.fieldManager(), Old: c.view(old), New: c.view(next),
 		Object: v1alpha1.ObjectRef{
 			Group: c.APIGroup, Version: c.APIVersion, Kind: c.resource.Kind, Resource: c.Resource, Namespace: c.Namespace, Name: c.Name, UID: old.GetUID(),
 		},
 	}
 	if next == nil {
-		sent.Operation = review.Delete
+		sent.Operation = wire.Delete
 	}
-	var response review.Response
+	var response wire.Response
 	switch isRecord := c.APIGroup == v1alpha1.Group; {
-	case !isRecord && !filter.MayBeManaged(config.Default(), engine.Write{Subject: engine.Subject{Ref: sent.Object, Old: sent.Old}, New: sent.New}):
+	case !isRecord && !filter.MayBeManaged(config.Default(), gitops.Write{Subject: gitops.Subject{Ref: sent.Object, Old: sent.Old}, New: sent.New}):
 		return nil
 	case c.GuardIsDown:
 		return apierrors.NewInternalError(fmt.Errorf("failed calling webhook %q: connection refused", v1alpha1.ValidatingWebhook))
@@ -101,7 +101,7 @@ func (c *call) admit(old, next *object) error {
 }
 
 // refusal is what the API server makes of a denial.
-func (c *call) refusal(sent *review.Request, response review.Response) error {
+func (c *call) refusal(sent *wire.Request, response wire.Response) error {
 	encoded, err := response.Encode(sent)
 	var answer admissionv1.AdmissionReview
 	c.must(errors.Join(err, json.Unmarshal(encoded, &answer)))
@@ -110,7 +110,7 @@ func (c *call) refusal(sent *review.Request, response review.Response) error {
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
-func (c *call) evaluate(sent *review.Request) review.Response {
+func (c *call) evaluate(sent *wire.Request) wire.Response {
 	known := c.known()
 	policy, err := builtInPolicy()
 	c.must(err)
@@ -138,12 +138,12 @@ func (c *call) evaluate(sent *review.Request) review.Response {
 	return plan.Response
 }
 
-func (c *call) signOff(old, next *object) review.Response {
+func (c *call) signOff(old, next *object) wire.Response {
 	stored, sent := c.asWindow(old), c.asWindow(next)
 	stamped, err := signoff.Stamp(stored, sent.Status.Reviews, c.user.Name, time.Now())
 	if err != nil {
-		return review.Response{Denial: "the sign-off is refused: " + strings.TrimSuffix(err.Error(), ".") + "."}
+		return wire.Response{Denial: "the sign-off is refused: " + strings.TrimSuffix(err.Error(), ".") + "."}
 	}
 	sent.Status.Reviews[len(sent.Status.Reviews)-1] = stamped
-	return review.Response{Amended: c.view(c.decode(c.encode(sent)))}
+	return wire.Response{Amended: c.view(c.decode(c.encode(sent)))}
 }

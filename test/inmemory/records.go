@@ -8,10 +8,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/evidence"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/breakglass/evidence"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 func (c *Cluster) asWindow(stored *object) *v1alpha1.BreakGlass {
@@ -38,13 +38,13 @@ func (c *Cluster) storeRecord(kind string, record client.Object) {
 	next.SetResourceVersion("1")
 }
 
-func (c *Cluster) apply(record *v1alpha1.BreakGlass, events ...window.Event) {
-	next, err := window.Apply(record, window.Context{Now: time.Now(), Records: c.windows(), Hasher: hasher}, events...)
+func (c *Cluster) apply(record *v1alpha1.BreakGlass, events ...breakglass.Event) {
+	next, err := breakglass.Apply(record, breakglass.Context{Now: time.Now(), Records: c.windows(), Hasher: hasher}, events...)
 	c.must(err)
 	c.storeRecord("BreakGlass", next)
 }
 
-func (c *Cluster) learn(about v1alpha1.ObjectRef, events ...window.Event) {
+func (c *Cluster) learn(about v1alpha1.ObjectRef, events ...breakglass.Event) {
 	for _, record := range (guardsView{c}).Cached(about, time.Now()).Watching() {
 		c.apply(record, events...)
 	}
@@ -59,7 +59,7 @@ func (c *Cluster) reconcile() {
 		fields.Of("status", "lastSeen").Set(coverage.Object, metav1.Now().UTC().Format(time.RFC3339), 0)
 	}
 	for _, record := range c.windows() {
-		for _, watched := range window.Watched(record, time.Now()) {
+		for _, watched := range breakglass.Watched(record, time.Now()) {
 			c.observe(watched)
 		}
 	}
@@ -73,20 +73,20 @@ func (c *Cluster) observe(ref v1alpha1.ObjectRef) {
 	if stored := c.objects[key{ref.Resource, ref.Namespace, ref.Name}]; stored == nil {
 		c.learn(ref, reader.Missing()...)
 	} else {
-		c.learn(ref, reader.Stored(c.t.Context(), engine.Subject{Ref: ref, Old: c.view(stored)})...)
+		c.learn(ref, reader.Stored(c.t.Context(), gitops.Subject{Ref: ref, Old: c.view(stored)})...)
 	}
 }
 
 // stepsOfPause starts and ends a pause. A rollback succeeds as soon as it may, and a rehearsal finds one new image.
-func (c *Cluster) stepsOfPause(record *v1alpha1.BreakGlass) []window.Event {
+func (c *Cluster) stepsOfPause(record *v1alpha1.BreakGlass) []breakglass.Event {
 	pause, asked := record.Spec.Pause, record.Rollback()
 	switch {
 	case pause == nil:
 		return nil
 	case !record.OpenAt(time.Now()):
-		return []window.Event{window.Resuming{}, window.Resumed{}}
+		return []breakglass.Event{breakglass.Resuming{}, breakglass.Resumed{}}
 	case asked == nil:
-		return []window.Event{window.PauseMarked{}}
+		return []breakglass.Event{breakglass.PauseMarked{}}
 	}
 	status := v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded}
 	if pin := pause.Pin(); pin != nil {
@@ -100,5 +100,5 @@ func (c *Cluster) stepsOfPause(record *v1alpha1.BreakGlass) []window.Event {
 			Steps:      []v1alpha1.RollbackStep{{Action: v1alpha1.ActionChange, Object: checkout, From: []string{"checkout:2.8.1"}, To: []string{"checkout:2.8.0"}}},
 		}}
 	}
-	return []window.Event{window.PauseMarked{}, window.RollbackSeen{Of: asked, After: record.Status.Rollback.Phase, Status: status}}
+	return []breakglass.Event{breakglass.PauseMarked{}, breakglass.RollbackSeen{Of: asked, After: record.Status.Rollback.Phase, Status: status}}
 }

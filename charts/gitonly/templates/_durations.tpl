@@ -1,6 +1,6 @@
 {{/*
 Refuses a duration that the guard would refuse, with the cause, which a pattern in the schema could not give.
-internal/timetext has the same rules, and a test compares the two.
+internal/text/timetext has the same rules, and a test compares the two.
 */}}
 {{- define "gitonly.checkDurations" -}}
 {{- $duration := "(?i)^" }}

@@ -1,6 +1,6 @@
 {{/*
 Which of an engine's writes the API server sends to the guard. It goes by the traces that fixes leave on their
-objects, which internal/trace describes. TestAnEngineMeetsTheGuardOnlyWhereThereIsATrace tries each of these.
+objects, which internal/breakglass/trace describes. TestAnEngineMeetsTheGuardOnlyWhereThereIsATrace tries each of these.
 */}}
 
 {{/* The accounts that only an engine writes with. The adapters' Identities have the same names. */}}
@@ -19,7 +19,7 @@ objects, which internal/trace describes. TestAnEngineMeetsTheGuardOnlyWhereThere
 {{- include "gitonly.userIsOneOf" $accounts }}
 {{- end -}}
 
-{{/* An engine in any other namespace: an account with its name, and with a right that no tenant can grant. internal/installs asks the same. */}}
+{{/* An engine in any other namespace: an account with its name, and with a right that no tenant can grant. internal/gitops/installs asks the same. */}}
 {{- define "gitonly.isFoundEngine" -}}
 request.userInfo.username.startsWith('system:serviceaccount:') && (
   request.userInfo.username.endsWith('argocd-application-controller') ?

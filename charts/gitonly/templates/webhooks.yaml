@@ -3,7 +3,7 @@
 
 {{- /*
 Given the root, a kind, a name and its webhooks as YAML, one configuration. The guard compares the stored webhooks with
-their digest, so every default of the API server is spelled out. internal/coverage/webhooks.go has the other side.
+their digest, so every default of the API server is spelled out. internal/admission/filter/rendered.go has the other side.
 */}}
 {{- define "gitonly.configuration" -}}
 {{- $root := index . 0 }}{{ $webhooks := index . 3 -}}

@@ -12,10 +12,10 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/jsonview"
-	"gitonly.dev/gitonly/internal/ownership"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/jsonview"
 )
 
 // Cache remembers origins by the pod's UID, so that a pod is read once. It is safe for concurrent use.
@@ -59,7 +59,7 @@ var parents = map[string]v1alpha1.ObjectRef{
 }
 
 // OriginOf is Trace for a pod, Job or CronJob that has been read already.
-func OriginOf(ctx context.Context, resolver ownership.Resolver, subject engine.Subject) (actor.Origin, error) {
+func OriginOf(ctx context.Context, resolver ownership.Resolver, subject gitops.Subject) (actor.Origin, error) {
 	if appliedFromGit(ctx, resolver, subject) {
 		return actor.ByGit, nil
 	}
@@ -92,19 +92,19 @@ func controllerOf(object *fields.Object) (found *jsonview.Value) {
 
 // appliedFromGit is true of what an owner lists, and of what an engine wrote and either marked or ran as a hook. A Job
 // often starts before its owner lists it, and helm-controller before 1.6 does not mark hooks.
-func appliedFromGit(ctx context.Context, resolver ownership.Resolver, subject engine.Subject) bool {
+func appliedFromGit(ctx context.Context, resolver ownership.Resolver, subject gitops.Subject) bool {
 	resolver.Reader = nil
 	management, _ := resolver.Resolve(ctx, subject)
 	if management != nil && management.Listing.InGit() {
 		return true
 	}
-	return slices.ContainsFunc(resolver.Engines, func(adapter engine.Engine) bool {
+	return slices.ContainsFunc(resolver.Engines, func(adapter gitops.Engine) bool {
 		wrote := slices.ContainsFunc(subject.Old.Managers(), func(manager fields.Manager) bool { return adapter.Role(manager.Name).WritesGit() })
 		return wrote && (management != nil || adapter.RunsAsHook(subject.Old))
 	})
 }
 
-func read(ctx context.Context, resolver ownership.Resolver, ref v1alpha1.ObjectRef, uid string) (engine.Subject, error) {
+func read(ctx context.Context, resolver ownership.Resolver, ref v1alpha1.ObjectRef, uid string) (gitops.Subject, error) {
 	subject, err := resolver.ReadLive(ctx, ref)
 	if err != nil {
 		return subject, fmt.Errorf("reading %s: %w", ref, err)

@@ -5,7 +5,7 @@ import (
 
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/actor/pods"
-	"gitonly.dev/gitonly/internal/ownership/ownershiptest"
+	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
 )
 
 var pod = actor.Pod{Namespace: "shop", Name: "a", UID: "1"}

@@ -10,10 +10,10 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/engine/argocd"
-	"gitonly.dev/gitonly/internal/engine/engines"
-	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/argocd"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // Filter is the chart's filter under one configuration.
@@ -55,7 +55,7 @@ func (f *Filter) IsPerson(user actor.User, object v1alpha1.ObjectRef) bool {
 		return false
 	case user.IsOneOf(f.uis):
 		// Argo CD's UI must still be able to start, and to ask for a sync.
-		return object.Kind != "Application" && !strings.HasPrefix(user.Name, engine.Account(object.HomeNamespace(), ""))
+		return object.Kind != "Application" && !strings.HasPrefix(user.Name, gitops.Account(object.HomeNamespace(), ""))
 	default:
 		return !user.IsServiceAccount()
 	}
@@ -106,7 +106,7 @@ func NeverSent(object v1alpha1.ObjectRef) string {
 
 // MayBeManaged reports whether the API server sends a write to the guard at all. An owner's inventory
 // can list an object that has none of these marks. write.New may be nil.
-func MayBeManaged(settings *config.Config, write engine.Write) bool {
+func MayBeManaged(settings *config.Config, write gitops.Write) bool {
 	kind := write.Ref.Group + "/" + write.Ref.Kind
 	if slices.Contains(neverManaged, kind) {
 		return false

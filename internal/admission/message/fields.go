@@ -8,11 +8,11 @@ import (
 	"unicode/utf8"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 )
 
 // alterations are the classes that make an object differ from Git, gravest first.
-var alterations = []policy.Ground{"mark", "declared", "added", "note"}
+var alterations = []policy.Rule{"mark", "declared", "added", "note"}
 
 // Show makes a change safe and short enough for any message, log or policy.
 func Show(object v1alpha1.ObjectRef, change fields.Change) policy.Change {
@@ -35,7 +35,7 @@ func Show(object v1alpha1.ObjectRef, change fields.Change) policy.Change {
 // concealed gives whole values, since a cut could hide what gives a credential away.
 func concealed(object v1alpha1.ObjectRef, path string, change fields.Change) (from, to string) {
 	conceal := func(raw string) string {
-		if raw != "" && classify.IsSecretField(object, change.Path) {
+		if raw != "" && engines.IsSecretField(object, change.Path) {
 			return credential.Hidden
 		}
 		return credential.Conceal(path, raw)
@@ -55,11 +55,11 @@ func (c Case) contrasted(shown policy.Change, change fields.Change) (from, to st
 	return strings.Clone(from), strings.Clone(to)
 }
 
-// Fields are the changes that the grounds are about, gravest first.
-func (c Case) Fields(grounds []policy.Ground) []v1alpha1.Field {
+// Fields are the changes that the rules are about, gravest first.
+func (c Case) Fields(rules []policy.Rule) []v1alpha1.Field {
 	var found []v1alpha1.Field
 	for _, class := range alterations {
-		if !slices.Contains(grounds, class) {
+		if !slices.Contains(rules, class) {
 			continue
 		}
 		// The policy's input has each class's changes in the same order.
@@ -77,13 +77,13 @@ func (c Case) Fields(grounds []policy.Ground) []v1alpha1.Field {
 
 // FieldsOnRecord are the changes that a record of the decision should name.
 func (c Case) FieldsOnRecord() []v1alpha1.Field {
-	if found := c.Fields(c.Grounds()); len(found) > 0 {
+	if found := c.Fields(c.Rules()); len(found) > 0 {
 		return found
 	}
 	return c.Fields(alterations)
 }
 
-func (c Case) changes(class policy.Ground) []policy.Change {
+func (c Case) changes(class policy.Rule) []policy.Change {
 	return *c.Facts.Changes.Of(string(class))
 }
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // proposal offers the plugin's way to Git, where that can take the change. It is a shell comment,
@@ -17,8 +17,8 @@ func (c Case) proposal() []string {
 	isSecret := c.Object.Group == "" && c.Object.Kind == "Secret"
 	// What a generator makes is in no file.
 	isGenerated := c.Management.Owner.Kind == "ApplicationSet" || c.Management.Owner.Kind == "ResourceSet"
-	if isSecret || isGenerated || c.Facts.Operation == "DELETE" || c.Management.Standing != ownership.Managed || len(c.Management.Sources) == 0 ||
-		slices.Contains(c.Decision.Objections, policy.Ground(v1alpha1.ClassMark)) {
+	if isSecret || isGenerated || c.Facts.Operation == "DELETE" || c.Management.Relation != ownership.Managed || len(c.Management.Sources) == 0 ||
+		slices.Contains(c.Decision.Objections, policy.Rule(v1alpha1.ClassMark)) {
 		return nil
 	}
 	command := "kubectl gitonly propose " + typeAndName(c.Object)
@@ -76,7 +76,7 @@ func ParseOrigin(warning string) (origin Origin, ok bool) {
 
 func (c Case) asksForOrigin() bool {
 	return c.Facts != nil && c.Facts.DryRun && c.Facts.Actor.FieldManager == OriginFieldManager &&
-		c.Management != nil && c.Management.Standing == ownership.Managed
+		c.Management != nil && c.Management.Relation == ownership.Managed
 }
 
 func (c Case) origin() string {

@@ -9,12 +9,13 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/phrase"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/protocol"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // Case is a decision and what it was about.
@@ -37,8 +38,8 @@ type Case struct {
 // Denial says what was refused, who owns it, where to change it, and what to do in an emergency.
 func (c Case) Denial() []string {
 	var lines []string
-	for _, ground := range c.Decision.Objections {
-		lines = append(lines, c.objection(ground)...)
+	for _, rule := range c.Decision.Objections {
+		lines = append(lines, c.objection(rule)...)
 	}
 	if refused := c.Fields(c.Decision.Objections); len(refused) > 0 {
 		lines = append(lines, c.ownership())
@@ -68,15 +69,15 @@ func (c Case) Warnings() []string {
 			lines = c.Denial()
 		}
 		if c.Decision.Verdict == v1alpha1.VerdictEmergency {
-			lines = append(lines, phrase.EmergencyGroup+", and recorded; no window holds this change")
+			lines = append(lines, protocol.EmergencyGroup+", and recorded; no window holds this change")
 		}
 	case len(c.Decision.Objections) > 0:
 		lines = c.Denial()
-		lines[0] = phrase.WouldDeny + ": " + lines[0]
+		lines[0] = protocol.WouldDeny + ": " + lines[0]
 	default:
 		lines = slices.Concat(c.excuse(), c.sharedWindow())
-		for _, ground := range c.Decision.Concerns {
-			lines = append(lines, c.concern(ground)...)
+		for _, rule := range c.Decision.Concerns {
+			lines = append(lines, c.concern(rule)...)
 		}
 	}
 	return asText(lines)
@@ -88,22 +89,22 @@ func (c Case) Reason() string {
 	if c.Decision.Excused {
 		reasons = append(reasons, "allowed by policy: "+strings.Join(c.Decision.Custom.Allow, "; "))
 	}
-	for _, ground := range c.Grounds() {
-		switch ground {
+	for _, rule := range c.Rules() {
+		switch rule {
 		case policy.CustomPolicy:
 			reasons = slices.Concat(reasons, c.Decision.Custom.Deny, c.Decision.Custom.Warn)
 		case policy.PolicyFailed:
 			reasons = append(reasons, "a policy failed: "+c.Decision.Custom.Failure)
 		case policy.WindowProblem:
 			reasons = append(reasons, c.Facts.Window.Problem)
-		case policy.Ground(v1alpha1.ClassDeclared):
+		case policy.Rule(v1alpha1.ClassDeclared):
 			if c.Facts.Operation == "DELETE" {
 				reasons = append(reasons, "deletes what Git declares")
 				continue
 			}
 			fallthrough
 		default:
-			reasons = append(reasons, reasonFor[ground])
+			reasons = append(reasons, reasonFor[rule])
 		}
 	}
 	if c.Facts.Actor.StartedBy == string(actor.Unreadable) && c.Facts.Actor.Kind == string(actor.Controller) {
@@ -115,7 +116,7 @@ func (c Case) Reason() string {
 	return plain.Shorten(plain.Line(credential.Redact(strings.Join(reasons, "; "))), 500)
 }
 
-var reasonFor = map[policy.Ground]string{
+var reasonFor = map[policy.Rule]string{
 	"mark":                  "changes a mark of ownership or exemption",
 	"declared":              "changes what Git declares",
 	"added":                 "adds what Git does not have",
@@ -127,20 +128,20 @@ var reasonFor = map[policy.Ground]string{
 	policy.ModeInvalid:      "not a mode",
 }
 
-// Grounds are why the write is on record.
-func (c Case) Grounds() []policy.Ground {
+// Rules are why the write is on record.
+func (c Case) Rules() []policy.Rule {
 	switch c.Decision.Verdict {
 	case v1alpha1.VerdictWarned:
 		return c.Decision.Concerns
 	case v1alpha1.VerdictDenied, v1alpha1.VerdictWouldDeny:
 		return c.Decision.Objections
 	default:
-		return slices.DeleteFunc(slices.Clone(alterations), func(class policy.Ground) bool { return len(c.changes(class)) == 0 })
+		return slice.Without(alterations, func(class policy.Rule) bool { return len(c.changes(class)) == 0 })
 	}
 }
 
-func (c Case) objection(ground policy.Ground) []string {
-	switch ground {
+func (c Case) objection(rule policy.Rule) []string {
+	switch rule {
 	case policy.WindowUI:
 		return []string{c.uiCannotBreakGlass()}
 	case policy.WindowPermission:
@@ -165,8 +166,8 @@ func (c Case) objection(ground policy.Ground) []string {
 	}
 }
 
-func (c Case) concern(ground policy.Ground) []string {
-	switch ground {
+func (c Case) concern(rule policy.Rule) []string {
+	switch rule {
 	case policy.CustomPolicy:
 		return byPolicy(c.Decision.Custom.Warn)
 	case policy.PolicyFailed:
@@ -174,12 +175,12 @@ func (c Case) concern(ground policy.Ground) []string {
 	case policy.Orphan:
 		return []string{fmt.Sprintf("%s is marked by %s, which no longer has it in Git.", c.Object, c.Management.Owner)}
 	default:
-		changed := c.Fields([]policy.Ground{ground})
+		changed := c.Fields([]policy.Rule{rule})
 		what := strings.TrimSpace(listFields(changed)[0])
 		if len(changed) > 1 {
 			what += fmt.Sprintf(", and %d more", len(changed)-1)
 		}
-		return append([]string{c.ownership() + " This change is not in Git: " + what}, c.whatFollows(v1alpha1.Class(ground))...)
+		return append([]string{c.ownership() + " This change is not in Git: " + what}, c.whatFollows(v1alpha1.Class(rule))...)
 	}
 }
 

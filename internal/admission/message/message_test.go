@@ -8,13 +8,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/fields/fieldstest"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
 )
 
 // edited is dev's change of a Flux object from one YAML to another, which is denied if it is declared and warned of otherwise.
@@ -25,9 +25,9 @@ func edited(t *testing.T, kind string, class v1alpha1.Class, from, to string) me
 		Facts:  &policy.Input{Operation: "UPDATE", Actor: policy.Actor{Kind: "person", Name: "dev", FieldManager: "kubectl-patch"}},
 		Management: &ownership.Management{
 			Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Name: "shop"}, Standing: ownership.Managed,
-			Terms: engine.Terms{Sources: []v1alpha1.Source{{URL: "https://git.example.com/shop"}}, RemovesKubectlFields: true},
+			Treatment: gitops.Treatment{Sources: []v1alpha1.Source{{URL: "https://git.example.com/shop"}}, RemovesKubectlFields: true},
 		},
-		Decision: policy.Decision{Verdict: v1alpha1.VerdictWarned, Concerns: []policy.Ground{policy.Ground(class)}},
+		Decision: policy.Decision{Verdict: v1alpha1.VerdictWarned, Concerns: []policy.Rule{policy.Rule(class)}},
 	}
 	if class == v1alpha1.ClassDeclared {
 		c.Decision = policy.Decision{Verdict: v1alpha1.VerdictDenied, Objections: c.Decision.Concerns}
@@ -35,7 +35,7 @@ func edited(t *testing.T, kind string, class v1alpha1.Class, from, to string) me
 	for _, change := range fields.Diff(fieldstest.YAML(t, from), fieldstest.YAML(t, to)) {
 		shown := c.Facts.Changes.Of(string(class))
 		*shown = append(*shown, message.Show(c.Object, change))
-		c.Changes = append(c.Changes, classify.Change{Change: change, Ruling: engine.Ruling{Class: class}})
+		c.Changes = append(c.Changes, classify.Change{Change: change, Ruling: gitops.Ruling{Class: class}})
 	}
 	return c
 }

@@ -1,6 +1,6 @@
 package message
 
-import "gitonly.dev/gitonly/internal/engine"
+import "gitonly.dev/gitonly/internal/gitops"
 
 // outlookRoom is how many characters each of an Outlook's lists may take in a rehearsal's warning.
 const outlookRoom = 600
@@ -14,7 +14,7 @@ type Outlook struct {
 }
 
 // OutlookOf keeps as much as there is room for.
-func OutlookOf(foreseen engine.Outlook) Outlook {
+func OutlookOf(foreseen gitops.Outlook) Outlook {
 	var stalled []string
 	for _, owner := range foreseen.Stalled {
 		stalled = append(stalled, owner.String())

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // A responder often may not read an app's owner, and the plugin must say what a window will do before it
@@ -34,7 +34,7 @@ type Rehearsal struct {
 	Outlook Outlook `json:"outlook,omitzero"`
 	// Deployed is the revision that runs now, in the owner's first source.
 	Deployed string         `json:"deployed,omitempty"`
-	Recipe   *engine.Recipe `json:"recipe,omitempty"`
+	Recipe   *gitops.Recipe `json:"recipe,omitempty"`
 }
 
 // Warning is what ParseRehearsal reads.

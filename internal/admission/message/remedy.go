@@ -7,16 +7,17 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/policy"
+	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 func (c Case) ownership() string {
-	switch c.Management.Standing {
+	switch c.Management.Relation {
 	case ownership.Root:
 		return fmt.Sprintf("%s was applied by hand, and says what %s deploys.", c.Object, c.Management.Owner.Engine)
 	case ownership.Container:
@@ -45,7 +46,7 @@ func (c Case) whereToChange() []string {
 func (c Case) wayOut() []string {
 	window := c.Facts.Window
 	switch {
-	case slices.Contains(c.Decision.Objections, policy.Ground(v1alpha1.ClassMark)):
+	case slices.Contains(c.Decision.Objections, policy.Rule(v1alpha1.ClassMark)):
 		if sent, meant := c.misspeltAnnotation(); meant != "" {
 			return []string{fmt.Sprintf("gitonly does not read %s. Use the annotation %s, spelled so.", sent, meant)}
 		}
@@ -109,7 +110,7 @@ func (c Case) latestGrant() v1alpha1.Grant { return c.Window.Spec.Grants[len(c.W
 // openWindow reads like "alice's window is open until 2026-03-01T02:30:00Z, for: INC-7".
 func (c Case) openWindow() string {
 	grant := c.latestGrant()
-	return fmt.Sprintf("%s's window is open until %s, for: %s", grant.By, breakglass.Format(c.Window.EndsAt()), plain.Shorten(credential.Redact(grant.Reason), 100))
+	return fmt.Sprintf("%s's window is open until %s, for: %s", grant.By, timetext.Format(c.Window.EndsAt()), plain.Shorten(credential.Redact(grant.Reason), 100))
 }
 
 // sharedWindow tells a second responder whose window their change falls under, and so when it ends.
@@ -145,7 +146,7 @@ func BreakGlassCommand(object v1alpha1.ObjectRef) string {
 		command += " -n " + plain.ShellWord(object.Namespace)
 	}
 	return command + " annotate --overwrite " + typeAndName(object) + " " +
-		v1alpha1.AnnotationBreakGlass + "=30m " + v1alpha1.AnnotationBreakGlassReason + "='" + breakglass.Placeholder + "'"
+		v1alpha1.AnnotationBreakGlass + "=30m " + v1alpha1.AnnotationBreakGlassReason + "='" + annotation.Placeholder + "'"
 }
 
 // typeAndName names an object as one word of a kubectl command.

@@ -8,11 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // whatFollows says what the engine will do about a change that only got a warning.
@@ -24,12 +26,12 @@ func (c Case) whatFollows(class v1alpha1.Class) []string {
 	case c.Facts.Operation == "DELETE" || !management.RemovesKubectlFields || !strings.HasPrefix(c.Facts.Actor.FieldManager, "kubectl"):
 		return nil
 	}
-	changes := slices.DeleteFunc(slices.Clone(c.Changes), func(change classify.Change) bool { return change.Class != class })
+	changes := slice.Where(c.Changes, func(change classify.Change) bool { return change.Class == class })
 	undo := management.Owner.Engine + " will undo it at its next reconcile."
 	if command := c.keepCommand(changes); command != "" {
 		return []string{undo + " To keep it: " + command}
 	}
-	return []string{undo + " To keep it, make the change with --field-manager=" + engine.KeptManager + " instead."}
+	return []string{undo + " To keep it, make the change with --field-manager=" + gitops.KeptManager + " instead."}
 }
 
 // keepCommand applies the same values under the field manager that Flux leaves alone. Repeating the patch under
@@ -46,13 +48,13 @@ func (c Case) keepCommand(changes []classify.Change) string {
 	}
 	for _, change := range changes {
 		inList := slices.ContainsFunc(change.Path, func(step fields.Step) bool { return step.Key != "" })
-		if change.New == nil || inList || classify.IsSecretField(object, change.Path) || !change.Path.Set(manifest, change.New.Decode(), 0) {
+		if change.New == nil || inList || engines.IsSecretField(object, change.Path) || !change.Path.Set(manifest, change.New.Decode(), 0) {
 			return ""
 		}
 	}
 	encoded, _ := json.Marshal(manifest) // It came from JSON.
 	if text := string(encoded); len(text) <= longest && text == plain.Line(text) && !credential.In("", manifest) {
-		return "printf %s " + plain.ShellWord(text) + " | kubectl apply --server-side --field-manager=" + engine.KeptManager + " -f -"
+		return "printf %s " + plain.ShellWord(text) + " | kubectl apply --server-side --field-manager=" + gitops.KeptManager + " -f -"
 	}
 	return ""
 }

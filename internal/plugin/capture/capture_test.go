@@ -8,9 +8,9 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/fields/fieldstest"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
 )
 
 func TestWhatAPathNames(t *testing.T) {
@@ -43,7 +43,7 @@ func TestConcealingKeepsWhatChangedAndShowsNoSecret(t *testing.T) {
 		if err != nil || strings.Contains(string(body), "sesame") || strings.Contains(string(body), encode("sesame")) {
 			t.Fatalf("got %v and %s", err, body)
 		}
-		request, err := review.Parse(string(body))
+		request, err := wire.Parse(string(body))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 // concealer replaces secret values by numbered placeholders. Equal values get the same one, so that the verdict stays the same.

@@ -10,19 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // Subject is the object that is written: for a scale, its parent.
-func (w Write) Subject() (engine.Subject, error) {
+func (w Write) Subject() (gitops.Subject, error) {
 	object := unstructured.Unstructured{Object: w.Old}
 	if w.Parent != nil {
 		object.Object = w.Parent
 	}
 	old, err := fields.ObjectFrom(object.Object)
-	return engine.Subject{Old: old, Ref: v1alpha1.ObjectRef{
+	return gitops.Subject{Old: old, Ref: v1alpha1.ObjectRef{
 		Group: w.Group, Version: w.Version, Resource: w.Resource, Kind: object.GetKind(), Namespace: w.Namespace, Name: w.Name,
 	}}, err
 }
@@ -61,9 +62,9 @@ func (w Write) unstampWindow(now time.Time) {
 	if errOld != nil || errNext != nil {
 		return
 	}
-	before, asked := breakglass.AnnotationsOf(old), breakglass.AnnotationsOf(next)
+	before, asked := annotation.Of(old), annotation.Of(next)
 	if until, err := time.Parse(time.RFC3339, asked.Until); err == nil && asked.Until != before.Until && asked.By != "" {
-		asked.Until, asked.By = breakglass.FormatDuration(max(until.Sub(now).Round(time.Minute), time.Minute)), before.By
+		asked.Until, asked.By = timetext.FormatDuration(max(until.Sub(now).Round(time.Minute), time.Minute)), before.By
 		asked.WriteTo(w.New)
 	}
 }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/history"
-	"gitonly.dev/gitonly/internal/plugin/report"
+	"gitonly.dev/gitonly/internal/plugin/audit/history"
+	"gitonly.dev/gitonly/internal/plugin/audit/report"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 type auditOptions struct {

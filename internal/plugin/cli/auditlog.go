@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/history"
+	"gitonly.dev/gitonly/internal/plugin/audit/history"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 func (o *auditOptions) readLogs(ctx context.Context, filter history.Filter, now time.Time) (*history.History, error) {

@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/plugin/history"
+	"gitonly.dev/gitonly/internal/plugin/audit/history"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 // contextTimeout is for each request to one of several clusters, so that one that hangs becomes a gap.

@@ -10,8 +10,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 type breakGlassOptions struct {
@@ -64,7 +64,7 @@ func (o *breakGlassOptions) run(ctx context.Context) error {
 		p := &places[i]
 		p.options.AllowUI = p.options.AllowUI || o.allowUI
 		// One plain request is a single write, which the guard refuses whole.
-		if (len(places) > 1 || p.options != breakglass.Options{}) && !o.isEnough(p.window) {
+		if (len(places) > 1 || p.options != annotation.Options{}) && !o.isEnough(p.window) {
 			if _, err := o.rehearse(ctx, *p); err != nil {
 				return err
 			}
@@ -105,7 +105,7 @@ func (o *breakGlassOptions) openUnlessEnough(ctx context.Context, p place) (*win
 		grant := latestGrant(p.window)
 		o.say("A window on %s is already %s, by %s: %s", subjectOf(p.window), standing(p.window, o.known.Now), grant.By, grant.Reason)
 		o.say("Any responder can use it, so it was left as it is.")
-		if ticket := breakglass.CleanTicket(o.ticket); ticket != "" && ticket != grant.Ticket {
+		if ticket := annotation.CleanTicket(o.ticket); ticket != "" && ticket != grant.Ticket {
 			o.say("To add your ticket to its record: %s",
 				o.kubectl(p.ref.Namespace, "annotate", "--overwrite", windows.TypeAndName(p.ref), v1alpha1.AnnotationBreakGlassTicket+"="+ticket))
 		}
@@ -172,7 +172,7 @@ func (o *breakGlassOptions) places(ctx context.Context) ([]place, error) {
 func (o *breakGlassOptions) readPlaces(ctx context.Context, refs []v1alpha1.ObjectRef) ([]place, error) {
 	var places []place
 	for _, ref := range refs {
-		p, err := o.readPlace(ctx, ref, breakglass.Options{})
+		p, err := o.readPlace(ctx, ref, annotation.Options{})
 		switch {
 		case apierrors.IsNotFound(err) && o.target.selector != "": // It has just been deleted.
 		case err != nil:

@@ -19,11 +19,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/plugin/capture"
 	"gitonly.dev/gitonly/internal/plugin/explain"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 func newCaptureCommand(p *plugin) *cobra.Command {
@@ -161,5 +161,5 @@ func (p *plugin) reviewOf(ctx context.Context, write capture.Write) ([]byte, err
 			capture.TrimOwner(object)
 		}
 	}
-	return write.Review(self.Status.UserInfo, objects, func(key string) bool { return known.Mark(nil, key) != engine.NoMark }, time.Now())
+	return write.Review(self.Status.UserInfo, objects, func(key string) bool { return known.Mark(nil, key) != gitops.NoMark }, time.Now())
 }

@@ -13,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/breakglass/hold"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 type closeOptions struct {
@@ -167,7 +169,7 @@ func (o *closeOptions) awaitResuming(ctx context.Context, window *windows.Window
 // The windows that are closed along with it hold nothing.
 func (o *closeOptions) effects(ctx context.Context, records *windows.Records, window *windows.Window, closing []*windows.Window) []effectResult {
 	staying := *records
-	staying.Windows = slices.DeleteFunc(slices.Clone(records.Windows), func(other *windows.Window) bool { return slices.Contains(closing, other) })
+	staying.Windows = slice.Without(records.Windows, func(other *windows.Window) bool { return slices.Contains(closing, other) })
 	var held []*v1alpha1.Change
 	for _, other := range records.Windows {
 		held = append(held, slices.DeleteFunc(windows.Outstanding(other), func(change *v1alpha1.Change) bool {
@@ -188,7 +190,7 @@ func (o *closeOptions) effects(ctx context.Context, records *windows.Records, wi
 			} else if edit.Irreversible() {
 				result.Irreversible = true
 				result.summary += "  (it cannot be undone, so it stays held until Git has it)"
-			} else if isDeclared(edit) || slices.ContainsFunc(edits, func(other hold.Edit) bool { return isDeclared(other) && hold.Linked(edit, other) }) {
+			} else if isDeclared(edit) || slices.ContainsFunc(edits, func(other handedit.Edit) bool { return isDeclared(other) && hold.Linked(edit, other) }) {
 				result.Effect = effectReverts
 			}
 			effects = append(effects, result)
@@ -197,12 +199,12 @@ func (o *closeOptions) effects(ctx context.Context, records *windows.Records, wi
 	return effects
 }
 
-func isDeclared(edit hold.Edit) bool { return edit.Changes[0].Class == v1alpha1.ClassDeclared }
+func isDeclared(edit handedit.Edit) bool { return edit.Changes[0].Class == v1alpha1.ClassDeclared }
 
 // preview reports whether closing lets go of anything.
 func (o *closeOptions) preview(records *windows.Records, window *windows.Window, effects []effectResult) bool {
 	section := func(effect effect, heading string) bool {
-		matching := slices.DeleteFunc(slices.Clone(effects), func(result effectResult) bool { return result.Effect != effect })
+		matching := slice.Where(effects, func(result effectResult) bool { return result.Effect == effect })
 		if len(matching) > 0 {
 			o.say("%s", heading)
 		}

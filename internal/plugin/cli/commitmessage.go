@@ -6,11 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/git"
-	"gitonly.dev/gitonly/internal/plugin/gitedit"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/plugin/writeback/git"
+	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // cause is why a change is made: the windows of a fix, or else the reason for a proposal.
@@ -38,7 +39,7 @@ func (c cause) change(user string, items []objectPatchResult, result gitResult) 
 		trailers = append(trailers, fmt.Sprintf("Break-glass-window: %s/%s, opened by %s, %s to %s", window.Namespace, window.Name, window.Opening().By,
 			window.Opening().At.UTC().Format(time.RFC3339), window.EndsAt().UTC().Format(time.RFC3339)))
 	}
-	for _, person := range slices.Compact(slices.Sorted(slices.Values(c.fixedBy))) {
+	for _, person := range slice.SortedSet(c.fixedBy) {
 		trailers = append(trailers, "Fixed-by: "+person)
 	}
 
@@ -64,7 +65,7 @@ func (c cause) change(user string, items []objectPatchResult, result gitResult) 
 
 // writtenOf is the items that were not left out.
 func writtenOf(items []objectPatchResult, leftOut []gitedit.Refusal) []objectPatchResult {
-	return slices.DeleteFunc(slices.Clone(items), func(item objectPatchResult) bool { return item.request == nil || isRefused(item, leftOut) })
+	return slice.Without(items, func(item objectPatchResult) bool { return item.request == nil || isRefused(item, leftOut) })
 }
 
 func isRefused(item objectPatchResult, refusals []gitedit.Refusal) bool {

@@ -1,7 +1,5 @@
 package cli
 
-// What people create during a window is in no engine's care, so nothing ever removes it. The verbs list it.
-
 import (
 	"context"
 	"maps"
@@ -11,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/handmade"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/handmade"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 type createdObject = v1alpha1.CreatedObject

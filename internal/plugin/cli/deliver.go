@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/git"
-	"gitonly.dev/gitonly/internal/plugin/gitedit"
-	"gitonly.dev/gitonly/internal/plugin/yamledit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/git"
+	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // gitFlags say how far patch and propose take a change.

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/internal/plugin/doctor"
-	"gitonly.dev/gitonly/internal/timetext"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // errFindings differs from 1, so that CI can tell a cluster with faults from a doctor that could not run.

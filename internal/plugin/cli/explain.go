@@ -14,10 +14,11 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/plugin/explain"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 type explainOptions struct {
@@ -172,7 +173,7 @@ func (o *explainOptions) listFields(all []explain.Field) error {
 	if len(all) == 0 {
 		return nil
 	}
-	shown := slices.DeleteFunc(slices.Clone(all), func(field explain.Field) bool {
+	shown := slice.Without(all, func(field explain.Field) bool {
 		return !o.allFields && field.InGit == explain.No && field.Class == v1alpha1.ClassAdded && len(field.SetBy) == 0
 	})
 	table := printers.GetNewTabWriter(o.Out)

@@ -12,9 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 type extendOptions struct {
@@ -54,7 +55,7 @@ func (o *extendOptions) run(ctx context.Context) error {
 	}
 	ends := make([]time.Time, len(open))
 	for i, window := range open {
-		if ends[i], err = breakglass.ParseUntil(o.length, window.EndsAt()); err != nil {
+		if ends[i], err = annotation.ParseUntil(o.length, window.EndsAt()); err != nil {
 			return fmt.Errorf("the window is already %s, which %s would not extend", standing(window, records.Now), o.length)
 		}
 	}
@@ -65,7 +66,7 @@ func (o *extendOptions) run(ctx context.Context) error {
 	result := newWindowList()
 	for i, object := range objects {
 		records, window, err := o.request(ctx, object, map[string]any{
-			v1alpha1.AnnotationBreakGlass:       breakglass.Format(ends[i]),
+			v1alpha1.AnnotationBreakGlass:       timetext.Format(ends[i]),
 			v1alpha1.AnnotationBreakGlassReason: cmp.Or(credential.Redact(strings.TrimSpace(o.reason)), latestGrant(open[i]).Reason),
 		})
 		if err != nil || window == nil {

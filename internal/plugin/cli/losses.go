@@ -1,15 +1,14 @@
 package cli
 
-// No fix ends quietly: for a day, status tells what was lost, why, and how to get it back.
-
 import (
 	"context"
 	"slices"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // state is all that the records say about what the command line names.
@@ -80,7 +79,7 @@ func (r *responder) namesObject() (func(*windows.Window, v1alpha1.ObjectRef, *v1
 	if len(r.target.args) > 0 {
 		named, err = r.namedObject()
 	}
-	app, _ := breakglass.ParseApp(r.target.app)
+	app, _ := annotation.ParseApp(r.target.app)
 	return func(record *windows.Window, object v1alpha1.ObjectRef, owner *v1alpha1.OwnerRef) bool {
 		switch {
 		case r.target.window != "" && r.target.window != record.Name:
@@ -106,7 +105,7 @@ func (r *responder) describeLosses(current state) {
 	for remaining := slices.Clone(current.losses); len(remaining) > 0; {
 		object := remaining[0].Object
 		elsewhere := func(loss windows.Loss) bool { return !windows.SameName(loss.Object, object) }
-		r.describeLossesOf(object, slices.DeleteFunc(slices.Clone(remaining), elsewhere), current.records)
+		r.describeLossesOf(object, slice.Without(remaining, elsewhere), current.records)
 		remaining = slices.DeleteFunc(remaining, func(loss windows.Loss) bool { return !elsewhere(loss) })
 	}
 }
@@ -116,7 +115,7 @@ func (r *responder) describeLossesOf(object v1alpha1.ObjectRef, losses []windows
 	for _, loss := range losses {
 		change := newChangeResult(records, loss.Change)
 		r.say("    %-10s  %s  (%s)", outcomeWords[change.Outcome], change.summary, change.details())
-		r.say("                At %s, %s.", clockTime(loss.SettledAt.Time, records.Now), window.Why(loss.Change))
+		r.say("                At %s, %s.", clockTime(loss.SettledAt.Time, records.Now), breakglass.Why(loss.Change))
 	}
 	reason := latestGrant(losses[len(losses)-1].Window).Reason
 	switch {

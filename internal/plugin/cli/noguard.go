@@ -1,7 +1,5 @@
 package cli
 
-// Only a running guard keeps the records true. Without one, status looks at the objects itself.
-
 import (
 	"context"
 	"slices"
@@ -9,9 +7,9 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/coverage"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/records"
 )
 
 // whyNoGuard is empty if a guard answers, or if the user has no way to tell.
@@ -22,12 +20,12 @@ func (r *responder) whyNoGuard(ctx context.Context, shown []*windows.Window, now
 		return "it did not answer a dry run"
 	}
 	var record v1alpha1.Coverage
-	if r.cluster.Get(ctx, coverage.Key, &record) != nil {
+	if r.cluster.Get(ctx, records.CoverageKey, &record) != nil {
 		return ""
 	}
-	for _, gap := range coverage.GapsAt(&record.Status, now) {
+	for _, gap := range records.GapsAt(&record.Status, now) {
 		if gap.To == nil && gap.Cause != v1alpha1.GapMisconfigured && gap.Cause != v1alpha1.GapWebhooksAltered {
-			return "since " + clockTime(gap.From.Time, now) + ", " + coverage.Why(gap.Cause, gap.Detail)
+			return "since " + clockTime(gap.From.Time, now) + ", " + records.WhyGap(gap.Cause, gap.Detail)
 		}
 	}
 	return ""
@@ -60,8 +58,8 @@ func (r *responder) markLive(ctx context.Context, records *windows.Records, wind
 		edits := object.EditsSinceGit()
 		for _, change := range object.Changes {
 			// Only the guard can check a hash.
-			if object.Err == nil && !change.Transient && (object.Live == nil || !hold.Concealed(hold.Decode(change.Before)) && !hold.Concealed(hold.Decode(change.After))) {
-				live[change] = new(change == object.Deletion || slices.ContainsFunc(edits, func(edit hold.Edit) bool { return slices.Contains(edit.Changes, change) }))
+			if object.Err == nil && !change.Transient && (object.Live == nil || !handedit.Concealed(handedit.Decode(change.Before)) && !handedit.Concealed(handedit.Decode(change.After))) {
+				live[change] = new(change == object.Deletion || slices.ContainsFunc(edits, func(edit handedit.Edit) bool { return slices.Contains(edit.Changes, change) }))
 			}
 		}
 	}

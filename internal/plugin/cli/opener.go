@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/timetext"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // opener is what the verbs that open a window share.
@@ -37,7 +37,7 @@ func (o *opener) addOpeningFlags(cmd *cobra.Command) {
 }
 
 func parseFor(text string, now time.Time) (time.Time, error) {
-	until, err := breakglass.ParseUntil(text, now)
+	until, err := annotation.ParseUntil(text, now)
 	if err != nil {
 		return until, fmt.Errorf("--for %w", err)
 	}
@@ -68,15 +68,15 @@ func (o *opener) outlasts(window *windows.Window) bool {
 func (o *opener) annotations(p place) map[string]any {
 	current := p.object.GetAnnotations()
 	until, _ := parseFor(o.length, time.Now()) // It was checked before the verb began.
-	asked := map[string]any{v1alpha1.AnnotationBreakGlass: breakglass.Format(until), v1alpha1.AnnotationBreakGlassReason: o.reason, v1alpha1.AnnotationBreakGlassOptions: nil}
+	asked := map[string]any{v1alpha1.AnnotationBreakGlass: timetext.Format(until), v1alpha1.AnnotationBreakGlassReason: o.reason, v1alpha1.AnnotationBreakGlassOptions: nil}
 	// A duration is counted on the guard's clock. Repeating a stale annotation would be no write at all.
-	if length, err := timetext.ParseDuration(o.length); err == nil && current[v1alpha1.AnnotationBreakGlass] != breakglass.FormatDuration(length) {
-		asked[v1alpha1.AnnotationBreakGlass] = breakglass.FormatDuration(length)
+	if length, err := timetext.ParseDuration(o.length); err == nil && current[v1alpha1.AnnotationBreakGlass] != timetext.FormatDuration(length) {
+		asked[v1alpha1.AnnotationBreakGlass] = timetext.FormatDuration(length)
 	}
 	if o.outlasts(p.window) {
-		asked[v1alpha1.AnnotationBreakGlass] = breakglass.Format(p.window.EndsAt())
+		asked[v1alpha1.AnnotationBreakGlass] = timetext.Format(p.window.EndsAt())
 	}
-	if ticket := breakglass.CleanTicket(o.ticket); ticket != "" {
+	if ticket := annotation.CleanTicket(o.ticket); ticket != "" {
 		// The guard trims the space. Without it, a ticket that is given again would look like the last window's leftover.
 		asked[v1alpha1.AnnotationBreakGlassTicket] = ticket + " "
 	}
@@ -109,7 +109,7 @@ func (o *opener) open(ctx context.Context, p place) (_ *windows.Records, _ *wind
 // isAnnotatedFor reports whether an object carries a window, which may be nil. Any of its grants counts,
 // since another responder may have just extended it.
 func isAnnotatedFor(object *unstructured.Unstructured, window *windows.Window) bool {
-	return breakglass.Annotations{Until: object.GetAnnotations()[v1alpha1.AnnotationBreakGlass]}.Match(window)
+	return annotation.Values{Until: object.GetAnnotations()[v1alpha1.AnnotationBreakGlass]}.Match(window)
 }
 
 // request asks for a window, and believes only the record: an annotation that no guard saw opens nothing.

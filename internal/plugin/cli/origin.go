@@ -14,12 +14,12 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/handmade"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/handmade"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/plugin/explain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // originListener keeps the guard's answer to a dry run, and drops its other warnings.
@@ -93,7 +93,7 @@ func (r *responder) finder() (*handmade.Finder, error) {
 }
 
 // originIn finds the app that a new object in a namespace belongs to: the one that is named, or else the only one there.
-func (r *responder) originIn(ctx context.Context, finder *handmade.Finder, namespace string, app breakglass.App) (*message.Origin, error) {
+func (r *responder) originIn(ctx context.Context, finder *handmade.Finder, namespace string, app annotation.App) (*message.Origin, error) {
 	objects, err := finder.In(ctx, namespace)
 	if err != nil {
 		return nil, err

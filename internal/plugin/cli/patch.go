@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/gitedit"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/plugin/yamledit"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 type patchOptions struct {
@@ -157,7 +157,7 @@ func (o *patchOptions) items(ctx context.Context, records *windows.Records, choi
 }
 
 func (o *patchOptions) checkOneApp(changes []*v1alpha1.Change, flags []string) error {
-	app, _ := breakglass.ParseApp(o.target.app)
+	app, _ := annotation.ParseApp(o.target.app)
 	var namespaces []string
 	for _, change := range changes {
 		if app.Is(change.Owner) && !slices.Contains(namespaces, change.Owner.Namespace) {

@@ -10,10 +10,11 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/handmade"
-	"gitonly.dev/gitonly/internal/plugin/gitedit"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/handmade"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // createdItems are the objects that were created by hand during the chosen windows. Where the command
@@ -31,7 +32,7 @@ func (o *patchOptions) createdItems(ctx context.Context, choices []choice, chang
 		}
 		// Those that are added only if something refers to them come last.
 		isUnsigned := func(object handmade.Object) bool { return object.Unsigned }
-		for _, object := range slices.Concat(slices.DeleteFunc(slices.Clone(created), isUnsigned), created) {
+		for _, object := range slices.Concat(slice.Without(created, isUnsigned), created) {
 			origin := referrerOf(object.Ref, slices.Concat(changed, items))
 			isListed := slices.ContainsFunc(items, func(item objectPatchResult) bool { return item.Object == object.Ref })
 			if isListed || origin == nil && (!c.isTarget || object.Unsigned) {
@@ -68,7 +69,7 @@ func (o *patchOptions) originFor(ctx context.Context, finder *handmade.Finder, c
 			origins[item.request.Owner] = &message.Origin{Owner: item.request.Owner, Sources: item.request.Sources}
 		}
 	}
-	app, _ := breakglass.ParseApp(o.target.app)
+	app, _ := annotation.ParseApp(o.target.app)
 	switch owner := c.window.Spec.Owner; {
 	case c.window.Spec.Scope == v1alpha1.ScopeNamespace || owner == nil:
 		if len(origins) == 1 {

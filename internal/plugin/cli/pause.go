@@ -13,11 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // pauser is what pause and rollback share.
@@ -108,7 +107,7 @@ func (o *pauser) check(ctx context.Context, p *place) (*rehearsal, error) {
 		return nil, errors.New("nothing was changed, because the guard planned no pause")
 	}
 	if p.options.Widens() {
-		p.options.App = breakglass.AppOf(*plan.Owner)
+		p.options.App = annotation.AppOf(*plan.Owner)
 	}
 	rights := []right{onWindows("list", p.ref.HomeNamespace()), onWindows("get", p.ref.HomeNamespace())}
 	for i, field := range plan.Pause.Fields {
@@ -169,10 +168,10 @@ func (o *pauser) set(ctx context.Context, field v1alpha1.PauseField, value strin
 		child := map[string]any{}
 		parent[name], parent = child, child
 	}
-	parent[field.Path[len(field.Path)-1]] = hold.Decode(value)
+	parent[field.Path[len(field.Path)-1]] = handedit.Decode(value)
 	encoded, err := json.Marshal(patch)
 	if err == nil {
-		err = o.cluster.Patch(ctx, windows.Stub(field.Object), client.RawPatch(types.MergePatchType, encoded), client.FieldOwner(engine.PauseManager))
+		err = o.cluster.Patch(ctx, windows.Stub(field.Object), client.RawPatch(types.MergePatchType, encoded), client.FieldOwner(fields.PauseManager))
 	}
 	if err != nil {
 		return fmt.Errorf("setting %s of %s: %w", fields.Of(field.Path...), field.Object, o.explain(err, field.Object))

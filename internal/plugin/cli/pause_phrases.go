@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // pauseResult is a window's pause. InEffect is false once it has ended, and under Flux while spec.suspend is not held.
@@ -86,7 +86,7 @@ func (r *responder) describePause(records *windows.Records, window *windows.Wind
 
 // stepBack reads like "https://git.example.com/shop: 4f2a9c1 -> 0b31d77".
 func stepBack(source v1alpha1.RollbackSource) string {
-	step := fmt.Sprintf("%s -> %s", engine.ShortRevision(cmp.Or(source.From, "none")), engine.ShortRevision(source.To))
+	step := fmt.Sprintf("%s -> %s", gitops.ShortRevision(cmp.Or(source.From, "none")), gitops.ShortRevision(source.To))
 	return strings.TrimPrefix(source.URL+": "+step, ": ")
 }
 
@@ -99,7 +99,7 @@ func (r *responder) adviseOnLasting(rollback *v1alpha1.Rollback, plan *v1alpha1.
 			continue
 		case source.Git:
 			r.say("%sTo make it last, run this in a checkout of %s. It reverts EVERY commit since %s, so leave out those of other apps:",
-				indent, cmp.Or(source.URL, "the source"), engine.ShortRevision(source.To))
+				indent, cmp.Or(source.URL, "the source"), gitops.ShortRevision(source.To))
 			r.say("%s  git revert --no-edit --first-parent -m 1 %s", indent, plain.ShellWord(source.To+".."+source.From))
 		default:
 			r.say("%sTo make it last, have Git ask for %s in place of %s, from %s.", indent, source.To, source.From, cmp.Or(source.URL, "the source"))

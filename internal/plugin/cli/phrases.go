@@ -8,9 +8,9 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // subjectOf says what a window covers.
@@ -33,7 +33,7 @@ func standing(record *windows.Window, now time.Time) string {
 	}
 	ended := fmt.Sprintf("ended at %s (%s ago)", clockTime(end, now), roughly(now.Sub(end)))
 	if cause := record.Status.CloseCause; cause != "" {
-		ended += ", because " + window.WhyClosed(cause)
+		ended += ", because " + breakglass.WhyClosed(cause)
 	}
 	return ended
 }
@@ -57,9 +57,9 @@ func roughly(length time.Duration) string {
 	case length >= 2*day:
 		return fmt.Sprintf("%d days", length/day)
 	case length >= 2*time.Minute:
-		return breakglass.FormatDuration(length.Round(time.Minute))
+		return timetext.FormatDuration(length.Round(time.Minute))
 	default:
-		return breakglass.FormatDuration(max(length, 0))
+		return timetext.FormatDuration(max(length, 0))
 	}
 }
 

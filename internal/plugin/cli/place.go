@@ -1,9 +1,5 @@
 package cli
 
-// A window is kept on an object, as annotations. One on an app or a namespace goes on the owner or the
-// Namespace if the user may open it there. Otherwise it goes on a ConfigMap that stands for them, which the
-// stock role edit may create, and then covers nothing outside that ConfigMap's namespace.
-
 import (
 	"context"
 	"fmt"
@@ -16,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // labelManagedBy marks the ConfigMaps that the plugin made, and may delete.
@@ -31,13 +27,13 @@ type place struct {
 	// window is the one that is open there, or nil.
 	window *windows.Window
 	// options are those of the open window. On a ConfigMap, they also say what it stands for.
-	options breakglass.Options
+	options annotation.Options
 	// plan is a rollback's, as its annotation has it.
 	plan string
 }
 
 // readPlace reads an object that exists.
-func (o *opener) readPlace(ctx context.Context, ref v1alpha1.ObjectRef, standsFor breakglass.Options) (place, error) {
+func (o *opener) readPlace(ctx context.Context, ref v1alpha1.ObjectRef, standsFor annotation.Options) (place, error) {
 	object, err := windows.Get(ctx, o.cluster, ref)
 	if err != nil {
 		return place{}, err
@@ -64,12 +60,12 @@ func (o *opener) placeForNamespace(ctx context.Context) (place, error) {
 		}
 	}
 	candidates = append(candidates, v1alpha1.ObjectRef{Version: "v1", Kind: "Namespace", Name: o.ns})
-	return o.firstPlace(ctx, candidates, breakglass.Options{WholeNamespace: true}, "gitonly-namespace")
+	return o.firstPlace(ctx, candidates, annotation.Options{WholeNamespace: true}, "gitonly-namespace")
 }
 
 // placeForApp prefers, for a pause, the window that pauses the app already. flags are repeated in any advice.
 func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) (place, error) {
-	app, _ := breakglass.ParseApp(o.target.app)
+	app, _ := annotation.ParseApp(o.target.app)
 	owners, restricted, err := windows.FindOwners(ctx, o.cluster, app, o.ns)
 	switch {
 	case err != nil:
@@ -77,7 +73,7 @@ func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) 
 	case len(owners) > 1:
 		var commands []string
 		for _, owner := range owners {
-			exact := breakglass.App{Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}
+			exact := annotation.App{Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}
 			commands = append(commands, o.gitonly(o.ns, o.verb, append([]string{"--app", exact.String(), "--for", o.length, "--reason", o.reason}, flags...)...))
 		}
 		return place{}, whichApp(app, commands)
@@ -96,15 +92,15 @@ func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) 
 		}
 	}
 	name := notInNames.ReplaceAllString("gitonly-app-"+strings.ToLower(app.String()), "-")
-	return o.firstPlace(ctx, slices.Concat(paused, owners, nearby), breakglass.Options{App: app}, strings.Trim(name[:min(len(name), 200)], "-"))
+	return o.firstPlace(ctx, slices.Concat(paused, owners, nearby), annotation.Options{App: app}, strings.Trim(name[:min(len(name), 200)], "-"))
 }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
 // firstPlace is the first candidate on which the user may open a window, or else the ConfigMap of a name.
-func (o *opener) firstPlace(ctx context.Context, candidates []v1alpha1.ObjectRef, standsFor breakglass.Options, name string) (place, error) {
+func (o *opener) firstPlace(ctx context.Context, candidates []v1alpha1.ObjectRef, standsFor annotation.Options, name string) (place, error) {
 	for _, ref := range candidates {
-		options := breakglass.Options{}
+		options := annotation.Options{}
 		if ref.Kind == "ConfigMap" {
 			options = standsFor
 		}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // progress shows slow steps: in one line on a terminal, and otherwise in a line each, leaving out quick repeats.

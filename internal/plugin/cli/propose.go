@@ -15,10 +15,10 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plugin/gitedit"
-	"gitonly.dev/gitonly/internal/plugin/proposal"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/proposal"
 )
 
 type proposeOptions struct {
@@ -208,7 +208,7 @@ func (o *proposeOptions) originForNew(ctx context.Context, ref v1alpha1.ObjectRe
 	if err != nil {
 		return nil, err
 	}
-	app, _ := breakglass.ParseApp(o.app)
+	app, _ := annotation.ParseApp(o.app)
 	origin, err := o.originIn(ctx, finder, cmp.Or(ref.Namespace, o.ns), app)
 	if err != nil {
 		return nil, err

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/phrase"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 // patience outlasts a self-heal, which an engine may start every few seconds while a fix is held, and a slow moment of the guard's.
@@ -56,7 +56,7 @@ func (o *opener) rehearse(ctx context.Context, p place) (answer *rehearsal, err 
 		switch answer, err = o.dryRun(ctx, p.object, o.annotations(p)); {
 		case err != nil:
 			return o.explain(err, p.ref)
-		case answer == nil && p.options != breakglass.Options{}:
+		case answer == nil && p.options != annotation.Options{}:
 			return errNoAnswer
 		case answer != nil && answer.Refusal != "":
 			return errors.New(answer.Refusal)
@@ -100,7 +100,7 @@ func patiently(ctx context.Context, request func() error) error {
 	for deadline := time.Now().Add(patience); ; {
 		err := request()
 		passes := err != nil && (errors.Is(err, errNoAnswer) ||
-			strings.Contains(err.Error(), phrase.StillSyncing) || strings.Contains(err.Error(), breakglass.ErrUnstamped.Error()))
+			strings.Contains(err.Error(), protocol.StillSyncing) || strings.Contains(err.Error(), annotation.ErrUnstamped.Error()))
 		if !passes || time.Now().After(deadline) {
 			return err
 		}

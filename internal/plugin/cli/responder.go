@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/handmade"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window/parts"
+	"gitonly.dev/gitonly/internal/breakglass/handmade"
+	"gitonly.dev/gitonly/internal/breakglass/parts"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // fieldManager starts with "kubectl", so that the guard and Flux see these writes as a person's.

@@ -16,9 +16,9 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 // The types that end in Result are what -o prints. Scripts rely on them: add fields, never change one.
@@ -121,7 +121,7 @@ func changedField(change *v1alpha1.Change) fieldResult {
 	if change.IsDeletion() {
 		return deletionResult(change.Object)
 	}
-	return newFieldResult(change.Object, change.Path, hold.Decode(change.Before), hold.Decode(change.After))
+	return newFieldResult(change.Object, change.Path, handedit.Decode(change.Before), handedit.Decode(change.After))
 }
 
 func newWindowResult(records *windows.Records, window *windows.Window) windowResult {
@@ -146,9 +146,9 @@ func deletionResult(object v1alpha1.ObjectRef) fieldResult {
 	return fieldResult{Object: object, Deleted: true, summary: "deleted"}
 }
 
-func editResult(object v1alpha1.ObjectRef, edit hold.Edit) fieldResult {
+func editResult(object v1alpha1.ObjectRef, edit handedit.Edit) fieldResult {
 	// An edit's After comes from the live object, so it is hidden wherever the record hides it.
-	if edit.After != nil && slices.ContainsFunc(edit.Changes, func(change *v1alpha1.Change) bool { return hold.Concealed(hold.Decode(change.After)) }) {
+	if edit.After != nil && slices.ContainsFunc(edit.Changes, func(change *v1alpha1.Change) bool { return handedit.Concealed(handedit.Decode(change.After)) }) {
 		edit.After = hidden{}
 	}
 	return newFieldResult(object, edit.Path.String(), edit.Before, edit.After)
@@ -157,7 +157,7 @@ func editResult(object v1alpha1.ObjectRef, edit hold.Edit) fieldResult {
 func newFieldResult(object v1alpha1.ObjectRef, path string, before, after any) fieldResult {
 	// An earlier release's record may have a credential.
 	conceal := func(value any) any {
-		if hold.Concealed(value) || credential.In(path, value) {
+		if handedit.Concealed(value) || credential.In(path, value) {
 			return hidden{}
 		}
 		return value
@@ -175,7 +175,7 @@ type hidden struct{}
 
 func isHidden(value any) bool {
 	_, marked := value.(hidden)
-	return marked || hold.Concealed(value) || credential.In("", value)
+	return marked || handedit.Concealed(value) || credential.In("", value)
 }
 
 // resultOutput is kubectl's -o, for results that are not API objects.

@@ -12,8 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 type revertOptions struct {
@@ -151,7 +152,7 @@ func (o *revertOptions) created(ctx context.Context, records *windows.Records, c
 
 // chooseDeletions never picks an object that a controller may have made, nor any unless the user says so.
 func (o *revertOptions) chooseDeletions(created []createdObject) []createdObject {
-	byHand := slices.DeleteFunc(slices.Clone(created), func(object createdObject) bool { return object.Unconfirmed })
+	byHand := slice.Without(created, func(object createdObject) bool { return object.Unconfirmed })
 	if o.deleteCreated || len(byHand) == 0 {
 		return byHand
 	}

@@ -1,7 +1,5 @@
 package cli
 
-// A verb that would fail halfway is worse than one that never starts, so each asks RBAC first.
-
 import (
 	"cmp"
 	"context"
@@ -14,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // right is some verbs on an object or, if that has no name, on all of its kind in its namespace.

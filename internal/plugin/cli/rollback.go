@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/rollback"
-	"gitonly.dev/gitonly/internal/timetext"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops/rollback"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 type rollbackOptions struct {
@@ -264,9 +264,9 @@ func (r *responder) describePlan(plan *v1alpha1.RollbackPlan, indent string) {
 func (o *rollbackOptions) ask(ctx context.Context, p place) (*windows.Window, error) {
 	if p.window != nil {
 		// The guard takes an option that stays the same for an extension. To ask for it again, it is first taken off.
-		if old, _ := breakglass.ParseOptions(p.object.GetAnnotations()[v1alpha1.AnnotationBreakGlassOptions]); old.SameRollback(p.options) {
+		if old, _ := annotation.ParseOptions(p.object.GetAnnotations()[v1alpha1.AnnotationBreakGlassOptions]); old.SameRollback(p.options) {
 			pauseOnly := p
-			pauseOnly.options, pauseOnly.plan = breakglass.Options{App: p.options.App, AllowUI: p.options.AllowUI, Pause: true}, ""
+			pauseOnly.options, pauseOnly.plan = annotation.Options{App: p.options.App, AllowUI: p.options.AllowUI, Pause: true}, ""
 			if _, err := o.openPause(ctx, pauseOnly); err != nil {
 				return nil, err
 			}

@@ -12,14 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/engine/flux"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plugin/git"
-	"gitonly.dev/gitonly/internal/plugin/gitedit"
-	"gitonly.dev/gitonly/internal/plugin/preview"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/rollback"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/flux"
+	"gitonly.dev/gitonly/internal/gitops/rollback"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/plugin/incident/preview"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/plugin/writeback/git"
+	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
 )
 
 // renderPatience keeps a Git server that hangs from holding up a rollback.
@@ -148,7 +148,7 @@ func (o *rollbackOptions) unmark(ctx context.Context, owner v1alpha1.OwnerRef, m
 func (o *rollbackOptions) setMark(ctx context.Context, kept keptObject, value string) error {
 	key, _ := flux.Engine{}.KeepMark(kept.owner)
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, key, value)
-	return o.cluster.Patch(ctx, windows.Stub(kept.object), client.RawPatch(types.MergePatchType, patch), client.FieldOwner(engine.KeepMarkManager))
+	return o.cluster.Patch(ctx, windows.Stub(kept.object), client.RawPatch(types.MergePatchType, patch), client.FieldOwner(gitops.KeepMarkManager))
 }
 
 func (o *rollbackOptions) tellOfMarks(left []keptObject) {

@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/signoff"
-	"gitonly.dev/gitonly/internal/window/parts"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/parts"
+	"gitonly.dev/gitonly/internal/breakglass/signoff"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 type signOffOptions struct {
@@ -64,8 +64,8 @@ func (o *signOffOptions) check() error {
 		return errors.New("say which window, with --window NAME. To list them: " + o.gitonly("", "audit", "-A", "--unreviewed"))
 	}
 	// Concealed here too, so that a pasted credential stays out of the API server's audit log.
-	o.comment, o.ticket = credential.Redact(strings.TrimSpace(o.comment)), breakglass.CleanTicket(o.ticket)
-	return errors.Join(signoff.CheckComment(o.comment), breakglass.CheckTicket(o.ticket))
+	o.comment, o.ticket = credential.Redact(strings.TrimSpace(o.comment)), annotation.CleanTicket(o.ticket)
+	return errors.Join(signoff.CheckComment(o.comment), annotation.CheckTicket(o.ticket))
 }
 
 func (o *signOffOptions) run(ctx context.Context) error {

@@ -9,7 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 type statusOptions struct{ responder }
@@ -58,7 +59,7 @@ func (o *statusOptions) run(ctx context.Context) error {
 	}
 	records := current.records
 	isOpen := func(window *windows.Window) bool { return window.OpenAt(records.Now) }
-	open := slices.DeleteFunc(slices.Clone(current.windows), func(window *windows.Window) bool { return !isOpen(window) })
+	open := slice.Where(current.windows, func(window *windows.Window) bool { return isOpen(window) })
 	shown := slices.Concat(open, slices.DeleteFunc(current.windows, isOpen))
 
 	result := newWindowList()
@@ -147,7 +148,7 @@ func (o *statusOptions) describe(ctx context.Context, current state, window *win
 	}
 	o.describePause(records, window)
 	lines := listing{responder: &o.responder}
-	for _, change := range slices.DeleteFunc(slices.Clone(result.Changes), func(change changeResult) bool { return change.PartOfPause }) {
+	for _, change := range slice.Without(result.Changes, func(change changeResult) bool { return change.PartOfPause }) {
 		lines.add(change.Object, "%-10s  %s  (%s)", change.word(), change.summary, change.details())
 	}
 	o.listCreated("  ", createdHeading, result.Created)

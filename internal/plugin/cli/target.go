@@ -10,9 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // targetFlags say what a verb is about.
@@ -58,7 +59,7 @@ func (t *targetFlags) count() int {
 }
 
 func (t *targetFlags) check() error {
-	_, isApp := breakglass.ParseApp(t.app)
+	_, isApp := annotation.ParseApp(t.app)
 	switch {
 	case t.selector != "" && (t.count() > 1 || len(t.args) > 1 || slices.ContainsFunc(t.args, hasType)):
 		return errors.New("-l goes with types alone, as in deployment,configmap -l tier=web, or with nothing")
@@ -138,7 +139,7 @@ func (r *responder) choices(ctx context.Context) (*windows.Records, []choice, er
 func (r *responder) choicesAmong(ctx context.Context, records *windows.Records) ([]choice, error) {
 	var isTarget func(*windows.Window) bool
 	var isNamed func(*v1alpha1.Change) bool
-	switch app, _ := breakglass.ParseApp(r.target.app); {
+	switch app, _ := annotation.ParseApp(r.target.app); {
 	case r.target.app != "":
 		isTarget = func(w *windows.Window) bool { return w.Spec.Scope == v1alpha1.ScopeOwner && app.Is(w.Spec.Owner) }
 		isNamed = func(change *v1alpha1.Change) bool { return app.Is(change.Owner) }
@@ -189,8 +190,8 @@ func (r *responder) openWindows(ctx context.Context, flags ...string) (*windows.
 	if err != nil {
 		return nil, nil, err
 	}
-	open := slices.DeleteFunc(slices.Clone(choices), func(c choice) bool { return !c.window.OpenAt(records.Now) })
-	named := slices.DeleteFunc(slices.Clone(open), func(c choice) bool { return !c.isTarget })
+	open := slice.Where(choices, func(c choice) bool { return c.window.OpenAt(records.Now) })
+	named := slice.Where(open, func(c choice) bool { return c.isTarget })
 	switch {
 	case len(named) == 1 || len(named) > 1 && r.target.all:
 		return records, namedWindows(named), nil
@@ -254,7 +255,7 @@ func (r *responder) whichOne(why string, records *windows.Records, choices []cho
 	return errors.New(message.String())
 }
 
-func whichApp(app breakglass.App, commands []string) error {
+func whichApp(app annotation.App, commands []string) error {
 	return fmt.Errorf("several apps are called %s. Run the one that you mean:\n  %s", app.Name, strings.Join(commands, "\n  "))
 }
 
@@ -272,7 +273,7 @@ func (r *responder) about(window *windows.Window, verb string, flags ...string) 
 
 // aboutApp writes a command about the owner of a window on an app.
 func (r *responder) aboutApp(window *windows.Window, verb string, flags ...string) string {
-	return r.gitonly(window.Spec.Target.Namespace, verb, append([]string{"--app", breakglass.AppOf(*window.Spec.Owner).String()}, flags...)...)
+	return r.gitonly(window.Spec.Target.Namespace, verb, append([]string{"--app", annotation.AppOf(*window.Spec.Owner).String()}, flags...)...)
 }
 
 // exactly writes a command that means this window and no other.
@@ -298,7 +299,7 @@ func haveOneSubject(a, b *windows.Window) bool {
 	case a.Spec.Scope == v1alpha1.ScopeNamespace:
 		return a.Spec.Target.HomeNamespace() == b.Spec.Target.HomeNamespace()
 	case a.Spec.Scope == v1alpha1.ScopeOwner:
-		return a.Spec.Owner != nil && breakglass.AppOf(*a.Spec.Owner).Is(b.Spec.Owner)
+		return a.Spec.Owner != nil && annotation.AppOf(*a.Spec.Owner).Is(b.Spec.Owner)
 	default:
 		return windows.SameName(a.Spec.Target, b.Spec.Target)
 	}

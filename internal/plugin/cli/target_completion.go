@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // completeArgument completes a verb's one TYPE/NAME.
@@ -27,7 +28,7 @@ func completeArgument(candidates func(ctx context.Context, typed string) []strin
 		if len(found) > 0 && strings.HasSuffix(found[0], "/") {
 			directive |= cobra.ShellCompDirectiveNoSpace
 		}
-		return slices.Compact(slices.Sorted(slices.Values(found))), directive
+		return slice.SortedSet(found), directive
 	}
 }
 
@@ -84,12 +85,12 @@ func (r *responder) appNames(ctx context.Context) []string {
 	if !r.connectBriefly() {
 		return nil
 	}
-	owners, _, _ := windows.FindOwners(ctx, r.cluster, breakglass.App{}, r.ns)
+	owners, _, _ := windows.FindOwners(ctx, r.cluster, annotation.App{}, r.ns)
 	var names []string
 	for _, owner := range owners {
 		names = append(names, owner.Name, owner.Namespace+"/"+owner.Name)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return slice.SortedSet(names)
 }
 
 func (r *responder) visibleWindows(ctx context.Context) []*windows.Window {

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"gitonly.dev/gitonly/internal/phrase"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 // guardWarnings takes out the guard's warnings that the responder's verbs put in their own words.
@@ -19,11 +19,11 @@ type guardWarnings struct {
 
 func (g *guardWarnings) HandleWarningHeader(code int, agent, text string) {
 	switch {
-	case strings.HasPrefix(text, phrase.WindowOpenUntil):
-	case strings.Contains(text, phrase.NeedsNoWindow):
+	case strings.HasPrefix(text, protocol.WindowOpenUntil):
+	case strings.Contains(text, protocol.NeedsNoWindow):
 		g.unmanaged = true
 	default:
-		g.cannotHold = g.cannotHold || strings.HasPrefix(text, phrase.CannotHold)
+		g.cannotHold = g.cannotHold || strings.HasPrefix(text, protocol.CannotHold)
 		g.WarningHandler.HandleWarningHeader(code, agent, text)
 	}
 }

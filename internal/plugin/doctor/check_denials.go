@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // writer sums up the would-be denials of one user.
@@ -38,7 +39,7 @@ func (s *Snapshot) writers() []*writer {
 		w.viaUI = w.viaUI || decision.ViaUI
 		w.likeEngine = w.likeEngine || s.known.Role(decision.FieldManager).WritesGit()
 		w.likeProgram = w.likeProgram || strings.HasPrefix(w.name, "system:serviceaccount:") ||
-			decision.FieldManager != "" && !actor.IsHandTool(decision.FieldManager)
+			decision.FieldManager != "" && !fields.IsHandTool(decision.FieldManager)
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *writer) int { return cmp.Or(cmp.Compare(b.writes, a.writes), cmp.Compare(a.name, b.name)) })
 }
@@ -50,7 +51,7 @@ func wouldDeny(_ context.Context, s *Snapshot) []Finding {
 	for _, w := range s.writers() {
 		fix := Fix{
 			Advice:  "Make such changes in Git, or under break-glass. To see them:",
-			Command: kubectl("", "gitonly", "audit", "-A", "--verdict=would-deny", "--since="+breakglass.FormatDuration(s.Since), "--user="+w.name),
+			Command: kubectl("", "gitonly", "audit", "-A", "--verdict=would-deny", "--since="+timetext.FormatDuration(s.Since), "--user="+w.name),
 		}
 		suggested := values{}
 		switch isPattern := strings.Contains(w.name, "*") || strings.HasPrefix(w.name, "group:"); {

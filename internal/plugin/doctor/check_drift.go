@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/explain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // handManagers are the tools with which people have set fields that the engine will not take away.
@@ -20,9 +20,9 @@ func (o object) handManagers() []fields.Manager {
 	if o.Old == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(o.Old.Managers()), func(manager fields.Manager) bool {
-		byHand := actor.IsHandTool(manager.Name) || actor.IsConsole(manager.Name) || manager.Name == engine.KeptManager ||
-			o.management.Engine.Role(manager.Name) == engine.UI
+	return slice.Without(o.Old.Managers(), func(manager fields.Manager) bool {
+		byHand := fields.IsHandTool(manager.Name) || fields.IsConsole(manager.Name) || manager.Name == gitops.KeptManager ||
+			o.management.Engine.Role(manager.Name) == gitops.UI
 		return !byHand || manager.Subresource != "" || o.management.RemovesKubectlFields && strings.HasPrefix(manager.Name, "kubectl")
 	})
 }
@@ -108,7 +108,7 @@ func unsettledWindows(_ context.Context, s *Snapshot) []Finding {
 		findings = append(findings, about(record, Fix{
 			Advice:  "Bring the changes to Git with this, or undo them with revert in place of patch.",
 			Command: kubectl(window.Namespace, "gitonly", "patch", "--window", window.Name),
-		}, "by %s ended at %s, and left changes that are neither in Git nor undone: %s.", window.Opening().By, breakglass.Format(window.EndsAt()), some(left)))
+		}, "by %s ended at %s, and left changes that are neither in Git nor undone: %s.", window.Opening().By, timetext.Format(window.EndsAt()), some(left)))
 	}
 	return findings
 }

@@ -12,8 +12,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/misconfig"
+	"gitonly.dev/gitonly/internal/admission/misconfig"
+	"gitonly.dev/gitonly/internal/gitops"
 )
 
 const (
@@ -41,7 +41,7 @@ func enginesIn(kind string, object metav1.Object, pod *corev1.PodSpec) []workloa
 		if program != "" {
 			found = append(found, workload{
 				ref:     v1alpha1.ObjectRef{Group: "apps", Version: "v1", Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
-				program: program, account: engine.Account(object.GetNamespace(), cmp.Or(pod.ServiceAccountName, "default")), container: container,
+				program: program, account: gitops.Account(object.GetNamespace(), cmp.Or(pod.ServiceAccountName, "default")), container: container,
 			})
 		}
 	}
@@ -124,7 +124,7 @@ func fluxDefaultAccount(_ context.Context, s *Snapshot) []Finding {
 			continue
 		}
 		// One value cannot name the accounts of two controllers, but a pattern among the identities can.
-		if s.directory.Identify(userNamed(engine.Account("any-namespace", account)), "", "").Kind == actor.Engine {
+		if s.directory.Identify(userNamed(gitops.Account("any-namespace", account)), "", "").Kind == actor.Engine {
 			continue
 		}
 		suggested := values{"flux.defaultServiceAccount": account}

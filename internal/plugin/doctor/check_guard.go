@@ -9,7 +9,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // guardAbsent is true only if the API server says so.

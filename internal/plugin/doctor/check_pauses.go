@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // resumeDelay is how long a guard is given to end the pause of a window that has ended.
@@ -32,7 +32,7 @@ var (
 
 func (g *gatherer) listSources(ctx context.Context) {
 	for _, kind := range pinnedKinds {
-		g.eachOf(ctx, kind, func(source engine.Subject) { g.sources = append(g.sources, owner{Object: source.Old, ref: source.Ref}) }, partSources)
+		g.eachOf(ctx, kind, func(source gitops.Subject) { g.sources = append(g.sources, owner{Object: source.Old, ref: source.Ref}) }, partSources)
 	}
 }
 
@@ -46,7 +46,7 @@ func orphanedPauses(_ context.Context, s *Snapshot) []Finding {
 				continue
 			}
 			window, field := s.lastPauseOf(o.ref, path)
-			byPause := slices.ContainsFunc(o.Managers(), func(m fields.Manager) bool { return engine.IsPauseManager(m.Name) && m.Names(path) })
+			byPause := slices.ContainsFunc(o.Managers(), func(m fields.Manager) bool { return fields.IsPauseManager(m.Name) && m.Names(path) })
 			why := "no window is left to end that"
 			if window != nil {
 				pending := window.Status.ResumedAt == nil

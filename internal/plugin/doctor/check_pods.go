@@ -14,7 +14,8 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/actor/pods"
-	"gitonly.dev/gitonly/internal/engine"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // podTemplates says where each kind that runs pods has their spec.
@@ -27,8 +28,8 @@ var podTemplates = map[schema.GroupKind][]string{
 func (g *gatherer) listPods(ctx context.Context) {
 	g.handPods, g.otherPods = map[string][]string{}, map[string]bool{}
 	for kind, specAt := range podTemplates {
-		g.eachOf(ctx, kind, func(subject engine.Subject) {
-			account := engine.Account(subject.Ref.Namespace, cmp.Or(subject.Old.Get(specAt...).Get("serviceAccountName").Text(), "default"))
+		g.eachOf(ctx, kind, func(subject gitops.Subject) {
+			account := gitops.Account(subject.Ref.Namespace, cmp.Or(subject.Old.Get(specAt...).Get("serviceAccountName").Text(), "default"))
 			if !userNamed(account).IsOneOf(g.mayScaleOrDelete) || !g.goesByPod(account) {
 				return
 			}
@@ -45,7 +46,7 @@ func (g *gatherer) listPods(ctx context.Context) {
 
 // goesByPod is true of a ServiceAccount that no identity names. The chart lets the guard's own pass.
 func (s *Snapshot) goesByPod(account string) bool {
-	if account == engine.Account(s.guard.Namespace, s.guard.Name) {
+	if account == gitops.Account(s.guard.Namespace, s.guard.Name) {
 		return false
 	}
 	user := userNamed(account)
@@ -65,7 +66,7 @@ func allowsScaleOrDelete(rule rbacv1.PolicyRule) bool {
 func asIdentity(subject rbacv1.Subject, bindingNamespace string) string {
 	switch subject.Kind {
 	case rbacv1.ServiceAccountKind:
-		return engine.Account(cmp.Or(subject.Namespace, bindingNamespace), subject.Name)
+		return gitops.Account(cmp.Or(subject.Namespace, bindingNamespace), subject.Name)
 	case rbacv1.GroupKind:
 		return "group:" + subject.Name
 	default:
@@ -80,7 +81,7 @@ func peopleInPods(_ context.Context, s *Snapshot) []Finding {
 		decision, account := &s.byControllers[i].Spec, s.byControllers[i].Spec.User
 		switch {
 		case s.now.Sub(s.byControllers[i].Status.LastSeen.Time) > s.Since || !s.goesByPod(account):
-		case actor.IsConsole(decision.FieldManager):
+		case fields.IsConsole(decision.FieldManager):
 			why[account] = fmt.Sprintf("has edited %s with the field manager %s. That marks a person, so such edits are denied.", decision.Object, decision.FieldManager)
 		case passedUnchecked(decision) && !s.otherPods[account] && why[account] == "":
 			why[account] = fmt.Sprintf("has scaled or deleted %s from a pod that is gone. If that was a bare pod, or a Job made by hand, it is denied now.", decision.Object)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ignore"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/ignore"
 	"gitonly.dev/gitonly/internal/plugin/explain"
 )
 

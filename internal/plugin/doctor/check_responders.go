@@ -11,8 +11,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // grant is a binding that lets its subjects break glass.
@@ -88,7 +88,7 @@ func responders(_ context.Context, s *Snapshot) []Finding {
 		for _, subject := range g.subjects {
 			name := subject.Name
 			if subject.Kind == rbacv1.ServiceAccountKind {
-				name = engine.Account(cmp.Or(subject.Namespace, g.binding.Namespace), name)
+				name = gitops.Account(cmp.Or(subject.Namespace, g.binding.Namespace), name)
 			}
 			if subject.Kind == rbacv1.GroupKind {
 				names = append(names, "group "+name)

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // switchKey matches the labels and annotations that pause a controller or inject a sidecar. policies/examples/switches.rego denies the same.

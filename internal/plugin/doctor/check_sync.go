@@ -8,16 +8,17 @@ import (
 	"slices"
 	"time"
 
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/jsonview"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/object/jsonview"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 const respectIgnored = "RespectIgnoreDifferences=true"
 
 func (s *Snapshot) applications() []owner {
-	return slices.DeleteFunc(slices.Clone(s.owners), func(o owner) bool { return o.ref.Kind != kindApplication })
+	return slice.Where(s.owners, func(o owner) bool { return o.ref.Kind == kindApplication })
 }
 
 func (o owner) syncOptions() []string { return o.Get("spec", "syncPolicy", "syncOptions").Texts() }
@@ -79,7 +80,7 @@ func outOfSync(_ context.Context, s *Snapshot) []Finding {
 
 // behindSince has an empty state for an owner that is up to date.
 func (s *Snapshot) behindSince(o owner) (since time.Time, state string) {
-	length := func() string { return breakglass.FormatDuration(s.now.Sub(since).Round(time.Minute)) }
+	length := func() string { return timetext.FormatDuration(s.now.Sub(since).Round(time.Minute)) }
 	if o.ref.Kind != kindApplication {
 		for condition := range o.Get("status", "conditions").Items() {
 			if condition.Get("type").Text() == "Ready" && condition.Get("status").Text() == "False" {

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/engine/argocd"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/argocd"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 const helmInstanceLabel = "app.kubernetes.io/instance"
@@ -27,7 +28,7 @@ func (g *gatherer) trackingLabelOf(o object) string {
 	}
 	namespace := argocd.Installation(owner)
 	label := argocd.SettingsIn(g.known.View, namespace).InstanceLabelKey
-	if namespace == "" || o.Old.Label(label) == "" || g.known.Mark(o.Old, label) != engine.Tracking {
+	if namespace == "" || o.Old.Label(label) == "" || g.known.Mark(o.Old, label) != gitops.Tracking {
 		return ""
 	}
 	g.labelTracking[namespace] = true
@@ -45,7 +46,7 @@ func (s *Snapshot) labelTrackers() []labelTracker {
 		}
 	}
 	var trackers []labelTracker
-	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
+	for _, namespace := range slice.SortedSet(namespaces) {
 		settings := argocd.SettingsIn(s.known.View, namespace)
 		if settings.Found && (settings.TrackingMethod == "label" || settings.TrackingMethod == "" && (byDefault[namespace] || s.labelTracking[namespace])) {
 			trackers = append(trackers, labelTracker{

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 const (
@@ -38,7 +38,7 @@ var (
 )
 
 // eachOf visits all objects of a kind.
-func (g *gatherer) eachOf(ctx context.Context, kind schema.GroupKind, visit func(engine.Subject), parts ...part) {
+func (g *gatherer) eachOf(ctx context.Context, kind schema.GroupKind, visit func(gitops.Subject), parts ...part) {
 	mapping, err := g.api.RESTMapper().RESTMapping(kind)
 	if err != nil {
 		g.failed(err, kind.String(), parts...)
@@ -50,15 +50,15 @@ func (g *gatherer) eachOf(ctx context.Context, kind schema.GroupKind, visit func
 		ref := windows.RefTo(item)
 		ref.Resource = mapping.Resource.Resource
 		live, _ := fields.ObjectFrom(item.Object) // It came from JSON, so it encodes.
-		visit(engine.Subject{Ref: ref, Old: live})
+		visit(gitops.Subject{Ref: ref, Old: live})
 	}), mapping.Resource.GroupResource().String(), parts...)
 }
 
 func (g *gatherer) listOwners(ctx context.Context) {
 	for _, kind := range ownerKinds {
-		g.eachOf(ctx, kind, func(subject engine.Subject) {
+		g.eachOf(ctx, kind, func(subject gitops.Subject) {
 			found := owner{Object: subject.Old, ref: subject.Ref}
-			if management, _ := g.known.Resolve(ctx, subject); management != nil && management.Standing == ownership.Managed {
+			if management, _ := g.known.Resolve(ctx, subject); management != nil && management.Relation == ownership.Managed {
 				found.generator = management
 			}
 			g.owners = append(g.owners, found)
@@ -72,7 +72,7 @@ func (g *gatherer) listObjects(ctx context.Context) {
 		if kind == volumeClaims {
 			parts = append(parts, partVolumeClaims)
 		}
-		g.eachOf(ctx, kind, func(subject engine.Subject) { g.keepIfManaged(ctx, subject) }, parts...)
+		g.eachOf(ctx, kind, func(subject gitops.Subject) { g.keepIfManaged(ctx, subject) }, parts...)
 	}
 }
 
@@ -101,13 +101,13 @@ func (g *gatherer) managedKinds() []schema.GroupKind {
 	})
 }
 
-func (g *gatherer) keepIfManaged(ctx context.Context, subject engine.Subject) {
+func (g *gatherer) keepIfManaged(ctx context.Context, subject gitops.Subject) {
 	management, _ := g.live.Resolve(ctx, subject)
-	if management == nil || management.Standing != ownership.Managed {
+	if management == nil || management.Relation != ownership.Managed {
 		return
 	}
 	kept := object{
-		Subject: subject, management: management, reachesGuard: filter.MayBeManaged(g.guard.Config, engine.Write{Subject: subject}),
+		Subject: subject, management: management, reachesGuard: filter.MayBeManaged(g.guard.Config, gitops.Write{Subject: subject}),
 		autoscaler: g.known.Autoscaler(ctx, subject.Ref).Name, replicas: g.live.ReplicasOf(ctx, subject.Ref),
 	}
 	kept.trackedBy = g.trackingLabelOf(kept)

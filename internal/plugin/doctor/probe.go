@@ -20,7 +20,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/phrase"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 const (
@@ -72,7 +72,7 @@ func (g *gatherer) askGuardForFaults(ctx context.Context) {
 		g.addGap(gap{reason: fmt.Sprintf("the guard checks its policies in a dry run on its ConfigMap, which failed: %v", err)}, partConfigMap)
 	}
 	for _, warning := range g.warnings.take() {
-		if fault, isFault := strings.CutPrefix(warning, phrase.CannotUse); isFault && !strings.HasPrefix(fault, phrase.ConfigFile) {
+		if fault, isFault := strings.CutPrefix(warning, protocol.CannotUse); isFault && !strings.HasPrefix(fault, protocol.ConfigFile) {
 			g.guard.Faults = append(g.guard.Faults, fault)
 		}
 	}
@@ -118,7 +118,7 @@ func (g *gatherer) tryProbes(ctx context.Context) (reason string) {
 		g.warnings.take()
 		err := g.api.Patch(ctx, target, client.RawPatch(types.MergePatchType, []byte(probePatch)), client.DryRunAll, client.FieldOwner(probeManager))
 		objected := slices.ContainsFunc(g.warnings.take(), func(warning string) bool {
-			return strings.HasPrefix(warning, phrase.WouldDeny) || strings.HasPrefix(warning, phrase.EmergencyGroup)
+			return strings.HasPrefix(warning, protocol.WouldDeny) || strings.HasPrefix(warning, protocol.EmergencyGroup)
 		})
 		switch {
 		case objected:

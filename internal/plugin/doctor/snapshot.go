@@ -7,11 +7,11 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/explain"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 	"gitonly.dev/gitonly/internal/records"
 )
 
@@ -106,7 +106,7 @@ type owner struct {
 
 // object is one that an engine manages. Old is kept only where a check reads it.
 type object struct {
-	engine.Subject
+	gitops.Subject
 
 	management   *ownership.Management
 	reachesGuard bool

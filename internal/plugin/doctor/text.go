@@ -3,10 +3,10 @@ package doctor
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
-	"gitonly.dev/gitonly/internal/plain"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // mostShown keeps one setting that a thousand apps share from burying the rest.
@@ -20,7 +20,7 @@ func (r *Report) WriteText(out io.Writer) error {
 	statuses, severities := map[Status]int{}, map[Severity]int{}
 	for _, outcome := range r.Checks {
 		statuses[outcome.Status]++
-		findings := slices.DeleteFunc(slices.Clone(r.Findings), func(finding Finding) bool { return finding.ID != outcome.ID })
+		findings := slice.Where(r.Findings, func(finding Finding) bool { return finding.ID == outcome.ID })
 		if severities[outcome.Severity] += len(findings); len(findings) > 0 {
 			say("%s  %s", strings.ToUpper(string(outcome.Severity)), outcome.ID)
 			sayFindings(say, findings)

@@ -13,21 +13,21 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
-	"gitonly.dev/gitonly/internal/plugin/windows"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // Unmanaged is the standing of an object that no engine manages.
-const Unmanaged ownership.Standing = "unmanaged"
+const Unmanaged ownership.Relation = "unmanaged"
 
 // Explanation is what -o prints. Scripts rely on it: add fields, never change one.
 type Explanation struct {
 	Object   v1alpha1.ObjectRef `json:"object"`
-	Standing ownership.Standing `json:"standing"`
+	Standing ownership.Relation `json:"standing"`
 	Owner    *v1alpha1.OwnerRef `json:"owner,omitempty"`
 	Sources  []v1alpha1.Source  `json:"sources"`
 
@@ -100,17 +100,17 @@ func Object(ctx context.Context, api client.Client, source *catalog.Source, ref 
 	return e, nil
 }
 
-func read(ctx context.Context, api client.Client, source *catalog.Source, ref v1alpha1.ObjectRef) (engine.Subject, error) {
+func read(ctx context.Context, api client.Client, source *catalog.Source, ref v1alpha1.ObjectRef) (gitops.Subject, error) {
 	mapping, err := api.RESTMapper().RESTMapping(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}, ref.Version)
 	if err != nil {
-		return engine.Subject{}, err
+		return gitops.Subject{}, err
 	}
 	object, err := source.Read(ctx, mapping.Resource, ref.Namespace, ref.Name)
 	if err != nil {
-		return engine.Subject{}, err
+		return gitops.Subject{}, err
 	}
 	ref.Resource, ref.UID = mapping.Resource.Resource, types.UID(object.Get("metadata", "uid").Text())
-	return engine.Subject{Ref: ref, Old: object}, nil
+	return gitops.Subject{Ref: ref, Old: object}, nil
 }
 
 func (e *Explanation) note(format string, args ...any) {
@@ -170,15 +170,15 @@ func (e *Explanation) readRecords(ctx context.Context, api client.Reader) {
 	}
 }
 
-func (e *Explanation) describe(ctx context.Context, known ownership.Cluster, subject engine.Subject, management *ownership.Management) {
-	e.Standing, e.Owner, e.Sources = management.Standing, &management.Owner, append(e.Sources, management.Sources...)
+func (e *Explanation) describe(ctx context.Context, known ownership.Cluster, subject gitops.Subject, management *ownership.Management) {
+	e.Standing, e.Owner, e.Sources = management.Relation, &management.Owner, append(e.Sources, management.Sources...)
 	if why := filter.NeverSent(subject.Ref); why != "" {
 		e.note("This kind cannot be guarded or held: %s. Nothing denies a change to it, and the engine may undo one.", why)
 		return
 	}
 	inspector := NewInspector(known, subject, management, ChangesOn(e.Records, subject.Ref))
 	e.Deletion = inspector.Deletion(ctx)
-	if management.Standing == ownership.Container {
+	if management.Relation == ownership.Container {
 		return // Only its deletion is judged.
 	}
 
@@ -191,7 +191,7 @@ func (e *Explanation) describe(ctx context.Context, known ownership.Cluster, sub
 	leaves, cut := leavesOf(subject.Old)
 	for _, path := range leaves {
 		if field, judged := inspector.Field(ctx, path); judged {
-			if management.Standing != ownership.Managed {
+			if management.Relation != ownership.Managed {
 				field.InGit = No // The engine's traces outlive an orphan's manifest.
 			}
 			e.Fields = append(e.Fields, field)
@@ -204,7 +204,7 @@ func (e *Explanation) describe(ctx context.Context, known ownership.Cluster, sub
 	for _, fault := range inspector.Faults {
 		e.note("An ignore rule could not be used: %s.", fault)
 	}
-	if !filter.MayBeManaged(known.Config, engine.Write{Subject: subject}) {
+	if !filter.MayBeManaged(known.Config, gitops.Write{Subject: subject}) {
 		e.note("The object has no mark that the API server looks for, so its edits do not reach the guard. See kubectl gitonly doctor.")
 	}
 }

@@ -8,15 +8,18 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission"
-	"gitonly.dev/gitonly/internal/admission/review"
-	"gitonly.dev/gitonly/internal/classify"
-	"gitonly.dev/gitonly/internal/credential"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/jsonview"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/plain"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/admission/wire"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/declared"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/object/jsonview"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // InGit says whether Git sets a field.
@@ -30,7 +33,7 @@ const (
 	Assumed InGit = "assumed"
 )
 
-var inGit = map[classify.Certainty]InGit{classify.Declared: Yes, classify.Undeclared: No, classify.Assumed: Assumed}
+var inGit = map[declared.Certainty]InGit{declared.Yes: Yes, declared.No: No, declared.Assumed: Assumed}
 
 // Field is one field of a managed object.
 type Field struct {
@@ -52,24 +55,24 @@ const longestValue = 60
 
 // Inspector asks the guard's own Evaluate about edits that nobody has made.
 type Inspector struct {
-	engine.Subject
+	gitops.Subject
 
 	snapshot   admission.Snapshot
 	management *ownership.Management
-	git        *classify.Git
+	git        *declared.Fields
 	// held are the edits that windows have made, and that are still live.
-	held []hold.Edit
+	held []handedit.Edit
 	// Faults are the ignore rules that could not be used.
 	Faults []string
 }
 
 // NewInspector takes the changes that windows have recorded on the object.
-func NewInspector(known ownership.Cluster, subject engine.Subject, management *ownership.Management, records []*v1alpha1.Change) *Inspector {
-	outstanding := slices.DeleteFunc(slices.Clone(records), func(change *v1alpha1.Change) bool { return change.Outcome.Settled() })
+func NewInspector(known ownership.Cluster, subject gitops.Subject, management *ownership.Management, records []*v1alpha1.Change) *Inspector {
+	outstanding := slice.Without(records, func(change *v1alpha1.Change) bool { return change.Outcome.Settled() })
 	return &Inspector{
 		Subject: subject, snapshot: snapshotOf(known, records), management: management,
-		git:  classify.ReadGit(known.Resolver, subject, management, records),
-		held: hold.Net(subject.Old.Unstructured(), outstanding, nil),
+		git:  declared.Read(known.Resolver, subject, management, records),
+		held: handedit.Net(subject.Old.Unstructured(), outstanding, nil),
 	}
 }
 
@@ -79,12 +82,12 @@ func (i *Inspector) InGit(path fields.Path) InGit { return inGit[i.git.Declares(
 // Field classes a change of one field. It reports false for the server's bookkeeping and for a window's annotations.
 func (i *Inspector) Field(ctx context.Context, path fields.Path) (Field, bool) {
 	next, change := Edit(i.Old, path)
-	classed := i.class(ctx, review.Update, next)
+	classed := i.class(ctx, wire.Update, next)
 	if len(classed) == 0 {
 		return Field{}, false
 	}
 	field := Field{Path: path.String(), InGit: i.InGit(path), Class: classed[0].Class, IgnoredBy: classed[0].IgnoredBy}
-	secret := classify.IsSecretField(i.Ref, path)
+	secret := engines.IsSecretField(i.Ref, path)
 	if !secret {
 		field.Value = shown(path, change.Old.Raw())
 	}
@@ -105,14 +108,14 @@ func (i *Inspector) Field(ctx context.Context, path fields.Path) (Field, bool) {
 }
 
 // gitValue is JSON. It is empty if Git has no value for the field, or if the record does not show it.
-func gitValue(edit hold.Edit, path fields.Path) string {
+func gitValue(edit handedit.Edit, path fields.Path) string {
 	before := edit.Before
 	if first := edit.Changes[0]; first.Drifted {
-		before = hold.Decode(first.Evidence.GitValue)
+		before = handedit.Decode(first.Evidence.GitValue)
 	}
 	value, found := path[len(edit.Path):].Get(before)
 	encoded, err := jsonview.From(value)
-	if !found || err != nil || hold.Concealed(value) {
+	if !found || err != nil || handedit.Concealed(value) {
 		return ""
 	}
 	return encoded.Raw()
@@ -124,14 +127,14 @@ func shown(path fields.Path, json string) string {
 
 // Deletion classes the deletion of the whole object.
 func (i *Inspector) Deletion(ctx context.Context) v1alpha1.Class {
-	if classed := i.class(ctx, review.Delete, fields.NewObject(nil)); len(classed) > 0 {
+	if classed := i.class(ctx, wire.Delete, fields.NewObject(nil)); len(classed) > 0 {
 		return classed[0].Class
 	}
 	return ""
 }
 
 func (i *Inspector) class(ctx context.Context, operation string, next *fields.Object) []classify.Change {
-	plan, err := admission.Evaluate(ctx, admission.Validate, &review.Request{
+	plan, err := admission.Evaluate(ctx, admission.Validate, &wire.Request{
 		Operation: operation, User: somebody, FieldManager: "kubectl-edit", Object: i.Ref, Old: i.Old, New: next,
 	}, i.snapshot)
 	for _, fault := range append(plan.Classes.Faults, err) {

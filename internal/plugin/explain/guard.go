@@ -13,9 +13,9 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
-	"gitonly.dev/gitonly/internal/coverage"
-	"gitonly.dev/gitonly/internal/installs"
-	"gitonly.dev/gitonly/internal/phrase"
+	"gitonly.dev/gitonly/internal/admission/filter"
+	"gitonly.dev/gitonly/internal/gitops/installs"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 const usualNamespace = "gitonly-system"
@@ -68,7 +68,7 @@ func (g *Guard) findWebhooks(ctx context.Context, reader client.Reader) {
 	for i := range mutating.Items {
 		for _, webhook := range mutating.Items[i].Webhooks {
 			if webhook.Name == v1alpha1.MutatingWebhook {
-				g.Mutating, g.Alteration = true, coverage.Alteration(&mutating.Items[i])
+				g.Mutating, g.Alteration = true, filter.KnownAlteration(&mutating.Items[i])
 				servedBy(webhook.ClientConfig)
 			}
 		}
@@ -77,7 +77,7 @@ func (g *Guard) findWebhooks(ctx context.Context, reader client.Reader) {
 		for _, webhook := range validating.Items[i].Webhooks {
 			if webhook.Name == v1alpha1.ValidatingWebhook {
 				g.Validating, g.APIGroups = true, guardedGroups(webhook.Rules)
-				g.Alteration = cmp.Or(g.Alteration, coverage.Alteration(&validating.Items[i]))
+				g.Alteration = cmp.Or(g.Alteration, filter.KnownAlteration(&validating.Items[i]))
 				servedBy(webhook.ClientConfig)
 			}
 		}
@@ -119,14 +119,14 @@ func (g *Guard) findConfig(ctx context.Context, reader client.Reader) {
 			continue
 		}
 		g.Namespace, g.Name, g.Release = configMap.Namespace, configMap.Name, configMap.Labels["app.kubernetes.io/instance"]
-		content, present := configMap.Data[phrase.ConfigFile]
+		content, present := configMap.Data[protocol.ConfigFile]
 		if !present {
-			g.ConfigFault = fmt.Errorf("%s is missing", phrase.ConfigFile)
+			g.ConfigFault = fmt.Errorf("%s is missing", protocol.ConfigFile)
 			return
 		}
 		usable, faults := config.Salvage([]byte(content))
 		for _, fault := range faults {
-			g.Faults = append(g.Faults, phrase.Problem(phrase.ConfigFile+": "+fault.Error())+". "+fault.Consequence)
+			g.Faults = append(g.Faults, protocol.Problem(protocol.ConfigFile+": "+fault.Error())+". "+fault.Consequence)
 		}
 		g.Config, g.Configured = usable, true
 		return

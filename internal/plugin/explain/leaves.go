@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/jsonview"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/jsonview"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/jsonview"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/jsonview"
 )
 
 func parse(t *testing.T, text string) *fields.Object {

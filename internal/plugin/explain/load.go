@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // load fills the catalog as the guard does. Of a kind that the user may not list everywhere, it reads what concerns
 // the object. It returns the resources that are left unknown.
-func load(ctx context.Context, api client.Client, source *catalog.Source, known ownership.Cluster, subject engine.Subject) (unknown []string, err error) {
+func load(ctx context.Context, api client.Client, source *catalog.Source, known ownership.Cluster, subject gitops.Subject) (unknown []string, err error) {
 	var forbidden []catalog.Kind
 	for _, kind := range ownership.Kinds() {
 		if err := source.Load(ctx, known.Catalog, []catalog.Kind{kind}); apierrors.IsForbidden(err) {
@@ -42,7 +42,7 @@ func Served(api client.Client, kind catalog.Kind) bool {
 }
 
 // loadNearby reports whether it found all that matters of the kind.
-func loadNearby(ctx context.Context, api client.Client, known ownership.Cluster, kind catalog.Kind, subject engine.Subject) bool {
+func loadNearby(ctx context.Context, api client.Client, known ownership.Cluster, kind catalog.Kind, subject gitops.Subject) bool {
 	version := schema.GroupVersionKind{Group: kind.Group, Version: kind.Versions[0], Kind: kind.Kind}
 	add := func(item *unstructured.Unstructured) {
 		if object, err := fields.ObjectFrom(item.Object); err == nil {

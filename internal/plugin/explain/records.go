@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/plugin/windows"
-	"gitonly.dev/gitonly/internal/window/parts"
+	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/breakglass/parts"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // ReadRecords lists windows, the settled ones too, since they tell the guard what Git declares. A user who may not
@@ -48,8 +48,8 @@ func ChangesOn(records *windows.Records, object v1alpha1.ObjectRef) []*v1alpha1.
 }
 
 // windowsOver lists the open windows under which an object may be written, and the ended ones that left it unsettled.
-func windowsOver(records *windows.Records, subject engine.Subject, owner *v1alpha1.OwnerRef) []*windows.Window {
-	annotations := breakglass.AnnotationsOf(subject.Old)
+func windowsOver(records *windows.Records, subject gitops.Subject, owner *v1alpha1.OwnerRef) []*windows.Window {
+	annotations := annotation.Of(subject.Old)
 	var found []*windows.Window
 	for _, window := range records.Windows {
 		matters := window.Covers(subject.Ref, owner)

@@ -11,10 +11,10 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/fields"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/window"
-	"gitonly.dev/gitonly/internal/window/hold"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
 )
 
 // somebody stands for any person. The default identities take this user for one, whatever the cluster's are.
@@ -31,22 +31,22 @@ func snapshotOf(known ownership.Cluster, changes []*v1alpha1.Change) admission.S
 		Windows:         pastChanges(changes),
 		Authorize:       func(context.Context, actor.User, string, string) (bool, error) { return false, nil },
 		// With no hasher at all, any value would pass for the undoing of a concealed change.
-		Hasher: hold.NewHasher(nil),
+		Hasher: handedit.NewHasher(nil),
 	}
 }
 
 // pastChanges shows the recorded changes, which tell what Git declares, as those of one window that has ended.
 type pastChanges []*v1alpha1.Change
 
-func (p pastChanges) Cached(object v1alpha1.ObjectRef, now time.Time) window.View {
+func (p pastChanges) Cached(object v1alpha1.ObjectRef, now time.Time) breakglass.View {
 	record := &v1alpha1.BreakGlass{}
 	for _, change := range p {
 		record.Status.Changes = append(record.Status.Changes, *change)
 	}
-	return window.View{Object: object, Now: now, Records: []*v1alpha1.BreakGlass{record}}
+	return breakglass.View{Object: object, Now: now, Records: []*v1alpha1.BreakGlass{record}}
 }
 
-func (pastChanges) Refresh(_ context.Context, cached window.View) (window.View, error) {
+func (pastChanges) Refresh(_ context.Context, cached breakglass.View) (breakglass.View, error) {
 	return cached, nil
 }
 

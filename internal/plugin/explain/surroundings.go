@@ -8,14 +8,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/engine"
-	"gitonly.dev/gitonly/internal/ownership"
-	"gitonly.dev/gitonly/internal/ownership/catalog"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 )
 
 // Surroundings reads the objects that a verdict on a subject rests on, as far as the user may: its owner, its
 // Namespace, its autoscaler, its CRD, and the windows that concern it.
-func Surroundings(ctx context.Context, api client.Client, source *catalog.Source, subject engine.Subject) (ownership.Cluster, []map[string]any, error) {
+func Surroundings(ctx context.Context, api client.Client, source *catalog.Source, subject gitops.Subject) (ownership.Cluster, []map[string]any, error) {
 	known := ownership.New(catalog.New(), FindGuard(ctx, api).Config, source)
 	if _, err := load(ctx, api, source, known, subject); err != nil {
 		return known, nil, err

@@ -1,0 +1,89 @@
+package argocd
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/jsonview"
+)
+
+// stepWaiting is the state of an Application whose turn in a RollingSync has yet to come.
+const stepWaiting = "Waiting"
+
+func syncsByItself(app *fields.Object) bool {
+	automated := app.Get("spec", "syncPolicy", "automated")
+	return automated != nil && automated.Get("enabled").Raw() != "false"
+}
+
+func hasEnded(state *jsonview.Value) bool {
+	return slices.Contains([]string{"Succeeded", "Failed", "Error"}, state.Get("phase").Text())
+}
+
+// StopRollback implements gitops.SyncDropper. It removes the operation, because Argo CD does not even terminate one
+// while a sync window blocks it. A rollback runs no hooks, so there is nothing to clean up.
+func (Engine) StopRollback(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any) (found bool) {
+	if isFor(app.Get("operation"), rollback) {
+		delete(next, "operation")
+		found = true
+	}
+	if state := app.At(operationState); isFor(state.Get("operation"), rollback) && (!hasEnded(state) || isDryRun(state.Get("operation")) || syncsByItself(app)) {
+		operationState.Remove(next)
+		found = true
+	}
+	return found
+}
+
+// Resume implements gitops.SyncDropper.
+func (e Engine) Resume(app *fields.Object, next map[string]any) {
+	compared, state := app.Get("status", "sync"), app.At(operationState)
+	isBehind := compared.Get("status").Text() != "Synced" && commitIn(compared) != commitIn(state.Get("syncResult"))
+	if isBehind && syncsByItself(app) && app.Get("operation") == nil {
+		operationState.Remove(next)
+	}
+	e.Recompare(next)
+}
+
+// CompleteSync implements gitops.SyncDropper.
+func (Engine) CompleteSync(write gitops.Write, next map[string]any) {
+	sync := write.New.Get("operation", "sync")
+	if sync.Get("autoHealAttemptsCount") != nil && commitIn(sync) != commitIn(write.Old.At(operationState).Get("syncResult")) {
+		fields.Of("operation", "sync", "autoHealAttemptsCount").Remove(next)
+		fields.Of("operation", "sync", "resources").Remove(next)
+	}
+}
+
+// Generator implements gitops.SyncDropper.
+func (Engine) Generator(app *fields.Object) (v1alpha1.ObjectRef, bool) {
+	for parent := range app.Get("metadata", "ownerReferences").Items() {
+		if parent.Get("kind").Text() == kindApplicationSet {
+			return v1alpha1.ObjectRef{
+				Group: group, Version: "v1alpha1", Kind: kindApplicationSet, Namespace: app.Get("metadata", "namespace").Text(),
+				Name: parent.Get("name").Text(), UID: types.UID(parent.Get("uid").Text()),
+			}, true
+		}
+	}
+	return v1alpha1.ObjectRef{}, false
+}
+
+// RollOutAgain implements gitops.SyncDropper. RollingSync syncs an Application once for each revision, and does not notice
+// a rollback. An Application that is Waiting again is synced in its turn, so no commit skips an earlier step.
+func (Engine) RollOutAgain(set *fields.Object, name string, next map[string]any) {
+	if !rollsOutInSteps(set) {
+		return
+	}
+	listed, _ := fields.Of("status", "applicationStatus").Get(next)
+	entries, _ := listed.([]any)
+	for _, item := range entries {
+		if entry, _ := item.(map[string]any); entry["application"] == name && entry["status"] != stepWaiting {
+			entry["status"], entry["message"] = stepWaiting, "A rollback by gitonly has ended, so the Application needs a sync"
+		}
+	}
+}
+
+func rollsOutInSteps(set *fields.Object) bool {
+	return set.Get("spec", "strategy", "type").Text() == "RollingSync"
+}

@@ -1,0 +1,32 @@
+package argocd
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
+)
+
+func TestOnlyAnAutomatedSyncThatTheGuardStoppedIsRepeated(t *testing.T) {
+	const stopped = `{metadata: {}, spec: {syncPolicy: {automated: {}}}, status: {sync: {revision: a}, operationState: {phase: Failed,
+  message: 'failed calling webhook "validate.gitonly.dev"', operation: {initiatedBy: {automated: true}, sync: {revision: a}}}}}`
+	for name, test := range map[string]struct {
+		from, to string
+		repeated bool
+	}{
+		"stopped":          {repeated: true},
+		"another webhook":  {from: "validate.gitonly.dev", to: "policy.example.com"},
+		"a person's sync":  {from: "{automated: true}", to: "{username: dev}"},
+		"a newer commit":   {from: "status: {sync: {revision: a}", to: "status: {sync: {revision: b}"},
+		"auto-sync is off": {from: "automated: {}", to: "automated: {enabled: false}"},
+		"a sync runs":      {from: "metadata: {}", to: "metadata: {}, operation: {sync: {}}"},
+		"paused":           {from: "metadata: {}", to: "metadata: {annotations: {gitonly.dev/paused-until: soon}}"},
+	} {
+		next := map[string]any{}
+		Engine{}.Retry(fieldstest.YAML(t, strings.Replace(stopped, test.from, test.to, 1)), next, time.Now())
+		if (next["operation"] != nil) != test.repeated {
+			t.Errorf("%s: the Application gets %v", name, next)
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package flux
+
+import (
+	"cmp"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/slice"
+)
+
+// Contents implements gitops.Rollbacker. Helm always deletes what a chart no longer has.
+func (Engine) Contents(owner *fields.Object) gitops.Contents {
+	spec, inventory, isRelease := owner.Get("spec"), owner.Get("status", "inventory"), owner.Get("kind").Text() == kindHelmRelease
+	contents := gitops.Contents{Listed: inventory != nil, Prunes: isRelease || spec.Get("prune").IsTrue(), Local: spec.Get("kubeConfig") == nil}
+	if isRelease {
+		contents.Namespaces = []string{cmp.Or(spec.Get("targetNamespace").Text(), owner.Get("metadata", "namespace").Text())}
+	}
+	for entry := range inventory.Get("entries").Items() {
+		if key, ok := parseInventoryID(entry.Get("id").Text()); ok {
+			object := v1alpha1.ObjectRef{Group: key.Group, Version: entry.Get("v").Text(), Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+			contents.Objects, contents.Namespaces = append(contents.Objects, object), append(contents.Namespaces, object.HomeNamespace())
+		}
+	}
+	contents.Namespaces = slice.SortedSet(contents.Namespaces)
+	return contents
+}
+
+// Treats implements gitops.Rollbacker.
+func (e Engine) Treats(owner v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool) {
+	key, value := e.KeepMark(owner)
+	if owner.Kind == kindHelmRelease {
+		return e.RunsAsHook(object), object.Annotation(key) == value
+	}
+	return false, says(object, key, value) || says(object, keyReconcile, "disabled") || says(object, keySSA, "Ignore")
+}
+
+// KeepMark implements gitops.Pinner.
+func (Engine) KeepMark(owner v1alpha1.OwnerRef) (key, value string) {
+	if owner.Kind == kindHelmRelease {
+		return "helm.sh/resource-policy", "keep"
+	}
+	return kustomizeGroup + "/prune", "disabled"
+}
+
+// HasCaughtUp implements gitops.Pinner. A HelmRelease waits for its chart by itself, while a source goes on offering what it fetched last.
+func (Engine) HasCaughtUp(pinned *fields.Object) bool {
+	ready := readyCondition(pinned)
+	return pinned.Get("kind").Text() == kindHelmRelease ||
+		ready.Get("status").Text() == "True" && ready.Get("observedGeneration").Raw() == pinned.Get("metadata", "generation").Raw()
+}
+
+// SourceRef names the source that a Kustomization or a HelmRelease deploys from.
+func SourceRef(owner *fields.Object) v1alpha1.ObjectRef {
+	key := sourceKeyOf(owner)
+	return v1alpha1.ObjectRef{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+}
+
+// SourceAt is where an owner's manifests come from, at a revision that a rollback names.
+func SourceAt(owner, source *fields.Object, revision string) v1alpha1.Source {
+	at, spec := SourceOf(source), owner.Get("spec")
+	// A HelmRelease's history has only the start of a commit.
+	if fetched := hashIn(source.Get("status", "artifact", "revision").Text()); gitops.NamesRevision(revision, fetched) {
+		revision = fetched
+	}
+	if at.Revision = revision; owner.Get("kind").Text() != kindHelmRelease {
+		at.Path = cmp.Or(spec.Get("path").Text(), "./")
+		return at
+	}
+	at.Chart, at.Helm = cmp.Or(spec.Get("chart", "spec", "chart").Text(), SourceRef(owner).Name), HelmSourceOf(owner)
+	at.Helm.Version = revision
+	return at
+}

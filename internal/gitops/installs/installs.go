@@ -1,0 +1,119 @@
+// Package installs finds the namespaces in which Argo CD and Flux run.
+//
+// A tenant can give a ServiceAccount any name, but cannot give it a right in every namespace. So an account counts if it has
+// an engine's name and may update that engine's owners everywhere. Whoever may do that can deploy anything already.
+// The chart's template gitonly.isFoundEngine asks the same.
+package installs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/text/wildcard"
+)
+
+// A binding may be made a moment before its role, so a no is not believed for long.
+const noLasts, yesLasts = 2 * time.Second, time.Minute
+
+// sign is how one of an engine's controllers shows.
+type sign struct {
+	account, group, resource string
+	namespaces               func(*config.Config) *[]string
+}
+
+func ofArgoCD(settings *config.Config) *[]string { return &settings.ArgoCD.Namespaces }
+func ofFlux(settings *config.Config) *[]string   { return &settings.Flux.Namespaces }
+
+var signs = []sign{
+	{"*argocd-application-controller", "argoproj.io", "applications", ofArgoCD},
+	{"kustomize-controller", "kustomize.toolkit.fluxcd.io", "kustomizations", ofFlux},
+	{"helm-controller", "helm.toolkit.fluxcd.io", "helmreleases", ofFlux},
+}
+
+// Finder remembers the API server's answers. It is not safe for concurrent use.
+type Finder struct {
+	// Client asks for the reviews.
+	Client client.Writer
+
+	answers map[string]answer
+}
+
+type answer struct {
+	allowed bool
+	until   time.Time
+}
+
+// Complete returns a copy of the settings, with the namespaces that they lack. If a review fails, its last answer stands.
+func (f *Finder) Complete(ctx context.Context, bindings client.Reader, settings *config.Config) (*config.Config, error) {
+	var list rbacv1.ClusterRoleBindingList
+	if err := bindings.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return settings, fmt.Errorf("looking for the engines' accounts: %w", err)
+	}
+	var accounts []string
+	for i := range list.Items {
+		for _, subject := range list.Items[i].Subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind {
+				subject.Name = serviceaccount.MakeUsername(subject.Namespace, subject.Name)
+			}
+			if strings.HasSuffix(subject.Name, "-controller") {
+				accounts = append(accounts, subject.Name)
+			}
+		}
+	}
+	slices.Sort(accounts)
+
+	completed, failure := *settings, error(nil)
+	for _, account := range slices.Compact(accounts) {
+		namespace, name, err := serviceaccount.SplitUsername(account)
+		at := slices.IndexFunc(signs, func(s sign) bool { return wildcard.Match(s.account, name) })
+		if err != nil || at < 0 || slices.Contains(*signs[at].namespaces(&completed), namespace) {
+			continue
+		}
+		if err := f.ask(ctx, account, namespace, signs[at]); err != nil {
+			failure = fmt.Errorf("asking whether %s is an engine: %w", account, err)
+		}
+		if known := signs[at].namespaces(&completed); f.answers[account].allowed {
+			*known = append(slices.Clip(*known), namespace)
+		}
+	}
+	return &completed, failure
+}
+
+func (f *Finder) ask(ctx context.Context, account, namespace string, s sign) error {
+	if time.Now().Before(f.answers[account].until) {
+		return nil
+	}
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: account, Groups: serviceaccount.MakeGroupNames(namespace),
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: s.group, Resource: s.resource, Verb: "update"},
+	}}
+	if err := f.Client.Create(ctx, review); err != nil {
+		return err
+	}
+	lasts := noLasts
+	if review.Status.Allowed {
+		lasts = yesLasts
+	}
+	if f.answers == nil {
+		f.answers = map[string]answer{}
+	}
+	f.answers[account] = answer{review.Status.Allowed, time.Now().Add(lasts)}
+	return nil
+}
+
+// OnlySubjects is the transform of a cache of ClusterRoleBindings.
+func OnlySubjects(object any) (any, error) {
+	if binding, isBinding := object.(*rbacv1.ClusterRoleBinding); isBinding {
+		binding.ManagedFields, binding.Annotations, binding.Labels = nil, nil, nil
+	}
+	return object, nil
+}

@@ -1,0 +1,145 @@
+package gitops
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+)
+
+// Owner is the digest of an Application, ApplicationSet, Kustomization or HelmRelease.
+type Owner struct {
+	Engine Engine
+	Ref    v1alpha1.OwnerRef
+	// Local is set if the owner deploys to this cluster. A hub's other owners list objects of the same names.
+	Local bool
+	// Complete is set if absence from the inventory proves that Git has dropped an object.
+	Complete bool
+	// Revision changes whenever the desired state does.
+	Revision string
+	// Commit is the revision, as the engine names it, that it is applying or has last compared. It may be empty.
+	Commit string
+	// Applied is set if the engine has applied Commit, or found nothing to apply.
+	Applied bool
+	// Syncing is set while a sync runs. Commit may then be older than the one that was last compared.
+	Syncing bool
+	// ComparedAt is when the engine last compared the cluster with Git.
+	ComparedAt time.Time
+	// Failure is one word for why the last sync failed, or empty. The engine's message is not kept, since it can quote a Secret.
+	Failure string
+	// Stop is set if it was the guard that made the last sync fail.
+	Stop        Stop
+	Terminating bool
+	// Detail is the engine's own.
+	Detail any
+
+	inventory  []item
+	namespaces []string
+	// clusterScoped has the home namespaces of the cluster-scoped objects.
+	clusterScoped []string
+	samples       []catalog.Key
+	groups        []string
+	// crds are kept only for an owner that is not known to be local.
+	crds []catalog.Topic
+}
+
+// Listing is what an owner's inventory says of an object.
+type Listing uint8
+
+// The listings.
+const (
+	Unlisted Listing = iota
+	// Dropped is proof that Git no longer has the object.
+	Dropped
+	// Undecided is tracked by an owner that cannot reach Git.
+	Undecided
+	// Declared is in Git, and may differ from it.
+	Declared
+	// Corrected is in Git, and the engine overwrites any drift as a matter of course.
+	Corrected
+	// Synced is in Git, and was found equal to it.
+	Synced
+)
+
+// InGit reports whether Git has the object.
+func (l Listing) InGit() bool { return l >= Declared }
+
+// InSync reports whether the fields that Git sets can be taken to have Git's values.
+func (l Listing) InSync() bool { return l >= Corrected }
+
+// item keeps a hash in place of names, so that a quarter of a million fit in a few MiB.
+type item struct {
+	topic   catalog.Topic
+	listing Listing
+}
+
+type contentsOf struct{ namespace string }
+
+// ContentsOf is the topic of the owners that have objects in a namespace.
+func ContentsOf(namespace string) catalog.Topic { return catalog.TopicOf(contentsOf{namespace}) }
+
+// SetInventory must be called before the owner is shared.
+func (o *Owner) SetInventory(listings map[catalog.Key]Listing) {
+	o.inventory = make([]item, 0, len(listings))
+	for key, listing := range listings {
+		o.inventory = append(o.inventory, item{catalog.TopicOf(key), listing})
+		if listing >= Undecided && key.Namespace != "" && !slices.Contains(o.namespaces, key.Namespace) {
+			o.namespaces = append(o.namespaces, key.Namespace)
+		}
+		if listing >= Undecided && key.Namespace == "" {
+			o.noteClusterScoped(key)
+		}
+		if listing.InGit() {
+			o.noteForLookup(key)
+		}
+	}
+	slices.SortFunc(o.inventory, func(a, b item) int { return cmp.Compare(a.topic, b.topic) })
+}
+
+// Lists looks an object up in the inventory. A nil owner lists nothing.
+func (o *Owner) Lists(object v1alpha1.ObjectRef) Listing {
+	if o == nil {
+		return Unlisted
+	}
+	key := catalog.KeyOf(object)
+	listing := o.lists(key)
+	// Many charts give a cluster-scoped object a namespace, which then shows in a HelmRelease's inventory.
+	for i := 0; listing == Unlisted && object.Namespace == "" && i < len(o.namespaces); i++ {
+		key.Namespace = o.namespaces[i]
+		listing = o.lists(key)
+	}
+	return listing
+}
+
+func (o *Owner) lists(key catalog.Key) Listing {
+	i, found := slices.BinarySearchFunc(o.inventory, catalog.TopicOf(key), func(a item, topic catalog.Topic) int {
+		return cmp.Compare(a.topic, topic)
+	})
+	if !found {
+		return Unlisted
+	}
+	return o.inventory[i].listing
+}
+
+// Topics lets the catalog find a local owner by an object that it declares, or by that object's namespace.
+func (o *Owner) Topics() []catalog.Topic {
+	var topics []catalog.Topic
+	if o.Stop != NotStopped {
+		topics = append(topics, Stopped)
+	}
+	if !o.Local {
+		return append(topics, o.unconfirmedTopics()...)
+	}
+	topics = slices.Grow(topics, len(o.inventory)+len(o.namespaces))
+	for _, item := range o.inventory {
+		if item.listing.InGit() {
+			topics = append(topics, item.topic)
+		}
+	}
+	for _, namespace := range o.namespaces {
+		topics = append(topics, ContentsOf(namespace))
+	}
+	return topics
+}

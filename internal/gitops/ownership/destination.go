@@ -1,0 +1,111 @@
+package ownership
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+)
+
+// An owner may know this cluster by another name or URL, which only a Secret resolves. That does not matter for
+// a marked object. CRDs and Namespaces have no mark, so the owner's other objects must show that it deploys here.
+
+// mostSampleReads bounds the work on a hub, where hundreds of owners list a namespace of the same name.
+const mostSampleReads = 8
+
+// ReadLive reads an object whose reference has its resource and version.
+func (r Resolver) ReadLive(ctx context.Context, ref v1alpha1.ObjectRef) (gitops.Subject, error) {
+	live, err := r.Reader.Read(ctx, schema.GroupVersionResource{Group: ref.Group, Version: ref.Version, Resource: ref.Resource}, ref.Namespace, ref.Name)
+	return gitops.Subject{Ref: ref, Old: live}, err
+}
+
+// sampler reads each sample once, and no more than mostSampleReads of them.
+type sampler struct {
+	Resolver
+
+	read map[v1alpha1.ObjectRef]sampled
+}
+
+// sampled says whose mark a sample has. known is false if it could not be read.
+type sampled struct {
+	owner *gitops.Owner
+	known bool
+}
+
+func (s *sampler) ownerOf(ctx context.Context, ref v1alpha1.ObjectRef) sampled {
+	found, done := s.read[ref]
+	if done || s.Reader == nil || len(s.read) == mostSampleReads {
+		return found
+	}
+	subject, err := s.ReadLive(ctx, ref)
+	if found.known = err == nil || apierrors.IsNotFound(err); err == nil {
+		found.owner = s.listingOwner(subject)
+	}
+	s.read[ref] = found
+	return found
+}
+
+// listingOwner is the owner that an object's mark names, if it has the object in Git.
+func (r Resolver) listingOwner(subject gitops.Subject) *gitops.Owner {
+	for _, adapter := range r.Engines {
+		for _, claim := range adapter.Claims(r.View, subject) {
+			if owner := r.cachedOwner(claim); owner.Lists(subject.Ref).InGit() {
+				return owner
+			}
+		}
+	}
+	return nil
+}
+
+func (r Resolver) sortedAbout(topic catalog.Topic) []*gitops.Owner {
+	owners := catalog.About[*gitops.Owner](r.Catalog, topic)
+	slices.SortFunc(owners, byName)
+	return owners
+}
+
+// unconfirmedOwnerIn finds an owner that is not known to be local, but whose mark is on an object in this namespace.
+func (r Resolver) unconfirmedOwnerIn(ctx context.Context, namespace string) *gitops.Owner {
+	samples := sampler{r, map[v1alpha1.ObjectRef]sampled{}}
+	for _, candidate := range r.sortedAbout(gitops.MayDeployTo(namespace)) {
+		for _, sample := range candidate.Samples() {
+			if sample.Namespace != namespace {
+				continue
+			}
+			if owner := samples.ownerOf(ctx, sample).owner; owner != nil {
+				return owner
+			}
+		}
+	}
+	return nil
+}
+
+// unconfirmedOwnerOfCRD finds an owner that is not known to be local, but lists a CRD that its engine has written here.
+// An owner whose sample is absent here, or another's, deploys elsewhere.
+func (r Resolver) unconfirmedOwnerOfCRD(ctx context.Context, subject gitops.Subject) *gitops.Owner {
+	if !catalog.CRDs.Is(subject.Ref) || len(subject.Old.Managers()) == 0 {
+		return nil
+	}
+	var unrefuted *gitops.Owner
+	samples := sampler{r, map[v1alpha1.ObjectRef]sampled{}}
+	for _, candidate := range r.sortedAbout(gitops.MayDeclare(catalog.KeyOf(subject.Ref))) {
+		if !gitops.WrittenBy(candidate.Engine, subject.Old) {
+			continue
+		}
+		var found sampled
+		if own := candidate.Samples(); len(own) > 0 {
+			found = samples.ownerOf(ctx, own[0])
+		}
+		if found.owner != nil && found.owner.Ref == candidate.Ref {
+			return candidate
+		}
+		if !found.known && unrefuted == nil {
+			unrefuted = candidate
+		}
+	}
+	return unrefuted
+}

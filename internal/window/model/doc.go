@@ -1,3 +1,0 @@
-// Package model has only tests. They play random incidents through admission.Evaluate and window.Apply,
-// against a model of the API server and of each engine, and compare the records with what truly happened.
-package model
