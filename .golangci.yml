@@ -10,6 +10,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - dupword
     - durationcheck
     - errname
@@ -36,6 +37,36 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    # Each rule lists the folders that must not import the one that it is named after. docs/dev/architecture.md has the order.
+    depguard:
+      rules:
+        object:
+          files: ["${base-path}/api/**", "**/internal/{text,slice,evallimit,version}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/object}]
+        gitops:
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/gitops}]
+        actor:
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/actor}]
+        breakglass:
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/breakglass}]
+        protocol:
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/protocol}]
+        records:
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/records}]
+        admission:
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/admission}]
+        guard:
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records,admission,plugin}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/guard}]
+        plugin:
+          files: ["${base-path}/{api,config,webhook}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records,admission,guard}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/plugin}]
     errcheck:
       exclude-functions:
         - fmt.Fprint

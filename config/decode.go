@@ -73,7 +73,7 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, at path) (usable
 		if fault, named := errors.AsType[SettingError](err); named {
 			return d.reject(at, fault)
 		}
-		return d.reject(at, SettingError{Line: node.Line, Cause: errors.New("must be " + shapeOf(target)), DependsOnRelease: true})
+		return d.reject(at, SettingError{Line: node.Line, Cause: errors.New("must be " + shapeOf(target))})
 	}
 	if !d.check(node, value.Elem(), at) {
 		return false
@@ -116,7 +116,7 @@ func (d *decoder) decodeMap(node *yaml.Node, target reflect.Value, at path) (usa
 		} else if field := fieldFor(target, key); field.IsValid() {
 			usable = d.decode(&child, field, at.to(key)) && usable
 		} else {
-			usable = d.reject(at.to(key), SettingError{Line: lineOfKey(node, key), Cause: fmt.Errorf("unknown key %q", key), UnknownKey: true, DependsOnRelease: true})
+			usable = d.reject(at.to(key), SettingError{Line: lineOfKey(node, key), Cause: fmt.Errorf("unknown key %q", key), UnknownKey: true})
 		}
 	}
 	return usable && d.check(node, target, at)
@@ -131,7 +131,7 @@ func (d *decoder) check(node *yaml.Node, value reflect.Value, at path) (usable b
 		if rule.key != "" {
 			at = at.to(rule.key)
 		}
-		return d.reject(at, SettingError{Line: node.Line, Cause: err, DependsOnRelease: rule.dependsOnRelease})
+		return d.reject(at, SettingError{Line: node.Line, Cause: err})
 	}
 	return true
 }

@@ -18,8 +18,6 @@ type SettingError struct {
 	Consequence string
 	// UnknownKey is set for a key that this release does not have.
 	UnknownKey bool
-	// DependsOnRelease is set if an earlier or a later release could accept the setting.
-	DependsOnRelease bool
 
 	// entry is the innermost list entry that holds the setting, if there is one.
 	entry string

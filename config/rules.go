@@ -10,19 +10,18 @@ import (
 type rule struct {
 	check func(value any) error
 	// key is the field that a fault is about, where the setting is a struct.
-	key              string
-	dependsOnRelease bool
+	key string
 }
 
 // rules are found by a setting's path, with * for the index of a list entry.
 var rules = map[string]rule{
-	"apiVersion":                   {check: is(Default().APIVersion), dependsOnRelease: true},
-	"kind":                         {check: is(Default().Kind), dependsOnRelease: true},
+	"apiVersion":                   {check: is(Default().APIVersion)},
+	"kind":                         {check: is(Default().Kind)},
 	"audit.maxEntries":             {check: typed(atLeastOne)},
 	"audit.maxWindows":             {check: typed(atLeastOne)},
-	"identities.engines.*":         {check: typed(checkIdentity), dependsOnRelease: true},
-	"identities.controllers.*":     {check: typed(checkIdentity), dependsOnRelease: true},
-	"identities.people.*":          {check: typed(checkIdentity), dependsOnRelease: true},
+	"identities.engines.*":         {check: typed(checkIdentity)},
+	"identities.controllers.*":     {check: typed(checkIdentity)},
+	"identities.people.*":          {check: typed(checkIdentity)},
 	"ignore.*":                     {check: typed(hasKind), key: "kind"},
 	"ignore.*.jsonPointers.*":      {check: typed(ignore.CheckPointer)},
 	"ignore.*.jqPathExpressions.*": {check: typed(ignore.CheckJQ)},

@@ -98,10 +98,9 @@ func oneOf[T ~string](text string, choices ...T) (T, error) {
 	return "", fmt.Errorf("%q is not one of %v", text, choices)
 }
 
-// badChoice depends on the release, since a later one can have more choices.
 func badChoice(node *yaml.Node, setting string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return SettingError{Line: node.Line, Setting: setting, Cause: err, DependsOnRelease: true}
+	return SettingError{Line: node.Line, Setting: setting, Cause: err}
 }

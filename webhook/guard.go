@@ -54,7 +54,7 @@ func (g *guard) configure(ctx context.Context, settings *config.Config, options 
 	}
 	cluster := ownership.New(g.catalog, settings, g.reader)
 	g.configured.Store(&admission.Snapshot{
-		Cluster: cluster, Directory: actor.NewDirectory(settings, cluster.Engines), Filter: filter.New(settings, g.namespace, g.name),
+		Cluster: cluster, Directory: actor.NewDirectory(settings), Filter: filter.New(settings, g.namespace, g.name),
 		Policy: compiled, CustomRules: crdrules.NewRules(g.reader), Pods: pods.NewCache(),
 	})
 	return nil

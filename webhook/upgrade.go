@@ -5,6 +5,7 @@ import (
 	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/guard/settings"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 const versionLabel = "app.kubernetes.io/version"
@@ -15,11 +16,15 @@ func (g *guard) vetOwnSettings(request *wire.Request, snapshot admission.Snapsho
 	if request.Operation != wire.Update || !snapshot.Filter.IsOwnConfig(request.Object) {
 		return "", nil
 	}
-	return settings.Vet(settings.Update{
+	update := settings.Update{
 		Old: filesOf(request.Old), New: filesOf(request.New),
 		ForAnotherRelease: request.New.Label(versionLabel) != g.chartVersion,
 		MustPass:          request.User.InGroup(snapshot.Cluster.Config.Identities.EmergencyGroup),
-	})
+	}
+	if denial, warnings = settings.Vet(update); request.DryRun && protocol.IsPlugin(request.FieldManager) {
+		warnings = []string{settings.Reply(update).Warning()}
+	}
+	return denial, warnings
 }
 
 func filesOf(configMap *fields.Object) settings.Files {

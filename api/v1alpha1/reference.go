@@ -130,3 +130,17 @@ func OriginalName(name string) string { return name[strings.LastIndex(name, ".")
 
 // IsSecret reports whether the object's data must never be shown.
 func (o ObjectRef) IsSecret() bool { return o.Group == "" && o.Kind == "Secret" }
+
+// SameName reports whether two references name the same object, or one that has replaced it.
+func (o ObjectRef) SameName(other ObjectRef) bool {
+	return o.Name == other.Name && o.Namespace == other.Namespace && o.Kind == other.Kind && o.Group == other.Group
+}
+
+// TypeAndName names the object as kubectl takes it.
+func (o ObjectRef) TypeAndName() string {
+	kind := strings.ToLower(o.Kind)
+	if strings.Contains(o.Group, ".") {
+		kind += "." + o.Group
+	}
+	return kind + "/" + o.Name
+}

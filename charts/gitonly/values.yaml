@@ -94,8 +94,6 @@ rbac:
   pause: true
   # More API groups whose objects the guard may get, such as argoproj.io.
   readGroups: []
-  # The same as readGroups. Both lists count.
-  scaleGroups: []
 
 image:
   # No image is published: push your own with `make image REGISTRY=...`, and name it here.

@@ -13,6 +13,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The same ways to log in as kubectl.
 
 	"gitonly.dev/gitonly/internal/plugin/cli"
+	"gitonly.dev/gitonly/internal/plugin/session"
 )
 
 func main() {
@@ -20,5 +21,5 @@ func main() {
 	// A second interrupt ends a verb that is blocked on a pipe or a prompt.
 	context.AfterFunc(ctx, stop)
 	streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
-	os.Exit(cli.Run(ctx, os.Args, cli.Environment{IOStreams: streams, CanAsk: printers.IsTerminal(os.Stdin), Now: time.Now}))
+	os.Exit(cli.Run(ctx, os.Args, session.Environment{IOStreams: streams, CanAsk: printers.IsTerminal(os.Stdin), Now: time.Now}))
 }

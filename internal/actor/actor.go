@@ -7,6 +7,7 @@ import (
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/text/wildcard"
 )
@@ -55,19 +56,17 @@ type Directory struct {
 	engines, ui []string
 	// localControllers are the engines' accounts in their own namespaces.
 	localControllers []string
-	adapters         []gitops.Engine
 }
 
 // NewDirectory combines the built-in identities with the configured ones.
-func NewDirectory(settings *config.Config, adapters []gitops.Engine) *Directory {
-	directory := &Directory{identities: settings.Identities, adapters: adapters, engines: slices.Clone(settings.Identities.Engines)}
-	for _, adapter := range adapters {
-		controllers, ui := adapter.Identities(settings)
-		directory.engines = append(directory.engines, controllers...)
-		directory.ui = append(directory.ui, ui...)
+func NewDirectory(settings *config.Config) *Directory {
+	directory := &Directory{identities: settings.Identities, engines: slices.Clone(settings.Identities.Engines)}
+	for _, engine := range engines.All {
+		namespaces := *engine.Namespaces(settings)
+		controllers, ui := engine.Identities(namespaces)
+		directory.engines, directory.ui = append(directory.engines, controllers...), append(directory.ui, ui...)
+		directory.localControllers = append(directory.localControllers, gitops.Accounts(namespaces, "*")...)
 	}
-	directory.localControllers = slices.Concat(
-		gitops.Accounts(settings.ArgoCD.Namespaces, "*"), gitops.Accounts(settings.Flux.Namespaces, "*"))
 	return directory
 }
 
@@ -81,7 +80,7 @@ func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor
 	case user.IsOneOf(d.identities.People):
 	case user.IsOneOf(d.engines) || user.Name == impersonated && impersonated != "":
 		// A hub's UI, and one that impersonates, write with the engine's own account.
-		if actor.UI = gitops.RoleAmong(d.adapters, fieldManager) == gitops.UI; !actor.UI {
+		if actor.UI = engines.Role(fieldManager) == gitops.UI; !actor.UI {
 			actor.Kind = Engine
 		}
 	case user.IsOneOf(d.identities.Controllers):
@@ -89,17 +88,18 @@ func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor
 	case user.IsOneOf(d.ui):
 		actor.UI = true
 	case user.Pod().Name != "":
-		if actor.unlistedInPod = true; !fields.IsHandTool(fieldManager) && !fields.IsConsole(fieldManager) && gitops.RoleAmong(d.adapters, fieldManager) != gitops.UI {
+		if actor.unlistedInPod = true; !fields.IsHandTool(fieldManager) && !fields.IsConsole(fieldManager) && engines.Role(fieldManager) != gitops.UI {
 			actor.Kind = Controller
 		}
 	}
 	return actor
 }
 
-// SharesAccountWithUI reports whether an engine's UI may write as this engine does. Flux Operator's can. Argo CD's does
-// unless the account is that of a controller in this cluster: on a hub's spoke, and under impersonation.
-func (d *Directory) SharesAccountWithUI(user User, underArgoCD bool) bool {
-	return strings.HasSuffix(user.Name, ":flux-operator") || underArgoCD && !user.IsOneOf(d.localControllers)
+// SharesAccountWithUI reports whether people may be behind an engine's account, which writes an object of the engine owning.
+func (d *Directory) SharesAccountWithUI(user User, owning gitops.Engine) bool {
+	return slices.ContainsFunc(engines.All, func(engine gitops.Engine) bool {
+		return engine.SharesAccountWithUI(user.Name, engine == owning && !user.IsOneOf(d.localControllers))
+	})
 }
 
 // LooksLikeEngine guesses that a person is an engine of which the guard has not been told. It is for advice only.
@@ -108,7 +108,7 @@ func (d *Directory) LooksLikeEngine(actor Actor) bool {
 		return false
 	}
 	inName := func(word string) bool { return strings.Contains(actor.Name, word) }
-	return gitops.RoleAmong(d.adapters, actor.FieldManager).WritesGit() ||
+	return engines.Role(actor.FieldManager).WritesGit() ||
 		actor.IsServiceAccount() && slices.ContainsFunc([]string{"argo", "flux", "gitops", "kustomize", "reconciler"}, inName)
 }
 

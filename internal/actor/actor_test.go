@@ -5,14 +5,13 @@ import (
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/gitops/engines"
 )
 
 func TestWhoIsWho(t *testing.T) {
 	settings := config.Default()
 	settings.Identities.People = []string{"system:serviceaccount:ci:*-runner"}
 	settings.Identities.Controllers = []string{"group:robots", "system:serviceaccount:ci:*"}
-	directory := actor.NewDirectory(settings, engines.All())
+	directory := actor.NewDirectory(settings)
 
 	account := func(name string) actor.User { return actor.User{Name: "system:serviceaccount:" + name} }
 	inPod := func(name string) actor.User {

@@ -5,13 +5,12 @@ import (
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
-	"gitonly.dev/gitonly/internal/gitops/engines"
 )
 
 func TestWhoWritesFromAPod(t *testing.T) {
 	settings := config.Default()
 	settings.Identities.People, settings.Identities.Controllers = []string{"system:serviceaccount:a:person"}, []string{"system:serviceaccount:a:robot"}
-	directory := actor.NewDirectory(settings, engines.All())
+	directory := actor.NewDirectory(settings)
 	for _, test := range []struct {
 		account, manager string
 		origin           actor.Origin

@@ -51,7 +51,7 @@ func (e *evaluation) marksLostInPassing(w write) []fields.Change {
 	var lost []fields.Change
 	for _, change := range w.changes {
 		key, _ := change.Path.MetadataKey()
-		dropped := change.New == nil && classify.MarkAt(e.Cluster.Resolver, w.Subject, change.Path) == gitops.Tracking
+		dropped := change.New == nil && classify.MarkAt(e.Cluster, w.Subject, change.Path) == gitops.Tracking
 		if w.style() != annotation.Targeted && (dropped || key == fields.LastApplied) || key == fields.LastApplied && editedInPassing(w, change) {
 			lost = append(lost, change)
 		}

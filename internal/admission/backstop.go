@@ -31,7 +31,7 @@ func (e *evaluation) planBackstop(ctx context.Context, w write) (Plan, error) {
 	e.fault(faultWindow, err)
 	windows = windows.After(e.Hasher, e.evidenceIn(ctx, w, windows)...)
 	switch {
-	case e.syncDropper(w, windows) != nil:
+	case w.syncDropper(windows) != nil:
 		plan.Response.Denial = missedByMutation(w, "is paused")
 	case w.actor.Kind != actor.Engine:
 	case w.isDeletion():

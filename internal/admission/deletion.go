@@ -10,7 +10,6 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/object/handedit"
-	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
@@ -67,7 +66,7 @@ func (e *evaluation) whyNotDeleted(ctx context.Context, w write, windows breakgl
 			"Commit that change. If the object must go, delete it by hand under a window.", w.Ref, irreversible, w.management.Owner.Engine))
 	case held != "" && recreation == gitops.AlwaysRecreates && windows.Holding(w.owner()) && !e.surelyPrunes(ctx, w):
 		return plain.Line(fmt.Sprintf("%s %s of %s, which %s would lose by deleting it and creating it again. "+
-			"Commit that change, or close its window. The sync then goes on by itself.", w.Ref, protocol.WaitsForHold, held, w.management.Owner.Engine))
+			"Commit that change, or close its window. The sync then goes on by itself.", w.Ref, gitops.WaitsForHold, held, w.management.Owner.Engine))
 	default:
 		return ""
 	}
@@ -77,6 +76,6 @@ func (e *evaluation) whyNotDeleted(ctx context.Context, w write, windows breakgl
 func (e *evaluation) surelyPrunes(ctx context.Context, w write) bool {
 	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
-	owner := e.Cluster.ReadOwner(ctx, w.management.Owner)
+	owner, _ := e.Cluster.Owners.Read(ctx, w.management.Owner)
 	return e.Cluster.ReportsOnThisCluster(owner) && (owner.Terminating || owner.Lists(w.Ref) == gitops.Dropped)
 }

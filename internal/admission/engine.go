@@ -18,13 +18,13 @@ import (
 
 func (e *evaluation) planEngineWrite(ctx context.Context, w write) (Plan, error) {
 	plan := Plan{NotJudged: alwaysPasses}
-	plan.Windows = e.windowsOver(ctx, w, func(cached breakglass.View) bool { return e.mayUndoFix(w, cached) || e.startsAutomatedSync(w) })
+	plan.Windows = e.windowsOver(ctx, w, func(cached breakglass.View) bool { return e.mayUndoFix(w, cached) || w.startsAutomatedSync() })
 	plan.Evidence = e.evidenceIn(ctx, w, plan.Windows)
 	windows := plan.Windows.After(e.Hasher, plan.Evidence...)
 	if w.isDeletion() {
 		return e.planEngineDeletion(ctx, w, windows, plan), nil
 	}
-	if !windows.Live && len(windows.Watching()) == 0 && trace.Of(w.Old) == trace.Of(w.New) && !e.startsAutomatedSync(w) {
+	if !windows.Live && len(windows.Watching()) == 0 && trace.Of(w.Old) == trace.Of(w.New) && !w.startsAutomatedSync() {
 		return plan, nil
 	}
 
@@ -44,7 +44,7 @@ func (e *evaluation) planEngineWrite(ctx context.Context, w write) (Plan, error)
 	}
 	annotations.WriteTo(next)
 	traced.WriteTo(next)
-	e.amendAutomatedSync(w, windows, next)
+	w.amendAutomatedSync(windows, next)
 	var err error
 	plan.Response.Amended, err = fields.ObjectFrom(next)
 	return plan, err
@@ -61,7 +61,7 @@ func (w write) keepsEndedWindow(windows breakglass.View) bool {
 // bringsFromGit is true of an annotation that someone has committed along with a live object. Without it, the engine would never be in sync.
 func (w write) bringsFromGit(annotation string) bool {
 	return w.management != nil && slices.ContainsFunc(w.New.Managers(), func(manager fields.Manager) bool {
-		return w.management.Engine.Role(manager.Name).WritesGit() && manager.Names(fields.Annotation(annotation))
+		return w.management.Kind.Engine.Role(manager.Name).WritesGit() && manager.Names(fields.Annotation(annotation))
 	})
 }
 
@@ -83,7 +83,7 @@ func (e *evaluation) keepFixes(ctx context.Context, w write, windows breakglass.
 	stored := w.Old.Unstructured()
 	return hold.Keep(handedit.Net(stored, windows.Holdable(), e.Hasher), hold.Sync{
 		Live: stored, Next: next, WindowOpen: windows.Holding(w.owner()), Hasher: e.Hasher,
-		Git: declared.ReadSync(e.Cluster.Resolver, w.Write, w.management, w.request.FieldManager),
+		Git: declared.ReadSync(e.Cluster, w.Write, w.management, w.request.FieldManager),
 		Refuses: func(edit handedit.Edit, value any) bool {
 			return e.refuses(ctx, irreversible.Update{Object: w.Ref, Stored: stored, Path: edit.Path, To: value})
 		},

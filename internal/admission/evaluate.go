@@ -7,12 +7,12 @@ package admission
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/filter"
-	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/breakglass"
@@ -77,7 +77,7 @@ type Authorizer func(ctx context.Context, user actor.User, verb, namespace strin
 
 // Pods finds out what started the pod that a token is bound to.
 type Pods interface {
-	Origin(context.Context, ownership.Resolver, actor.Pod) (actor.Origin, error)
+	Origin(context.Context, ownership.Cluster, actor.Pod) (actor.Origin, error)
 }
 
 // CustomRules tells whether a custom resource's definition forbids an update.
@@ -90,8 +90,12 @@ type CustomRules interface {
 func Evaluate(ctx context.Context, stage Stage, request *wire.Request, snapshot Snapshot) (Plan, error) {
 	e := &evaluation{Snapshot: snapshot}
 	plan, err := e.plan(ctx, stage, request)
-	if stage == Mutate && request.DryRun && request.FieldManager == message.OriginFieldManager && len(plan.Response.Warnings) == 0 {
-		plan.Response.Warnings = []string{message.NoOrigin}
+	if stage == Mutate && protocol.IsPlugin(request.FieldManager) {
+		// The API server shortens each warning when they add up to too much, so a long reply goes alone.
+		if e.reply.Origin != nil || e.reply.Plan != nil {
+			plan.Response.Warnings = nil
+		}
+		plan.Response.Warnings = slices.Insert(plan.Response.Warnings, 0, e.reply.Warning())
 	}
 	plan.Faults = e.faults
 	return plan, err
@@ -144,9 +148,9 @@ func (e *evaluation) planUnmanagedWrite(ctx context.Context, w write) Plan {
 	if w.markFault != nil {
 		plan.Response.Warnings = append(plan.Response.Warnings, w.markFault.Error())
 	}
-	if asked := w.New.Annotation(v1alpha1.AnnotationBreakGlass); asked != "" && asked != w.Old.Annotation(v1alpha1.AnnotationBreakGlass) {
-		plan.Response.Warnings = append(plan.Response.Warnings,
-			"neither Argo CD nor Flux manages this object, so it "+protocol.NeedsNoWindow+", and none was opened")
+	asked := w.New.Annotation(v1alpha1.AnnotationBreakGlass)
+	if e.reply.Unmanaged = asked != "" && asked != w.Old.Annotation(v1alpha1.AnnotationBreakGlass); e.reply.Unmanaged && !w.isByPlugin() {
+		plan.Response.Warnings = append(plan.Response.Warnings, "neither Argo CD nor Flux manages this object, so it needs no window, and none was opened")
 	}
 	return plan
 }

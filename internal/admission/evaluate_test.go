@@ -72,7 +72,7 @@ func snapshotWith(t *testing.T, windows *lagging) Snapshot {
 		t.Fatal(err)
 	}
 	return Snapshot{
-		Now: now, Cluster: cluster.Cluster, Directory: actor.NewDirectory(cluster.Config, cluster.Engines), Policy: rules,
+		Now: now, Cluster: cluster.Cluster, Directory: actor.NewDirectory(cluster.Config), Policy: rules,
 		Filter: filter.New(cluster.Config, "gitonly-system", "gitonly"), Windows: windows, Hasher: handedit.NewHasher(nil),
 		Authorize: func(_ context.Context, user actor.User, _, _ string) (bool, error) {
 			return user.Name == responder, nil

@@ -9,6 +9,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/evidence"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/irreversible"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 // These leave time to answer without a lookup, before the mutating webhook fails open after two seconds.
@@ -22,6 +23,8 @@ type evaluation struct {
 	Snapshot
 
 	faults []Fault
+	// reply is sent only to the plugin.
+	reply protocol.Reply
 }
 
 func (e *evaluation) fault(stage string, err error) {
@@ -91,7 +94,7 @@ func (e *evaluation) commitBehind(ctx context.Context, w write) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
-	if owner := e.Cluster.ReadOwner(ctx, w.management.Owner); e.Cluster.ReportsOnThisCluster(owner) {
+	if owner, _ := e.Cluster.Owners.Read(ctx, w.management.Owner); e.Cluster.ReportsOnThisCluster(owner) {
 		return owner.Commit
 	}
 	return ""

@@ -10,7 +10,6 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
-	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
@@ -37,16 +36,14 @@ func (e *evaluation) planHandWrite(ctx context.Context, sent write) (Plan, error
 	}
 
 	if j.decision.Refused {
-		plan.Response.Denial = e.denial(j)
+		plan.Response.Denial, plan.Response.Causes = e.denial(j), j.causes()
 	} else {
 		plan = e.admit(ctx, j, windows, plan)
 		if plan.Response, err = e.amend(ctx, j, sent, windows, plan.Response); err != nil {
 			return Plan{}, err
 		}
 	}
-	if sent.request.DryRun && sent.request.FieldManager == message.RehearsalFieldManager {
-		plan.Response.Warnings = e.rehearsal(j)
-	}
+	e.replyTo(j)
 	if !sent.request.DryRun && j.decision.Verdict != policy.Passed {
 		plan.Audit, plan.NewValues, plan.Drift = e.auditRecord(j, plan.Window), digestOfNewValues(j.classes), e.drift(j)
 	}

@@ -14,8 +14,8 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/trace"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
@@ -31,23 +31,20 @@ func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.
 	if s.pause = s.record.Spec.Pause.DeepCopy(); s.pause != nil && !rollsBack {
 		return s, nil
 	}
-	pauser, key, canPause := gitops.PauserOf(e.Cluster.Engines, app)
-	if !canPause {
-		return s, fmt.Errorf("%s cannot be paused", app)
+	pauser := engines.PauserOf(&app)
+	if pauser == nil {
+		return s, errors.New(engines.KindOf(app).WhyNoPause)
 	}
 	if why := e.Cluster.WhyNotHeld(&app); why != "" {
 		return s, fmt.Errorf("%s would go on syncing, because %s", app, why)
 	}
-	ref, owner, err := e.Cluster.ReadByKey(ctx, key)
+	ref, owner, err := e.Cluster.ReadByKey(ctx, engines.KeyOf(app))
 	if err != nil {
 		return s, err
 	}
-	plan, err := pauser.PlanPause(owner)
-	switch {
-	case err != nil:
-		return s, err
+	switch plan := pauser.PlanPause(owner); {
 	case plan.Syncing != "" && (!rollsBack || !plan.QueuesRollback):
-		return s, fmt.Errorf("%s %s: %s", app, protocol.StillSyncing, plan.Syncing)
+		return s, fmt.Errorf("%s %w: %s", app, errStillSyncing, plan.Syncing)
 	case s.pause != nil:
 	case plan.Suspend == nil:
 		s.pause = &v1alpha1.Pause{Object: ref}
@@ -61,7 +58,7 @@ func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.
 		s.outlook = pauser.Foresee(e.Cluster.View, intent)
 		return s, nil
 	}
-	rollback, err := pauser.PlanRollback(e.Cluster.Catalog, owner, options.RollbackTo, windows.PastOf(app))
+	rollback, err := pauser.PlanRollback(e.Cluster.View, owner, options.RollbackTo, windows.PastOf(app))
 	if err == nil {
 		s.outlook, err = e.foreseeRollback(ctx, pauser, intent, rollback)
 	}
@@ -120,31 +117,31 @@ func setsOnly(change fields.Change, field v1alpha1.PauseField, w write) bool {
 }
 
 // startsAutomatedSync is true of the write that a pause drops.
-func (e *evaluation) startsAutomatedSync(w write) bool { return e.starterOfAutomatedSync(w) != nil }
+func (w write) startsAutomatedSync() bool { return w.starterOfAutomatedSync() != nil }
 
 // starterOfAutomatedSync is the engine, if a write starts an automated sync of one of its owners.
-func (e *evaluation) starterOfAutomatedSync(w write) gitops.SyncDropper {
-	adapter, _, isOwner := e.Cluster.AsOwner(w.Ref)
-	if dropper, drops := adapter.(gitops.SyncDropper); isOwner && drops && dropper.StartsAutomatedSync(w.Write) {
+func (w write) starterOfAutomatedSync() gitops.SyncDropper {
+	_, self := engines.AsOwner(w.Ref)
+	if dropper, drops := engines.PauserOf(&self).(gitops.SyncDropper); drops && dropper.StartsAutomatedSync(w.Write) {
 		return dropper
 	}
 	return nil
 }
 
 // syncDropper is the engine, if a write starts an automated sync of an owner that a window pauses.
-func (e *evaluation) syncDropper(w write, windows breakglass.View) gitops.SyncDropper {
-	if _, self, isOwner := e.Cluster.AsOwner(w.Ref); !isOwner || !windows.Pausing(&self) {
+func (w write) syncDropper(windows breakglass.View) gitops.SyncDropper {
+	if kind, self := engines.AsOwner(w.Ref); kind == nil || !windows.Pausing(&self) {
 		return nil
 	}
-	return e.starterOfAutomatedSync(w)
+	return w.starterOfAutomatedSync()
 }
 
 // amendAutomatedSync drops an automated sync during a pause. The pause's trace stays until the guard has
 // resumed the owner, and a sync that starts before that must not skip what the pause has held back.
-func (e *evaluation) amendAutomatedSync(w write, windows breakglass.View, next map[string]any) {
-	if dropper := e.syncDropper(w, windows); dropper != nil {
+func (w write) amendAutomatedSync(windows breakglass.View, next map[string]any) {
+	if dropper := w.syncDropper(windows); dropper != nil {
 		dropper.DropAutomatedSync(w.Write, next)
-	} else if dropper := e.starterOfAutomatedSync(w); dropper != nil && trace.Of(w.Old).PausedUntil != "" {
+	} else if dropper := w.starterOfAutomatedSync(); dropper != nil && trace.Of(w.Old).PausedUntil != "" {
 		dropper.CompleteSync(w.Write, next)
 	}
 }
@@ -152,10 +149,10 @@ func (e *evaluation) amendAutomatedSync(w write, windows breakglass.View, next m
 // refusalOfPromotion is for an automated sync that a controller other than the engine starts. A promoter would take
 // a dropped request for one that has run, so it is told. This holds in every mode, since a responder asked for the pause.
 func (e *evaluation) refusalOfPromotion(ctx context.Context, w write) string {
-	if w.actor.Kind == actor.Engine || w.actor.Emergency || !e.startsAutomatedSync(w) {
+	if w.actor.Kind == actor.Engine || w.actor.Emergency || !w.startsAutomatedSync() {
 		return ""
 	}
-	_, app, _ := e.Cluster.AsOwner(w.Ref)
+	_, app := engines.AsOwner(w.Ref)
 	record := e.refreshed(ctx, e.cachedWindows(w)).PauseOf(&app)
 	if record == nil {
 		return ""

@@ -22,7 +22,7 @@ func (e *evaluation) mayUseEverywhere(ctx context.Context, w write, app v1alpha1
 
 // placeWithoutUse finds a namespace of the app in which the writer lacks the verb. The empty one stands for cluster-scoped objects.
 func (e *evaluation) placeWithoutUse(ctx context.Context, w write, app v1alpha1.OwnerRef) (namespace string, found bool, err error) {
-	owner := e.Cluster.Owner(app)
+	owner := e.Cluster.Owners.Get(app)
 	if owner == nil {
 		return "", false, nil
 	}

@@ -52,7 +52,7 @@ func (e *evaluation) withRollback(ctx context.Context, w write, windows breakgla
 	if err != nil {
 		return s, err
 	}
-	if pinned.Get("spec", "suspend").IsTrue() && ref.UID != s.pause.Object.UID {
+	if pinned.At(fields.Of(s.pause.Suspension().Path...)).IsTrue() && ref.UID != s.pause.Object.UID {
 		return s, fmt.Errorf("its source %s is suspended", ref)
 	}
 	if err := e.mayPin(ctx, w, gitops.Subject{Ref: ref, Old: pinned}, plan.SharedWith); err != nil {
@@ -90,7 +90,7 @@ func (e *evaluation) checkShownPlan(ctx context.Context, w write, app v1alpha1.O
 	}
 	var reach []string
 	for _, ref := range append([]v1alpha1.OwnerRef{app}, asked.SharedWith...) {
-		if owner := e.Cluster.Owner(ref); owner != nil {
+		if owner := e.Cluster.Owners.Get(ref); owner != nil {
 			reach = append(reach, owner.Reach()...)
 		}
 	}
@@ -120,7 +120,7 @@ func (w write) pinsTooSoon(record *v1alpha1.BreakGlass) bool {
 
 // allowKeepMarks lets the responder of a rollback tell Flux not to prune an object that holds data. Anyone may take such a mark off again.
 func (e *evaluation) allowKeepMarks(ctx context.Context, w write, windows breakglass.View, changes []classify.Change) {
-	pinner, pins := w.management.Engine.(gitops.Pinner)
+	pinner, pins := w.management.Kind.Pauser.(gitops.Pinner)
 	if !pins || !rollback.MayHoldData(w.Ref) {
 		return
 	}

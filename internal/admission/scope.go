@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 )
 
 // scope is what a grant asks for, besides time.
@@ -66,11 +67,11 @@ func (e *evaluation) readScope(ctx context.Context, w write, windows breakglass.
 
 func (e *evaluation) newRecord(w write, options annotation.Options) (*v1alpha1.BreakGlass, error) {
 	covers, owner := v1alpha1.ScopeObject, w.owner()
-	_, self, isOwner := e.Cluster.AsOwner(w.Ref)
+	kind, self := engines.AsOwner(w.Ref)
 	switch {
 	case options.Widens() && !w.standsForMore():
 		return nil, errors.New("the options app and whole-namespace belong on a ConfigMap that no engine manages")
-	case isOwner:
+	case kind != nil:
 		covers, owner = v1alpha1.ScopeOwner, &self
 	case w.Ref.IsNamespace() || options.WholeNamespace:
 		covers = v1alpha1.ScopeNamespace
@@ -90,7 +91,7 @@ func (e *evaluation) findApp(app annotation.App, namespace string) (v1alpha1.Own
 		found        []v1alpha1.OwnerRef
 		names, exact []string
 	)
-	for _, owner := range e.Cluster.DeployingTo(namespace) {
+	for _, owner := range e.Cluster.Owners.DeployingTo(namespace) {
 		if names = append(names, owner.Ref.Name); app.Is(&owner.Ref) {
 			found = append(found, owner.Ref)
 			exact = append(exact, annotation.AppOf(owner.Ref).String())

@@ -45,7 +45,7 @@ func (e *evaluation) verifyAmong(ctx context.Context, w write, windows breakglas
 	}
 	plan.Response.Denial = plain.Line(fmt.Sprintf(
 		"The write to %s is refused: %s. gitonly's mutating webhook did not finish with it in time, or another webhook changed it afterwards; try again.", w.Ref, why))
-	if !w.request.DryRun {
+	if plan.Response.Causes = j.causes(); !w.request.DryRun {
 		plan.Audit = &v1alpha1.Decision{
 			Verdict: v1alpha1.VerdictDenied, Reason: why, Mode: string(j.decision.Mode), User: w.actor.Name, Actor: string(w.actor.Kind),
 			Operation: w.request.Operation, Subresource: w.request.Subresource, Object: w.Ref,

@@ -10,10 +10,8 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/message"
-	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
@@ -29,22 +27,6 @@ func (e *evaluation) denial(j judged) string {
 	return strings.Join(slices.Concat(e.wording(j).Denial(), j.ruleFaults()), "\n")
 }
 
-// rehearsal is the only warning of its request, since the API server shortens each when there are too many.
-func (e *evaluation) rehearsal(j judged) []string {
-	if !j.use.asksForTime() {
-		return nil
-	}
-	rehearsal := message.Rehearsal{NoResponder: slices.Contains(j.decision.Objections, policy.WindowPermission)}
-	if len(j.decision.Objections) > 0 {
-		rehearsal.Refusal = e.denial(j)
-	} else {
-		rehearsal.Owner, rehearsal.Pause, rehearsal.Caveat = j.use.scope.record.Spec.Owner, j.use.scope.pause, j.use.scope.caveat
-		rehearsal.Deployed, rehearsal.Recipe = j.use.scope.deployed, j.use.scope.recipe
-		rehearsal.Outlook = message.OutlookOf(j.use.scope.outlook)
-	}
-	return []string{rehearsal.Warning()}
-}
-
 // warnings are for a write that goes through. recorded are the changes that it makes under a window.
 func (e *evaluation) warnings(j judged, recorded []v1alpha1.Change) []string {
 	lines := e.wording(j).Warnings()
@@ -57,7 +39,7 @@ func (e *evaluation) warnings(j judged, recorded []v1alpha1.Change) []string {
 		owner = j.use.scope.record.Spec.Owner
 	}
 	if why := e.Cluster.WhyNotHeld(owner); why != "" && (len(recorded) > 0 || j.use.scope.record != nil) {
-		lines = append(lines, plain.Line(protocol.CannotHold+", because "+why))
+		lines, e.reply.CannotHold = append(lines, plain.Line("the window CANNOT hold a fix against self-heal, because "+why)), true
 	}
 	if j.decision.Mode == config.ModeAudit {
 		return lines
@@ -74,9 +56,8 @@ func (e *evaluation) warnings(j judged, recorded []v1alpha1.Change) []string {
 // windowAdvice tells a responder what the window will and will not do for this write.
 func (j judged) windowAdvice(recorded []v1alpha1.Change) []string {
 	var lines []string
-	if granted := len(j.decision.Objections) == 0 && !j.request.DryRun; granted && j.use.asksForTime() {
-		lines = append(lines, fmt.Sprintf("%s %s, for: %s",
-			protocol.WindowOpenUntil, timetext.Format(j.use.Until), plain.Line(plain.Shorten(j.use.Result.Reason, 100))))
+	if granted := len(j.decision.Objections) == 0 && !j.request.DryRun; granted && j.use.asksForTime() && !j.isByPlugin() {
+		lines = append(lines, fmt.Sprintf("break-glass is open until %s, for: %s", timetext.Format(j.use.Until), plain.Line(plain.Shorten(j.use.Result.Reason, 100))))
 	}
 	if j.decision.UnderWindow && j.isDeletion() && !j.use.paused {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync, unless the app is paused", j.management.Owner.Engine))

@@ -16,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 // write says who changes what. It is passed by value, and nothing changes it once it has been read.
@@ -48,13 +49,13 @@ func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.R
 		return w, false, err
 	}
 
-	resolver := e.Cluster.Resolver
+	known := e.Cluster
 	if isEngine {
-		resolver.Reader = nil // An engine's write passes, orphan or not.
+		known = known.Cached() // An engine's write passes, orphan or not.
 	}
-	resolve := resolver.Resolve
+	resolve := known.Resolve
 	if w.isDeletion() {
-		resolve = resolver.ResolveDeletion
+		resolve = known.ResolveDeletion
 	}
 	w.management, w.markFault = resolve(ctx, w.Subject)
 	w.User = request.User.Name
@@ -110,6 +111,9 @@ func (w write) diff() []fields.Change {
 	}
 	return changes
 }
+
+// isByPlugin is true of a write whose author reads a Reply, and puts some warnings in its own words.
+func (w write) isByPlugin() bool { return protocol.IsPlugin(w.request.FieldManager) }
 
 func (w write) isDeletion() bool { return w.request.Operation == wire.Delete }
 

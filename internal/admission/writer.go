@@ -7,7 +7,6 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
-	"gitonly.dev/gitonly/internal/gitops/argocd"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
@@ -27,7 +26,7 @@ func (e *evaluation) identify(ctx context.Context, w write) actor.Actor {
 	}
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
-	origin, err := e.Pods.Origin(ctx, e.Cluster.Resolver, who.Pod())
+	origin, err := e.Pods.Origin(ctx, e.Cluster, who.Pod())
 	e.fault(faultLookup, err)
 	return who.StartedBy(origin)
 }
@@ -59,7 +58,7 @@ func (e *evaluation) ownChanges(w write) []fields.Change {
 	if e.HandMadeRequest || w.actor.Kind == actor.Engine || w.request.Subresource != "" {
 		return w.changes
 	}
-	return classify.OwnChanges(e.Cluster.Resolver, w.Write, w.request.FieldManager, w.changes)
+	return classify.OwnChanges(e.Cluster, w.Write, w.request.FieldManager, w.changes)
 }
 
 // deletionBySharedAccount is the record of a deletion that may be a prune or a person's click. A deletion has no field
@@ -70,7 +69,7 @@ func (e *evaluation) deletionBySharedAccount(w write) *v1alpha1.Decision {
 		management == nil || management.Relation == ownership.Orphan || management.Hook {
 		return nil
 	}
-	if !e.Directory.SharesAccountWithUI(w.actor.User, management.Owner.Engine == argocd.Name) {
+	if !e.Directory.SharesAccountWithUI(w.actor.User, management.Kind.Engine) {
 		return nil
 	}
 	return &v1alpha1.Decision{

@@ -83,7 +83,7 @@ func (t *transition) changes(test func(*v1alpha1.Change) bool) []*v1alpha1.Chang
 // pendingOn returns the record's pending changes to an object, and to earlier objects of its name.
 func (t *transition) pendingOn(object v1alpha1.ObjectRef) []*v1alpha1.Change {
 	return t.changes(func(change *v1alpha1.Change) bool {
-		return SameName(change.Object, object) && IsPending(t.record, change, t.now)
+		return change.Object.SameName(object) && IsPending(t.record, change, t.now)
 	})
 }
 
@@ -130,9 +130,4 @@ func IsPending(record *v1alpha1.BreakGlass, change *v1alpha1.Change, now time.Ti
 	default:
 		return change.Cause == v1alpha1.CauseNeverStored && record.OpenAt(now) && now.Sub(change.At.Time) < requestTimeout
 	}
-}
-
-// SameName reports whether two references name the same object, or one that has replaced it.
-func SameName(a, b v1alpha1.ObjectRef) bool {
-	return a.Name == b.Name && a.Namespace == b.Namespace && a.Kind == b.Kind && a.Group == b.Group
 }

@@ -252,7 +252,7 @@ func (e Observed) deletionSeen(t *transition, change *v1alpha1.Change) {
 // checkTarget confirms a window whose annotation is on the stored object, and ends one whose annotation is not.
 func (e Observed) checkTarget(t *transition) {
 	record := t.record
-	if !SameName(record.Spec.Target, e.Object) || !record.OpenAt(t.now) {
+	if !record.Spec.Target.SameName(e.Object) || !record.OpenAt(t.now) {
 		return
 	}
 	if record.Spec.Target.UID == e.Object.UID && ShowsRequest(e.Stored, record) && !pausesAnotherObject(record) {

@@ -26,7 +26,7 @@ type Reported struct {
 }
 
 func (e Reported) applyTo(t *transition) error {
-	for _, change := range t.changes(func(change *v1alpha1.Change) bool { return SameName(change.Object, e.Object) }) {
+	for _, change := range t.changes(func(change *v1alpha1.Change) bool { return change.Object.SameName(e.Object) }) {
 		attempt := change.Evidence.Attempt
 		switch {
 		case !IsPending(t.record, change, t.now):

@@ -27,7 +27,7 @@ func (v View) NextLook(readable bool) time.Duration {
 	}
 	var delay time.Duration
 	lookWithin := func(usual time.Duration, record *v1alpha1.BreakGlass) {
-		if len(record.Status.Parts) > 0 && !SameName(record.Spec.Target, v.Object) {
+		if len(record.Status.Parts) > 0 && !record.Spec.Target.SameName(v.Object) {
 			usual = lookAmongMany
 		}
 		delay = min(cmp.Or(delay, usual), usual)
@@ -54,7 +54,7 @@ func (v View) lastAdmission() (last time.Time) {
 		}
 	}
 	for _, record := range v.Records {
-		if grants := record.Spec.Grants; record.Status.AwaitingAnnotation && record.OpenAt(v.Now) && SameName(record.Spec.Target, v.Object) {
+		if grants := record.Spec.Grants; record.Status.AwaitingAnnotation && record.OpenAt(v.Now) && record.Spec.Target.SameName(v.Object) {
 			note(grants[len(grants)-1].At.Add(time.Second / 2)) // Grants keep time to the second.
 		}
 	}

@@ -18,7 +18,7 @@ const attemptDelay = 500 * time.Millisecond
 
 func (e Unreadable) applyTo(t *transition) error {
 	// No annotation can be read back here, and the team must still hear of the window. Only apps are paused, and those can be read.
-	if record := t.record; SameName(record.Spec.Target, e.Object) && record.Spec.Pause == nil && t.now.Sub(record.Opening().At.Time) > 2*usualStorageDelay {
+	if record := t.record; record.Spec.Target.SameName(e.Object) && record.Spec.Pause == nil && t.now.Sub(record.Opening().At.Time) > 2*usualStorageDelay {
 		record.Status.AwaitingAnnotation = false
 	}
 	for _, change := range t.pendingOn(e.Object) {

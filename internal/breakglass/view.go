@@ -133,7 +133,7 @@ func (v View) Holdable() []*v1alpha1.Change {
 func (v View) Watching() []*v1alpha1.BreakGlass {
 	var watching []*v1alpha1.BreakGlass
 	for _, record := range v.Records {
-		if slices.ContainsFunc(Watched(record, v.Now), func(object v1alpha1.ObjectRef) bool { return SameName(object, v.Object) }) {
+		if slices.ContainsFunc(Watched(record, v.Now), func(object v1alpha1.ObjectRef) bool { return object.SameName(v.Object) }) {
 			watching = append(watching, record)
 		}
 	}
@@ -172,7 +172,7 @@ func (v View) all() iter.Seq2[*v1alpha1.BreakGlass, *v1alpha1.Change] {
 		for _, record := range v.Records {
 			for i := range record.Status.Changes {
 				change := &record.Status.Changes[i]
-				if SameName(change.Object, v.Object) && !yield(record, change) {
+				if change.Object.SameName(v.Object) && !yield(record, change) {
 					return
 				}
 			}

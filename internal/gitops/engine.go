@@ -1,5 +1,6 @@
-// Package gitops says what a GitOps engine must answer.
-// Only the packages beneath it know Argo CD from Flux.
+// Package gitops says what the adapter of a GitOps engine must answer. Start reading at OwnerKind.
+//
+// An engine's kinds, keys and fields appear only in files and folders that are named after it.
 package gitops
 
 import (
@@ -12,37 +13,37 @@ import (
 	"gitonly.dev/gitonly/internal/object/ignore"
 )
 
-// Engine is an adapter for one GitOps engine. It keeps no state.
+// Engine is what the owner kinds of one GitOps engine share. It keeps no state.
 type Engine interface {
-	// Kinds are what the engine needs in the catalog. The digests of its owner kinds are *Owner.
-	Kinds() []catalog.Kind
+	// Name is how messages and records name the engine.
+	Name() string
+	OwnerKinds() []*OwnerKind
+	// OtherKinds are what the adapter reads from the catalog, besides owners.
+	OtherKinds() []catalog.Kind
+	// Namespaces points to the setting that says where the engine runs. Its first default is the usual namespace.
+	Namespaces(*config.Config) *[]string
 	// Identities are the user names of the engine's controllers, and of its UI. A * matches any text.
-	Identities(*config.Config) (controllers, ui []string)
+	Identities(namespaces []string) (controllers, ui []string)
+	// SharesAccountWithUI reports whether people may be behind an engine's account. isOutsider is set if that account
+	// writes an object of this engine, and is in no engine's namespace.
+	SharesAccountWithUI(user string, isOutsider bool) bool
 	// Role tells what a field manager is to this engine.
 	Role(manager string) Role
-
 	// Claims reads an object's marks.
 	Claims(View, Subject) []Claim
-	// AsOwner names the object, if it is one of the engine's owners.
-	AsOwner(v1alpha1.ObjectRef) (v1alpha1.OwnerRef, bool)
-	// OwnerKey is the reverse of AsOwner.
-	OwnerKey(v1alpha1.OwnerRef) (catalog.Key, bool)
 	// Treatment says how an owner manages an object. The owner is nil if it cannot be read.
 	Treatment(View, Subject, *Owner) Treatment
-
 	// RunsAsHook reports whether an object's annotations make it a hook to this engine. The object need not be marked.
 	RunsAsHook(*fields.Object) bool
-
 	// Mark tells what a label or annotation of the object is to this engine.
 	Mark(view View, object *fields.Object, key string) Mark
-	// TrustedStatus are the parts of an owner's status that a plain update can write, and that the guard or the engine acts on.
-	TrustedStatus() []fields.Path
 	// Rule classes a change to which the engine gives a meaning of its own. declared tells whether Git sets the field.
 	Rule(write Write, change fields.Change, declared bool) (Ruling, bool)
 }
 
 // View is what is known of the cluster.
 type View struct {
+	Owners  Owners
 	Catalog *catalog.Catalog
 	Config  *config.Config
 }
@@ -79,16 +80,6 @@ const (
 // WritesGit reports whether the fields that such a manager has are Git's.
 func (r Role) WritesGit() bool { return r == Applier || r == Replacer }
 
-// RoleAmong is what a field manager is to the first of the engines that knows it.
-func RoleAmong(engines []Engine, manager string) Role {
-	for _, engine := range engines {
-		if role := engine.Role(manager); role != Stranger {
-			return role
-		}
-	}
-	return Stranger
-}
-
 // Mark is what a label or annotation is to an engine.
 type Mark int
 
@@ -105,7 +96,7 @@ const (
 type Claim struct {
 	Owner v1alpha1.OwnerRef
 	// Candidates are where the owner may be. There are none if it is known to be elsewhere.
-	Candidates []catalog.Key
+	Candidates []v1alpha1.OwnerRef
 	// Doubtful marks may have been copied. They count only if the owner lists the object.
 	Doubtful bool
 	// Hook objects are missing from inventories, without being orphans. Anyone may delete one.
@@ -114,7 +105,7 @@ type Claim struct {
 	Fault error
 }
 
-// Treatment are an owner's settings, as they apply to one object.
+// Treatment is an owner's settings, as they apply to one object.
 type Treatment struct {
 	Sources []v1alpha1.Source
 	Ignore  []ignore.Rule
@@ -122,6 +113,7 @@ type Treatment struct {
 	Account string
 	// RemovesKubectlFields is set if the engine's next apply removes what kubectl added, unless KeptManager has it too.
 	RemovesKubectlFields bool
+	KeptManager          string
 	// RestartAdvice is said to someone who restarts a workload.
 	RestartAdvice string
 	// OtherAccounts may be impersonated in place of Account, if the guard cannot tell which of a project's entries applies.
@@ -142,9 +134,6 @@ const (
 	// AlwaysRecreates is done in place of any update.
 	AlwaysRecreates
 )
-
-// KeptManager is the field manager that Flux documents for hand edits that it must not remove.
-const KeptManager = "flux-client-side-apply"
 
 // Impersonates reports whether the owner may write as this user.
 func (t Treatment) Impersonates(user string) bool {
@@ -186,10 +175,4 @@ func WrittenBy(engine Engine, object *fields.Object) bool {
 		}
 	}
 	return len(object.Managers()) == 0 && !object.HasParent()
-}
-
-// Doubter is an engine whose owners show where it runs.
-type Doubter interface {
-	// Unrecognised says why the guard would not take the writes for an owner as the engine's. It is empty if it would.
-	Unrecognised(View, *Owner) string
 }

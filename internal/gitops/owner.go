@@ -9,12 +9,12 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 )
 
-// Owner is the digest of an Application, ApplicationSet, Kustomization or HelmRelease.
+// Owner is the digest of an object of an OwnerKind.
 type Owner struct {
-	Engine Engine
-	Ref    v1alpha1.OwnerRef
-	// Local is set if the owner deploys to this cluster. A hub's other owners list objects of the same names.
-	Local bool
+	Kind *OwnerKind
+	Ref  v1alpha1.OwnerRef
+	// InCluster is set if its spec names the cluster that it is in. To learn whether it deploys here, ask Owners.
+	InCluster bool
 	// Complete is set if absence from the inventory proves that Git has dropped an object.
 	Complete bool
 	// Revision changes whenever the desired state does.
@@ -129,7 +129,7 @@ func (o *Owner) Topics() []catalog.Topic {
 	if o.Stop != NotStopped {
 		topics = append(topics, Stopped)
 	}
-	if !o.Local {
+	if !o.InCluster {
 		return append(topics, o.unconfirmedTopics()...)
 	}
 	topics = slices.Grow(topics, len(o.inventory)+len(o.namespaces))

@@ -9,12 +9,11 @@ import (
 	"gitonly.dev/gitonly/internal/slice"
 )
 
-// Pauser is an Engine that can be kept from syncing an owner, and can bring it to an earlier revision meanwhile.
+// Pauser keeps an engine from syncing an owner, and can bring that to an earlier revision meanwhile.
 type Pauser interface {
 	Rollbacker
 
-	// PlanPause reads an owner. The error says why it cannot be paused.
-	PlanPause(owner *fields.Object) (PausePlan, error)
+	PlanPause(owner *fields.Object) PausePlan
 	// Foresee names what would stop or stall a pause or a rollback.
 	Foresee(View, Intent) Outlook
 }
@@ -29,7 +28,7 @@ type PausePlan struct {
 	Suspend fields.Path
 }
 
-// SyncDropper is an Engine that starts a sync when a request is written to the owner, as it does itself for an automated one.
+// SyncDropper is a Pauser whose engine starts a sync when a request is written to the owner, as it does itself for an automated one.
 // next is the owner as it is to be stored.
 type SyncDropper interface {
 	StartsAutomatedSync(Write) bool
@@ -45,17 +44,6 @@ type SyncDropper interface {
 	Generator(owner *fields.Object) (v1alpha1.ObjectRef, bool)
 	// RollOutAgain tells a generator, through its status, that the named owner is no longer at the revision that it rolled out.
 	RollOutAgain(generator *fields.Object, name string, next map[string]any)
-}
-
-// PauserOf returns the engine of an owner, and the owner's key. It reports false if that engine cannot pause.
-func PauserOf(engines []Engine, owner v1alpha1.OwnerRef) (Pauser, catalog.Key, bool) {
-	for _, adapter := range engines {
-		if key, isItsOwner := adapter.OwnerKey(owner); isItsOwner {
-			pauser, canPause := adapter.(Pauser)
-			return pauser, key, canPause
-		}
-	}
-	return nil, catalog.Key{}, false
 }
 
 // Reach lists the namespaces in which the owner has objects. The empty name stands for cluster-scoped objects other than Namespaces.

@@ -12,11 +12,9 @@ import (
 // Rollbacker is the part of a Pauser that brings an owner to an earlier revision.
 type Rollbacker interface {
 	// PlanRollback finds the revision that to names or, if that is empty, the one that ran before the deployed one.
-	PlanRollback(known *catalog.Catalog, owner *fields.Object, to string, past Past) (RollbackPlan, error)
+	PlanRollback(view View, owner *fields.Object, to string, past Past) (RollbackPlan, error)
 	// RollbackProgress reads the status of an owner, and of the object that is pinned for it, which may be nil.
 	RollbackProgress(owner, pinned *fields.Object, rollback *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus
-	// Contents reads what an owner deploys.
-	Contents(owner *fields.Object) Contents
 	// Treats says what an owner makes of an object, by that object's own kind, labels and annotations.
 	Treats(owner v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool)
 }
@@ -55,19 +53,7 @@ type Recipe struct {
 	Prunes  bool `json:"prunes,omitempty"`
 }
 
-// Contents is what an owner deploys.
-type Contents struct {
-	// Objects are its inventory. Listed is false if it has none.
-	Objects []v1alpha1.ObjectRef
-	Listed  bool
-	// Namespaces are where it deploys. The empty name stands for cluster-scoped objects.
-	Namespaces []string
-	Prunes     bool
-	// Local is set if it deploys to this cluster.
-	Local bool
-}
-
-// Rehearser is an Engine that rolls back by a sync, and can say beforehand what that sync would do. next is the owner as it is to be stored.
+// Rehearser is a Pauser whose engine rolls back by a sync, and can say beforehand what that sync would do. next is the owner as it is to be stored.
 type Rehearser interface {
 	// RehearseRollback does nothing while another sync runs, or once it has been done.
 	RehearseRollback(owner *fields.Object, of *v1alpha1.Rollback, next map[string]any)
@@ -77,25 +63,23 @@ type Rehearser interface {
 	StartRollback(owner *fields.Object, of *v1alpha1.Rollback, plan *v1alpha1.RollbackPlan, next map[string]any)
 }
 
-// KeepMarkManager is the field manager of a KeepMark. It starts with "kubectl", so that a Kustomization removes a mark that is left behind.
+// KeepMarkManager is the field manager of a KeepMark. It starts with "kubectl", so that Flux removes a mark that is left behind.
 const KeepMarkManager = "kubectl-gitonly-keep"
 
-// Pinner is an Engine that rolls back because the owner's source is pinned.
+// Pinner is a Pauser whose engine rolls back because the owner's source is pinned.
 type Pinner interface {
 	// KeepMark is the annotation that stops an owner from pruning an object.
 	KeepMark(owner v1alpha1.OwnerRef) (key, value string)
 	// HasCaughtUp reports whether an object that was pinned now offers what its spec asks for.
 	HasCaughtUp(pinned *fields.Object) bool
+	// Offers reports whether a pinned source has fetched a revision.
+	Offers(pinned *fields.Object, revision string) bool
+	// StopsAtRefusal reports whether an owner's sync fails halfway if one of its deletions is refused.
+	StopsAtRefusal(owner v1alpha1.OwnerRef) bool
+	// SourceRef names the source that an owner deploys from.
+	SourceRef(owner *fields.Object) v1alpha1.ObjectRef
+	// Recipe says how to render an owner at two revisions. If its source is nil, url stands in for it.
+	Recipe(owner, source *fields.Object, url, deployed, earlier string) Recipe
 	// RetryUnlessReady makes the engine try an owner again at once.
 	RetryUnlessReady(owner *fields.Object, next map[string]any, now time.Time)
-}
-
-// PinnerAmong is the engine that pins sources, or nil.
-func PinnerAmong(engines []Engine) Pinner {
-	for _, adapter := range engines {
-		if pinner, pins := adapter.(Pinner); pins {
-			return pinner
-		}
-	}
-	return nil
 }

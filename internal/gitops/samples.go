@@ -33,7 +33,7 @@ func sampleRank(key catalog.Key) int {
 
 // noteForLookup keeps the best sample of each namespace, and the CRDs of an owner that is not known to be local.
 func (o *Owner) noteForLookup(key catalog.Key) {
-	if !o.Local && key.Kind == catalog.CRDs.Kind {
+	if !o.InCluster && key.Kind == catalog.CRDs.Kind {
 		o.crds = append(o.crds, MayDeclare(key))
 	}
 	if !slices.Contains(o.groups, key.Group) {

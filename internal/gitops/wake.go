@@ -7,7 +7,6 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/protocol"
 )
 
 // Retrier is an Engine that gives up on a sync that keeps failing, or waits long before it tries again.
@@ -19,8 +18,11 @@ type Retrier interface {
 // Recomparer is an Engine that remembers the results of its dry runs. After a hold has ended, it would
 // go on finding the object in sync, and never bring back Git's value.
 type Recomparer interface {
-	// Recompare makes the engine compare afresh. next is the owner as it is to be stored.
-	Recompare(next map[string]any)
+	// Recompare makes the engine compare afresh. next is the owner as it is to be stored. It reports false if it must be called again.
+	Recompare(next map[string]any) (asked bool)
+	// SyncPatch is a merge patch that starts a sync of an owner, and SyncAdvice is for someone who may not send it.
+	SyncPatch(owner *fields.Object) string
+	SyncAdvice(v1alpha1.OwnerRef) string
 }
 
 // Stop says how the guard made a sync fail.
@@ -38,10 +40,13 @@ const (
 // Stopped is the topic of the owners that have a Stop.
 var Stopped = catalog.TopicOf("stopped by the guard")
 
+// WaitsForHold is in the denial that means ByHold. An engine keeps nothing of a denial but its text.
+const WaitsForHold = "is not replaced while a window holds the break-glass change"
+
 // StopIn reads the message of a failed sync, which quotes the API server's error.
 func StopIn(message string) Stop {
 	switch {
-	case strings.Contains(message, protocol.WaitsForHold):
+	case strings.Contains(message, WaitsForHold):
 		return ByHold
 	case strings.Contains(message, `webhook "`+v1alpha1.ValidatingWebhook+`"`):
 		return ByOutage

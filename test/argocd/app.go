@@ -141,7 +141,11 @@ func (a *App) Refresh(t cluster.T) {
 	a.waitDespiteFailures(t, "is refreshed", func(app *standin.Object) bool {
 		pending := app.GetAnnotations()[refreshRequest]
 		if pending == "normal" && time.Since(asked) > patience {
-			a.askForRefresh(t, "hard")
+			// The same value would be no write at all.
+			withdraw := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}}`, refreshRequest)
+			cluster.Must(t, a.argo.janitor.Patch(t.Context(), a.stub(), client.RawPatch(types.MergePatchType, withdraw)))
+			a.askForRefresh(t, "normal")
+			asked = time.Now()
 		}
 		return pending == ""
 	})
@@ -211,8 +215,13 @@ func (a *App) NoticeRefusal(t cluster.T) {
 	head := a.Repo.Head(t)
 	a.catchUp(t)
 	a.waitDespiteFailures(t, "has failed", func(app *standin.Object) bool {
-		return idle(app) && (operation(app, "phase") == "Failed" && at(app, head, "operationState", "syncResult") ||
+		hasFailed := idle(app) && (operation(app, "phase") == "Failed" && at(app, head, "operationState", "syncResult") ||
 			at(app, head, "sync") && strings.Contains(standin.Field(app, "status", "conditions"), "ComparisonError"))
+		// Under server-side diff, the error shows only until the next comparison, which uses a cached diff.
+		if !hasFailed && idle(app) && synced(app) && app.GetAnnotations()[refreshRequest] == "" {
+			a.askForRefresh(t, "normal")
+		}
+		return hasFailed
 	})
 }
 
@@ -269,8 +278,11 @@ func idle(app *standin.Object) bool {
 }
 
 func failing(app *standin.Object) bool {
-	// Replace=true reads and then writes, so any controller's write of the status can make it try again.
-	mayRetry := strings.Contains(standin.Field(app, "spec", "syncPolicy", "syncOptions"), "Replace=true")
+	// Replace=true reads and then writes, so any controller's write of the status can make it try again. Only that cause is accepted.
+	// The message names the cause until the next attempt begins.
+	message := operation(app, "message")
+	mayRetry := strings.Contains(standin.Field(app, "spec", "syncPolicy", "syncOptions"), "Replace=true") &&
+		(!strings.Contains(message, "Retrying attempt") || strings.Contains(message, "the object has been modified"))
 	return operation(app, "retryCount") != "" && !mayRetry || operation(app, "phase") == "Failed"
 }
 

@@ -43,7 +43,8 @@ func TestTheChartsDefaultsAreTheGuardsDefaults(t *testing.T) {
 func TestAMistakeInTheValuesIsNamed(t *testing.T) {
 	t.Parallel()
 	for setting, name := range map[string]string{
-		"mod=warn": "mod", "mode=off": "mode", "breakGlass.maxDuration=forever": "maxDuration", "rbac.scaleGroups={*}": "scaleGroups",
+		"mod=warn": "mod", "mode=off": "mode", "breakGlass.maxDuration=forever": "maxDuration",
+		"rbac.readGroups={*}": "readGroups", "rbac.scaleGroups={example.com}": "rbac.readGroups",
 	} {
 		if result := render(t, "--set", setting); result.OK() || !strings.Contains(result.Stderr, name) {
 			t.Errorf("--set %s:\n%s", setting, result)

@@ -24,7 +24,6 @@ import (
 	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )
@@ -187,7 +186,7 @@ func installFilterProbe(t *testing.T, c *cluster.Cluster, values string) *filter
 	settings, err := config.Parse("config.yaml", fmt.Append(nil, data["config.yaml"]))
 	cluster.Must(t, err)
 
-	inGo, directory := filter.New(settings, cluster.GuardNamespace, cluster.GuardName), actor.NewDirectory(settings, engines.All())
+	inGo, directory := filter.New(settings, cluster.GuardNamespace, cluster.GuardName), actor.NewDirectory(settings)
 	probe := &filterProbe{admin: c.Admin, seen: map[string]bool{}, twins: map[string]func(*wire.Request) bool{
 		"may-be-managed": func(r *wire.Request) bool {
 			return filter.MayBeManaged(settings, gitops.Write{Subject: gitops.Subject{Ref: r.Object, Old: r.Old}, New: r.New})

@@ -219,7 +219,7 @@ func TestAScaledCustomResourceIsHeld(t *testing.T) {
 		t.Run(string(engine), func(t *testing.T) {
 			i := &incident{t: t, world: w, shop: w.newShop(t, engine)}
 			group := standin.ShopGroup(i.Name)
-			w.guard.Upgrade(t, cluster.Values{"rbac": cluster.Values{"scaleGroups": []string{group}}})
+			w.guard.Upgrade(t, cluster.Values{"rbac": cluster.Values{"readGroups": []string{group}}})
 			queue := "queues." + group + "/orders"
 			i.fails("kubectl scale "+queue+" --replicas=9", "denied the request")
 			i.run("kubectl gitonly break-glass " + queue + " --reason backlog")

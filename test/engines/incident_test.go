@@ -364,7 +364,9 @@ func (in *incident) recordError(t *testing.T) error {
 	for _, h := range append(slices.Clone(in.fields), in.serviceType) {
 		recorded := slices.DeleteFunc(slices.Clone(all), func(change v1alpha1.Change) bool { return !strings.Contains(change.Path, h.pathPart) })
 		if !slices.EqualFunc(recorded, h.changes, func(change v1alpha1.Change, truth trueChange) bool {
-			return fate{change.Outcome, change.Cause} == truth.fate && strings.HasSuffix(change.Commit, truth.commit) &&
+			// If an earlier commit may have had the value too, the record names none.
+			isInDoubt := change.Commit == "" && change.Evidence.MaybeIn != "" && !strings.HasSuffix(change.Evidence.MaybeIn, truth.commit)
+			return fate{change.Outcome, change.Cause} == truth.fate && (strings.HasSuffix(change.Commit, truth.commit) || isInDoubt) &&
 				(!change.Unconfirmed || change.Object.Kind == "Secret")
 		}) {
 			wrong = append(wrong, fmt.Errorf("the changes of %s are %v, and in truth %+v", h.pathPart, fatesOf(recorded), h.changes))

@@ -115,7 +115,7 @@ func (c *call) evaluate(sent *wire.Request) wire.Response {
 	policy, err := builtInPolicy()
 	c.must(err)
 	plan, err := admission.Evaluate(c.http.Context(), admission.Mutate, sent, admission.Snapshot{
-		Now: time.Now(), Cluster: known, Directory: actor.NewDirectory(known.Config, known.Engines), Filter: filter.New(known.Config, "gitonly-system", "gitonly"),
+		Now: time.Now(), Cluster: known, Directory: actor.NewDirectory(known.Config), Filter: filter.New(known.Config, "gitonly-system", "gitonly"),
 		Policy: policy, Windows: guardsView{c.Cluster}, Hasher: hasher, HandMadeRequest: true, PeopleSkipValidation: true,
 		Authorize: func(_ context.Context, _ actor.User, verb, namespace string) (bool, error) {
 			return c.user.May(verb, v1alpha1.ResourceBreakGlasses, namespace), nil

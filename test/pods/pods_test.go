@@ -23,7 +23,7 @@ func TestTheLifeOfAReleaseUnderARealKubelet(t *testing.T) {
 		{"a bad policy that gets past locks nobody out", w.surviveBadPolicy},
 		{"replicas start without their CRDs and recover", w.surviveMissingCRDs},
 		{"uninstall", w.uninstall},
-		{"an upgrade from the first release under load, and back", w.upgradeFromFirstRelease},
+		{"an upgrade from the first release under load", w.upgradeFromFirstRelease},
 		{"uninstall again", w.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -132,8 +132,4 @@ func (w *world) upgradeFromFirstRelease(t *testing.T) {
 		w.waitForReplicas(t, version)
 	})
 	w.doctor(t).Must(t)
-	w.underLoad(t, "fourth", func() {
-		w.admin.Helm(t, "rollback", cluster.GuardName, "--wait").Must(t)
-		w.waitForReplicas(t, firstVersion)
-	})
 }

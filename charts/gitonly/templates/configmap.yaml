@@ -12,10 +12,7 @@ data:
   config.yaml: |
     apiVersion: gitonly.dev/v1alpha1
     kind: Config
-    {{- pick .Values "mode" "additions" "ignore" "protectedKeys" "policies" "identities" "breakGlass" "remoteOwners" "argocd" "flux" | toYaml | nindent 4 }}
-    {{- /* What 0.1.0 does not know is left out while it has its default, so that its replicas and its plugin can read the file during an upgrade. */}}
-    {{- dict "audit" (ternary (omit .Values.audit "maxWindowAge") .Values.audit (eq (toString .Values.audit.maxWindowAge) "397d")) | toYaml | nindent 4 }}
-    {{- with .Values.clusterName }}{{ dict "clusterName" . | toYaml | nindent 4 }}{{ end }}
+    {{- pick .Values "clusterName" "mode" "additions" "ignore" "protectedKeys" "policies" "identities" "breakGlass" "audit" "remoteOwners" "argocd" "flux" | toYaml | nindent 4 }}
     {{- if .Values.notifications }}{{ include "gitonly.notifications" . | nindent 4 }}{{ end }}
   {{- with .Values.tls.clientCA }}
   client-ca.crt: {{ toJson . }}

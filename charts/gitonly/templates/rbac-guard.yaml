@@ -1,3 +1,4 @@
+{{- if .Values.rbac.scaleGroups }}{{ fail "rbac.scaleGroups has been removed: move its entries to rbac.readGroups, and set it to null" }}{{ end }}
 {{- $name := include "gitonly.fullname" . }}
 apiVersion: v1
 kind: ServiceAccount
@@ -80,7 +81,7 @@ rules:
     resources: {{ toJson $resources }}
     verbs: [get]
   {{- end }}
-  {{- with concat (default list .Values.rbac.readGroups) (default list .Values.rbac.scaleGroups) | uniq }}
+  {{- with .Values.rbac.readGroups }}
   - apiGroups: {{ toJson . }}
     resources: ["*"]
     verbs: [get]

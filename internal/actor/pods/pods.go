@@ -13,6 +13,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
@@ -25,12 +26,12 @@ type Cache struct{ origins *lru.Cache }
 func NewCache() *Cache { return &Cache{origins: lru.New(4096)} }
 
 // Origin is Trace, remembered. A failure is not remembered.
-func (c *Cache) Origin(ctx context.Context, resolver ownership.Resolver, pod actor.Pod) (actor.Origin, error) {
+func (c *Cache) Origin(ctx context.Context, known ownership.Cluster, pod actor.Pod) (actor.Origin, error) {
 	if cached, ok := c.origins.Get(pod.UID); ok {
 		origin, _ := cached.(actor.Origin)
 		return origin, nil
 	}
-	origin, err := Trace(ctx, resolver, pod)
+	origin, err := Trace(ctx, known, pod)
 	if err == nil && pod.UID != "" {
 		c.origins.Add(strings.Clone(pod.UID), origin) // The UID is part of the request's body.
 	}
@@ -38,13 +39,13 @@ func (c *Cache) Origin(ctx context.Context, resolver ownership.Resolver, pod act
 }
 
 // Trace reads a pod, its Job and that Job's CronJob, as far as it takes. With an error, the origin is Unreadable.
-func Trace(ctx context.Context, resolver ownership.Resolver, pod actor.Pod) (actor.Origin, error) {
+func Trace(ctx context.Context, known ownership.Cluster, pod actor.Pod) (actor.Origin, error) {
 	ref := v1alpha1.ObjectRef{Version: "v1", Kind: "Pod", Resource: "pods", Namespace: pod.Namespace, Name: pod.Name}
-	subject, err := read(ctx, resolver, ref, pod.UID)
+	subject, err := read(ctx, known, ref, pod.UID)
 	if err != nil {
 		return actor.Unreadable, err
 	}
-	return OriginOf(ctx, resolver, subject)
+	return OriginOf(ctx, known, subject)
 }
 
 // runners are the owners of pods in which CI systems run people's scripts.
@@ -59,8 +60,8 @@ var parents = map[string]v1alpha1.ObjectRef{
 }
 
 // OriginOf is Trace for a pod, Job or CronJob that has been read already.
-func OriginOf(ctx context.Context, resolver ownership.Resolver, subject gitops.Subject) (actor.Origin, error) {
-	if appliedFromGit(ctx, resolver, subject) {
+func OriginOf(ctx context.Context, known ownership.Cluster, subject gitops.Subject) (actor.Origin, error) {
+	if appliedFromGit(ctx, known, subject) {
 		return actor.ByGit, nil
 	}
 	owner := controllerOf(subject.Old)
@@ -73,11 +74,11 @@ func OriginOf(ctx context.Context, resolver ownership.Resolver, subject gitops.S
 		return actor.ByController, nil
 	}
 	parent.Namespace, parent.Name = subject.Ref.Namespace, owner.Get("name").Text()
-	above, err := read(ctx, resolver, parent, owner.Get("uid").Text())
+	above, err := read(ctx, known, parent, owner.Get("uid").Text())
 	if err != nil {
 		return actor.Unreadable, err
 	}
-	return OriginOf(ctx, resolver, above)
+	return OriginOf(ctx, known, above)
 }
 
 // controllerOf falls back on any owner, since not every operator sets the flag.
@@ -92,20 +93,19 @@ func controllerOf(object *fields.Object) (found *jsonview.Value) {
 
 // appliedFromGit is true of what an owner lists, and of what an engine wrote and either marked or ran as a hook. A Job
 // often starts before its owner lists it, and helm-controller before 1.6 does not mark hooks.
-func appliedFromGit(ctx context.Context, resolver ownership.Resolver, subject gitops.Subject) bool {
-	resolver.Reader = nil
-	management, _ := resolver.Resolve(ctx, subject)
+func appliedFromGit(ctx context.Context, known ownership.Cluster, subject gitops.Subject) bool {
+	management, _ := known.Cached().Resolve(ctx, subject)
 	if management != nil && management.Listing.InGit() {
 		return true
 	}
-	return slices.ContainsFunc(resolver.Engines, func(adapter gitops.Engine) bool {
+	return slices.ContainsFunc(engines.All, func(adapter gitops.Engine) bool {
 		wrote := slices.ContainsFunc(subject.Old.Managers(), func(manager fields.Manager) bool { return adapter.Role(manager.Name).WritesGit() })
 		return wrote && (management != nil || adapter.RunsAsHook(subject.Old))
 	})
 }
 
-func read(ctx context.Context, resolver ownership.Resolver, ref v1alpha1.ObjectRef, uid string) (gitops.Subject, error) {
-	subject, err := resolver.ReadLive(ctx, ref)
+func read(ctx context.Context, known ownership.Cluster, ref v1alpha1.ObjectRef, uid string) (gitops.Subject, error) {
+	subject, err := known.ReadLive(ctx, ref)
 	if err != nil {
 		return subject, fmt.Errorf("reading %s: %w", ref, err)
 	}

@@ -50,7 +50,7 @@ func TestWhatStartedAPod(t *testing.T) {
 		"a Job that is gone":              {[]string{inJob}, actor.Unreadable},
 		"another pod of that name":        {[]string{`{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: a, uid: "2"}}`}, actor.Unreadable},
 	} {
-		got, err := pods.Trace(t.Context(), ownershiptest.New(t, test.objects...).Resolver, pod)
+		got, err := pods.Trace(t.Context(), ownershiptest.New(t, test.objects...).Cluster, pod)
 		if got != test.want || (err != nil) != (got == actor.Unreadable) {
 			t.Errorf("%s: got %s, %v; want %s", name, got, err, test.want)
 		}
@@ -68,7 +68,7 @@ func TestAPodIsReadOnceUnlessThatFails(t *testing.T) {
 		{ownershiptest.New(t, object("Pod", "")), actor.ByHand, 1},
 	} {
 		for range 3 {
-			if got, _ := cache.Origin(t.Context(), test.cluster.Resolver, pod); got != test.want {
+			if got, _ := cache.Origin(t.Context(), test.cluster.Cluster, pod); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
 		}

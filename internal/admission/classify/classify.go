@@ -9,6 +9,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/declared"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
@@ -75,7 +76,7 @@ func Write(ctx context.Context, known ownership.Cluster, input Input) Result {
 	})
 	c := classifier{
 		Input: input, cluster: known,
-		git:    declared.Read(known.Resolver, input.Subject, input.Management, input.Records),
+		git:    declared.Read(known, input.Subject, input.Management, input.Records),
 		undoes: handedit.Undoing(input.Old, input.Records, input.Hasher),
 	}
 	if slices.ContainsFunc(input.Changes, c.isReplicas) {
@@ -119,7 +120,7 @@ func (c *classifier) class(change fields.Change, ignoredBy string) Change {
 	certainty := c.certainty(change)
 	classed := Change{Change: change, Drifted: certainty == declared.Assumed || certainty == declared.Yes && c.git.TakenOver(change.Path)}
 	isDeclared := certainty != declared.No
-	mark := MarkAt(c.cluster.Resolver, c.Subject, change.Path)
+	mark := MarkAt(c.cluster, c.Subject, change.Path)
 	if ignoredBy == "" && c.isReplicas(change) && c.autoscaler.FromGit && !scalesToZero(change) {
 		ignoredBy = "HorizontalPodAutoscaler " + c.autoscaler.Name
 	}
@@ -180,7 +181,7 @@ func (c *classifier) certainty(change fields.Change) declared.Certainty {
 
 // enginesRuling asks every engine, since one engine's owner may be managed by the other.
 func (c *classifier) enginesRuling(change fields.Change, isDeclared bool) (gitops.Ruling, bool) {
-	for _, adapter := range c.cluster.Engines {
+	for _, adapter := range engines.All {
 		if ruling, ok := adapter.Rule(c.Write, change, isDeclared); ok {
 			return ruling, true
 		}
@@ -192,8 +193,7 @@ func (c *classifier) isNote(path fields.Path) bool {
 	if key, ok := path.MetadataKey(); ok {
 		return !wildcard.MatchAny(c.cluster.Config.ProtectedKeys, key)
 	}
-	_, _, isOwner := c.cluster.AsOwner(c.Ref)
-	return !isOwner && (path.Is("spec", "suspend") || path.Is("spec", "paused"))
+	return !engines.IsOwner(c.Ref) && (path.Is("spec", "suspend") || path.Is("spec", "paused"))
 }
 
 func (c *classifier) isReplicas(change fields.Change) bool {

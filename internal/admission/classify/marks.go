@@ -8,6 +8,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/ignore"
@@ -15,7 +16,7 @@ import (
 )
 
 // MarkAt tells whether ownership or an exemption rests on a field.
-func MarkAt(resolver ownership.Resolver, object gitops.Subject, path fields.Path) gitops.Mark {
+func MarkAt(known ownership.Cluster, object gitops.Subject, path fields.Path) gitops.Mark {
 	key, isKey := path.MetadataKey()
 	switch {
 	case path.Under("metadata", "ownerReferences"), path.Under("metadata", "managedFields"), key == fields.LastApplied:
@@ -25,7 +26,7 @@ func MarkAt(resolver ownership.Resolver, object gitops.Subject, path fields.Path
 	case strings.HasPrefix(key, v1alpha1.Group+"/"):
 		return gitops.Exemption
 	default:
-		return resolver.Mark(object.Old, key)
+		return known.Mark(object.Old, key)
 	}
 }
 
@@ -52,8 +53,8 @@ func (c *classifier) forgeries(rules []ignore.Rule) []fields.Change {
 	if c.Management.Relation == ownership.Managed && c.forgesManagedFields(rules) {
 		forged = append(forged, fields.Change{Path: fields.Of("metadata", "managedFields")})
 	}
-	if adapter, _, isOwner := c.cluster.AsOwner(c.Ref); isOwner && c.ByPerson && !c.ViaUI {
-		for _, path := range adapter.TrustedStatus() {
+	if kind, _ := engines.AsOwner(c.Ref); kind != nil && c.ByPerson && !c.ViaUI {
+		for _, path := range kind.TrustedStatus {
 			// Clearing it is harmless, and kubectl replace does so in passing.
 			if next := c.New.At(path); next != nil && !jsonview.Equal(c.Old.At(path), next) {
 				forged = append(forged, fields.Change{Path: path})
@@ -73,7 +74,7 @@ func isOutdated(write gitops.Write) bool {
 // forgesManagedFields reports whether a write wipes managedFields, credits a field to the engine or to a
 // manager that an ignore rule trusts, or takes from the engine a field that the write does not change.
 func (c *classifier) forgesManagedFields(rules []ignore.Rule) bool {
-	resolver, write, adapter := c.cluster.Resolver, c.Write, c.Management.Engine
+	known, write, adapter := c.cluster, c.Write, c.Management.Kind.Engine
 	trusted := func(manager string) bool {
 		return c.ByPerson && !fields.IsHandTool(manager) &&
 			slices.ContainsFunc(rules, func(rule ignore.Rule) bool { return slices.Contains(rule.Managers, manager) })
@@ -92,7 +93,7 @@ func (c *classifier) forgesManagedFields(rules []ignore.Rule) bool {
 			continue
 		}
 		for path := range old.Without(sameEntryIn(nexts, old)) {
-			if value := write.Old.At(path); value != nil && jsonview.Equal(value, write.New.At(path)) && !lostInPassing(resolver, write, path) {
+			if value := write.Old.At(path); value != nil && jsonview.Equal(value, write.New.At(path)) && !lostInPassing(known, write, path) {
 				return true
 			}
 		}
@@ -101,10 +102,10 @@ func (c *classifier) forgesManagedFields(rules []ignore.Rule) bool {
 }
 
 // lostInPassing is true of the fields that an engine can lose to an honest write that leaves them unchanged.
-func lostInPassing(resolver ownership.Resolver, write gitops.Write, path fields.Path) bool {
+func lostInPassing(known ownership.Cluster, write gitops.Write, path fields.Path) bool {
 	// The guard puts marks and window annotations back only after the server has noted them gone.
 	putBack := path.Is("metadata", "annotations") || path.Is("metadata", "labels") ||
-		IsWindowAnnotation(path) || MarkAt(resolver, write.Subject, path) != gitops.NoMark
+		IsWindowAnnotation(path) || MarkAt(known, write.Subject, path) != gitops.NoMark
 	// To a server-side apply, 0.5 differs from the 500m that is stored.
 	respelled := path.IsQuantity() && slices.ContainsFunc(write.New.Managers(), func(manager fields.Manager) bool {
 		return manager.Applied && manager.Owns(path)

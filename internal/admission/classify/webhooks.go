@@ -17,7 +17,7 @@ import (
 // managedFields cannot show the difference, the change counts as the writer's.
 //
 // manager is the field manager in the request's options, which may be empty. The write must not be through a subresource.
-func OwnChanges(resolver ownership.Resolver, write gitops.Write, manager string, changes []fields.Change) []fields.Change {
+func OwnChanges(known ownership.Cluster, write gitops.Write, manager string, changes []fields.Change) []fields.Change {
 	if write.New.Value == nil || len(write.Old.Managers()) == 0 || len(write.New.Managers()) == 0 {
 		return changes
 	}
@@ -36,7 +36,7 @@ func OwnChanges(resolver ownership.Resolver, write gitops.Write, manager string,
 			return false
 		}
 		// The API server itself rewrites last-applied without crediting anyone.
-		return MarkAt(resolver, write.Subject, change.Path) == gitops.NoMark && managersUnchanged(write, change)
+		return MarkAt(known, write.Subject, change.Path) == gitops.NoMark && managersUnchanged(write, change)
 	}
 	if !slices.ContainsFunc(changes, byWebhook) || slices.ContainsFunc(writers, func(writer fields.Manager) bool { return namesAbsentField(writer, write.New) }) {
 		return changes

@@ -38,7 +38,7 @@ func TestTellingAPersonsChangesFromAWebhooks(t *testing.T) {
 	} {
 		write := gitops.Write{Subject: subject, New: merged(t, subject.Old, "metadata: {managedFields: ["+test.entries+"]}, data: {"+test.data+"}")}
 		var got []string
-		for _, change := range classify.OwnChanges(ownershiptest.New(t).Resolver, write, test.manager, fields.Diff(write.Old, write.New)) {
+		for _, change := range classify.OwnChanges(ownershiptest.New(t).Cluster, write, test.manager, fields.Diff(write.Old, write.New)) {
 			got = append(got, change.Path[1].Field)
 		}
 		if strings.Join(got, " ") != test.want {

@@ -11,7 +11,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/argocd"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
@@ -29,10 +29,8 @@ type Filter struct {
 func New(settings *config.Config, namespace, name string) *Filter {
 	filter := &Filter{identities: settings.Identities, namespace: namespace, name: name}
 	// The API server does not know where an engine runs, and taking a namesake for its UI only tightens.
-	anywhere := *settings
-	anywhere.ArgoCD.Namespaces, anywhere.Flux.Namespaces = []string{"*"}, []string{"*"}
-	for _, adapter := range engines.All() {
-		_, uis := adapter.Identities(&anywhere)
+	for _, adapter := range engines.All {
+		_, uis := adapter.Identities([]string{"*"})
 		filter.uis = append(filter.uis, uis...)
 	}
 	return filter
@@ -54,8 +52,9 @@ func (f *Filter) IsPerson(user actor.User, object v1alpha1.ObjectRef) bool {
 	case user.IsOneOf(f.identities.Engines) || user.IsOneOf(f.identities.Controllers):
 		return false
 	case user.IsOneOf(f.uis):
-		// Argo CD's UI must still be able to start, and to ask for a sync.
-		return object.Kind != "Application" && !strings.HasPrefix(user.Name, gitops.Account(object.HomeNamespace(), ""))
+		// A UI must still be able to start, and to ask for a sync.
+		asksForSync := slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool { return kind.SyncedFromUI && kind.Kind == object.Kind })
+		return !asksForSync && !strings.HasPrefix(user.Name, gitops.Account(object.HomeNamespace(), ""))
 	default:
 		return !user.IsServiceAccount()
 	}
@@ -82,15 +81,7 @@ func (f *Filter) IsOwnConfig(object v1alpha1.ObjectRef) bool {
 	return object.Name == f.name && object.Namespace == f.namespace && object.Group == "" && object.Kind == "ConfigMap"
 }
 
-var (
-	neverManaged = []string{"coordination.k8s.io/Lease", "/Event", "events.k8s.io/Event"}
-	// managedWithoutMarks are the kinds that engines do not mark, and the owners, which may have been applied by hand.
-	managedWithoutMarks = []string{
-		"/Namespace", "apiextensions.k8s.io/CustomResourceDefinition", "argoproj.io/Application", "argoproj.io/ApplicationSet",
-		"kustomize.toolkit.fluxcd.io/Kustomization", "helm.toolkit.fluxcd.io/HelmRelease", "fluxcd.controlplane.io/ResourceSet",
-	}
-	trackingLabels = []string{"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name", "resourceset.fluxcd.controlplane.io/name"}
-)
+var neverManaged = []string{"coordination.k8s.io/Lease", "/Event", "events.k8s.io/Event"}
 
 // NeverSent says why no write to a kind reaches the guard, whatever its marks. It is empty for any other kind.
 func NeverSent(object v1alpha1.ObjectRef) string {
@@ -105,17 +96,18 @@ func NeverSent(object v1alpha1.ObjectRef) string {
 }
 
 // MayBeManaged reports whether the API server sends a write to the guard at all. An owner's inventory
-// can list an object that has none of these marks. write.New may be nil.
+// can list an object that has none of the marks. write.New may be nil.
 func MayBeManaged(settings *config.Config, write gitops.Write) bool {
-	kind := write.Ref.Group + "/" + write.Ref.Kind
-	if slices.Contains(neverManaged, kind) {
+	ref, window := write.Ref, fields.Annotation(v1alpha1.AnnotationBreakGlass)
+	if slices.Contains(neverManaged, ref.Group+"/"+ref.Kind) {
 		return false
 	}
-	window := fields.Annotation(v1alpha1.AnnotationBreakGlass)
-	hasLabel := func(key string) bool { return write.Old.At(fields.Label(key)) != nil }
-	return write.Ref.Kind == "Scale" || slices.Contains(managedWithoutMarks, kind) ||
-		write.Old.At(fields.Annotation("argocd.argoproj.io/tracking-id")) != nil ||
-		slices.ContainsFunc(trackingLabels, hasLabel) || hasLabel(settings.ArgoCD.TrackingLabel) ||
-		slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return slices.Contains(argocd.SyncManagers, manager.Name) }) ||
-		write.Old.At(window) != nil || write.New != nil && write.New.At(window) != nil
+	// No engine marks a Namespace or a CRD, and an owner may have been applied by hand.
+	if ref.Kind == "Scale" || ref.IsNamespace() || catalog.CRDs.Is(ref) || engines.IsOwner(ref) || write.Old.At(window) != nil || write.New != nil && write.New.At(window) != nil {
+		return true
+	}
+	return slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool {
+		return kind.Marks != nil && slices.ContainsFunc(kind.Marks(settings), func(mark fields.Path) bool { return write.Old.At(mark) != nil }) ||
+			slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return slices.Contains(kind.Managers, manager.Name) })
+	})
 }

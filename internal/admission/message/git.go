@@ -1,7 +1,6 @@
 package message
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -14,10 +13,8 @@ import (
 // proposal offers the plugin's way to Git, where that can take the change. It is a shell comment,
 // so that it does no harm when it is pasted along with the emergency's command.
 func (c Case) proposal() []string {
-	isSecret := c.Object.Group == "" && c.Object.Kind == "Secret"
 	// What a generator makes is in no file.
-	isGenerated := c.Management.Owner.Kind == "ApplicationSet" || c.Management.Owner.Kind == "ResourceSet"
-	if isSecret || isGenerated || c.Facts.Operation == "DELETE" || c.Management.Relation != ownership.Managed || len(c.Management.Sources) == 0 ||
+	if c.Object.IsSecret() || c.Management.Kind.Generator || c.Facts.Operation == "DELETE" || c.Management.Relation != ownership.Managed || len(c.Management.Sources) == 0 ||
 		slices.Contains(c.Decision.Objections, policy.Rule(v1alpha1.ClassMark)) {
 		return nil
 	}
@@ -51,35 +48,4 @@ func (c Case) helmValues() []string {
 		return nil
 	}
 	return []string{plain.Shorten("Helm values: "+strings.Join(places, ", then "), 500)}
-}
-
-// Someone who may edit an object often may not read its owner. A denial tells them the owner's
-// sources in words. A dry run under OriginFieldManager is told the same as JSON, for the plugin.
-const (
-	OriginFieldManager = "kubectl-gitonly-propose"
-	originPrefix       = "gitonly-origin: "
-	// NoOrigin answers such a dry run where there is no origin to tell, so that the plugin knows that a guard runs.
-	NoOrigin = "gitonly-origin: none"
-)
-
-// Origin is who manages an object, and from which sources.
-type Origin struct {
-	Owner   v1alpha1.OwnerRef `json:"owner"`
-	Sources []v1alpha1.Source `json:"sources"`
-}
-
-// ParseOrigin reads the warning that answers a dry run under OriginFieldManager.
-func ParseOrigin(warning string) (origin Origin, ok bool) {
-	encoded, ok := strings.CutPrefix(warning, originPrefix)
-	return origin, ok && json.Unmarshal([]byte(encoded), &origin) == nil
-}
-
-func (c Case) asksForOrigin() bool {
-	return c.Facts != nil && c.Facts.DryRun && c.Facts.Actor.FieldManager == OriginFieldManager &&
-		c.Management != nil && c.Management.Relation == ownership.Managed
-}
-
-func (c Case) origin() string {
-	encoded, _ := json.Marshal(Origin{c.Management.Owner, c.Management.Sources}) // It holds only strings.
-	return plain.Line(originPrefix + string(encoded))
 }

@@ -12,7 +12,6 @@ import (
 	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
-	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/credential"
 	"gitonly.dev/gitonly/internal/text/plain"
@@ -61,19 +60,17 @@ func (c Case) Denial() []string {
 func (c Case) Warnings() []string {
 	var lines []string
 	switch {
-	case c.asksForOrigin():
-		return []string{c.origin()}
 	case c.Decision.Mode == config.ModeAudit || c.Decision.Verdict == v1alpha1.VerdictEmergency:
 		// A responder must still learn that no window opened.
 		if len(c.Decision.Objections) > 0 && c.Facts.Window.Action != "" {
 			lines = c.Denial()
 		}
 		if c.Decision.Verdict == v1alpha1.VerdictEmergency {
-			lines = append(lines, protocol.EmergencyGroup+", and recorded; no window holds this change")
+			lines = append(lines, "allowed as a member of the emergency group, and recorded; no window holds this change")
 		}
 	case len(c.Decision.Objections) > 0:
 		lines = c.Denial()
-		lines[0] = protocol.WouldDeny + ": " + lines[0]
+		lines[0] = "gitonly would deny this: " + lines[0]
 	default:
 		lines = slices.Concat(c.excuse(), c.sharedWindow())
 		for _, rule := range c.Decision.Concerns {

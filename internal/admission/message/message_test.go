@@ -24,7 +24,7 @@ func edited(t *testing.T, kind string, class v1alpha1.Class, from, to string) me
 		Object: v1alpha1.ObjectRef{Version: "v1", Kind: kind, Namespace: "shop", Name: "web"},
 		Facts:  &policy.Input{Operation: "UPDATE", Actor: policy.Actor{Kind: "person", Name: "dev", FieldManager: "kubectl-patch"}},
 		Management: &ownership.Management{
-			Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Name: "shop"}, Standing: ownership.Managed,
+			Kind: &gitops.OwnerKind{}, Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Name: "shop"}, Relation: ownership.Managed,
 			Treatment: gitops.Treatment{Sources: []v1alpha1.Source{{URL: "https://git.example.com/shop"}}, RemovesKubectlFields: true},
 		},
 		Decision: policy.Decision{Verdict: v1alpha1.VerdictWarned, Concerns: []policy.Rule{policy.Rule(class)}},

@@ -30,8 +30,8 @@ func (c Case) ownership() string {
 func (c Case) whereToChange() []string {
 	const most = 3
 	sources := c.Management.Sources
-	if kind := c.Management.Owner.Kind; len(sources) == 0 && len(c.Deploys) > 0 && kind == "ApplicationSet" {
-		return []string{"Change it in that " + kind + ". This Application deploys " + c.Deploys[0].String()}
+	if len(sources) == 0 && len(c.Deploys) > 0 && c.Management.Kind.Generator {
+		return []string{fmt.Sprintf("Change it in that %s. This %s deploys %s", c.Management.Owner.Kind, c.Object.Kind, c.Deploys[0])}
 	}
 	if len(sources) == 0 {
 		return []string{fmt.Sprintf("Change it in Git, in the source of that %s.", c.Management.Owner.Kind)}

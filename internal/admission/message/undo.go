@@ -9,7 +9,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/classify"
-	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/slice"
@@ -31,7 +30,7 @@ func (c Case) whatFollows(class v1alpha1.Class) []string {
 	if command := c.keepCommand(changes); command != "" {
 		return []string{undo + " To keep it: " + command}
 	}
-	return []string{undo + " To keep it, make the change with --field-manager=" + gitops.KeptManager + " instead."}
+	return []string{undo + " To keep it, make the change with --field-manager=" + c.Management.KeptManager + " instead."}
 }
 
 // keepCommand applies the same values under the field manager that Flux leaves alone. Repeating the patch under
@@ -54,7 +53,7 @@ func (c Case) keepCommand(changes []classify.Change) string {
 	}
 	encoded, _ := json.Marshal(manifest) // It came from JSON.
 	if text := string(encoded); len(text) <= longest && text == plain.Line(text) && !credential.In("", manifest) {
-		return "printf %s " + plain.ShellWord(text) + " | kubectl apply --server-side --field-manager=" + gitops.KeptManager + " -f -"
+		return "printf %s " + plain.ShellWord(text) + " | kubectl apply --server-side --field-manager=" + c.Management.KeptManager + " -f -"
 	}
 	return ""
 }

@@ -3,6 +3,7 @@
 package misconfig
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,18 +13,24 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/argocd"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
-// The chart's values that a Problem can be about.
-const (
-	ArgoCDNamespaces = "argocd.namespaces"
-	Identities       = "identities"
-)
+const identitiesValue = "identities"
+
+// Values are those of the chart that a Problem can be about.
+func Values() []string {
+	values := []string{identitiesValue}
+	for _, engine := range engines.All {
+		if doubter, doubts := engine.(gitops.Doubter); doubts {
+			values = append(values, doubter.NamespacesValue())
+		}
+	}
+	return values
+}
 
 // Problem is one wrong setting.
 type Problem struct {
@@ -35,20 +42,16 @@ type Problem struct {
 
 // Find checks the settings against the cluster.
 func Find(cluster ownership.Cluster) []Problem {
-	var unknown []string
-	for _, owner := range catalog.All[*gitops.Owner](cluster.Catalog) {
-		namespace := argocd.Installation(owner)
-		if owner.Local && !slices.Contains(cluster.Config.ArgoCD.Namespaces, namespace) && argocd.SettingsIn(cluster.View, namespace).Found {
-			unknown = append(unknown, namespace)
+	var problems []Problem
+	for _, owner := range cluster.Owners.All() {
+		if value, namespace, isRunning := cluster.Unrecognised(owner); isRunning {
+			problems = append(problems, Problem{value, namespace, fmt.Sprintf(
+				"%s runs in the namespace %s with no cluster-wide rights, so the guard cannot tell it from a tenant's imitation. Its ignore rules are "+
+					"not read, and its syncs undo fixes. Add %[2]s to the chart's value %s.", owner.Ref.Engine, namespace, value)})
 		}
 	}
-	problems := ExemptsEveryone(cluster)
-	for _, namespace := range slice.SortedSet(unknown) {
-		problems = append(problems, Problem{ArgoCDNamespaces, namespace, fmt.Sprintf(
-			"Argo CD runs in the namespace %s with no cluster-wide rights, so the guard cannot tell it from a tenant's imitation. Its ignore rules are "+
-				"not read, and its syncs undo fixes. Add %[1]s to the chart's value %s.", namespace, ArgoCDNamespaces)})
-	}
-	return problems
+	slices.SortFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Message, b.Message) })
+	return append(ExemptsEveryone(cluster), slices.Compact(problems)...)
 }
 
 // OfCoverage says which setting makes a gap in coverage, because it lets edits pass unjudged. It is empty if none does.
@@ -63,9 +66,9 @@ func OfCoverage(cluster ownership.Cluster, guardedGroups []string, hasFaults boo
 		return ""
 	}
 	var leftOut []string
-	for _, owner := range catalog.All[*gitops.Owner](cluster.Catalog) {
+	for _, owner := range cluster.Owners.All() {
 		for _, group := range owner.Groups() {
-			if owner.Local && !slices.Contains(guardedGroups, group) && filter.NeverSent(v1alpha1.ObjectRef{Group: group}) == "" {
+			if cluster.Owners.Placement(owner) == gitops.Here && !slices.Contains(guardedGroups, group) && filter.NeverSent(v1alpha1.ObjectRef{Group: group}) == "" {
 				leftOut = append(leftOut, strconv.Quote(group))
 			}
 		}
@@ -83,7 +86,7 @@ func ExemptsEveryone(cluster ownership.Cluster) []Problem {
 	var problems []Problem
 	check := func(list string, exempts bool, entry string) {
 		if exempts {
-			problems = append(problems, Problem{Setting: Identities, Message: fmt.Sprintf(
+			problems = append(problems, Problem{Setting: identitiesValue, Message: fmt.Sprintf(
 				"The chart's value identities.%s has %q, which matches every user, so nobody is denied. Name only those who must pass.", list, entry)})
 		}
 	}

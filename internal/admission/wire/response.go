@@ -3,7 +3,6 @@ package wire
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -11,12 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/protocol"
 )
 
 // Response is the guard's answer. The zero value allows the write as it is.
 type Response struct {
 	// Denial refuses the write, with this message.
 	Denial           string
+	Causes           []metav1.CauseType
 	Warnings         []string
 	AuditAnnotations map[string]string
 	// Amended replaces the request's new object.
@@ -29,7 +30,7 @@ func (r Response) Encode(request *Request) ([]byte, error) {
 		UID: types.UID(request.UID), Allowed: r.Denial == "", Warnings: r.Warnings, AuditAnnotations: r.AuditAnnotations,
 	}
 	if r.Denial != "" {
-		response.Result = &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: r.Denial}
+		response.Result = (&protocol.RefusalError{Message: r.Denial, Causes: r.Causes}).Status()
 	} else if r.Amended != nil {
 		operations, err := jsonpatch.CreatePatch([]byte(request.New.Raw()), []byte(r.Amended.Raw()))
 		if err != nil {

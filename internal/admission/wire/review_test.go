@@ -43,7 +43,7 @@ func TestAResponseHasAPatchOnlyIfItAllowsAChangedObject(t *testing.T) {
 		"allowed":   {wire.Response{}, `"allowed":true}`},
 		"unchanged": {wire.Response{Amended: request.New}, `"allowed":true}`},
 		"patched":   {wire.Response{Amended: changed}, `"patchType":"JSONPatch"}`},
-		"denied":    {wire.Response{Denial: "no", Amended: changed}, `"message":"no","reason":"Forbidden","code":403}}`},
+		"denied":    {wire.Response{Denial: "no", Amended: changed}, `"message":"no","reason":"Forbidden","details":{"causes":[{"reason":"gitonly.dev/Denied","message":"no"}]},"code":403}}`},
 	} {
 		if body, err := test.response.Encode(request); err != nil || !strings.HasSuffix(string(body), test.want+"}") {
 			t.Errorf("%s: got %s, %v", name, body, err)

@@ -28,10 +28,10 @@ type Reader struct {
 
 // NewReader starts on the object of a view.
 func NewReader(cluster ownership.Cluster, view breakglass.View, hasher *handedit.Hasher) Reader {
-	cluster.Reader = nil // Evidence does not depend on whether the object is an orphan.
+	cluster = cluster.Cached() // Evidence does not depend on whether the object is an orphan.
 	reader := Reader{cluster: cluster, view: view, hasher: hasher}
 	if owner := view.LatestOwner(); owner != nil {
-		if digest := cluster.Owner(*owner); cluster.ReportsOnThisCluster(digest) {
+		if digest := cluster.Owners.Get(*owner); cluster.ReportsOnThisCluster(digest) {
 			reader.owner = digest
 		}
 	}
@@ -47,7 +47,7 @@ func (r Reader) Stored(ctx context.Context, subject gitops.Subject) []breakglass
 	}
 	reported := breakglass.Reported{Object: subject.Ref, Owner: r.owner}
 	if management, _ := r.cluster.Resolve(ctx, subject); management != nil {
-		git := declared.Read(r.cluster.Resolver, subject, management, nil)
+		git := declared.Read(r.cluster, subject, management, nil)
 		observed.Traces = git
 		reported.WouldCorrect = func(change *v1alpha1.Change) bool {
 			return r.wouldCorrect(ctx, subject, management, git, change)

@@ -21,6 +21,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
@@ -166,7 +167,7 @@ func describe(ctx context.Context, kind schema.GroupVersionKind, item *metav1.Pa
 	}
 	object.Unsigned = len(item.ManagedFields) == 0
 	for _, entry := range item.ManagedFields {
-		if byMarks().Role(entry.Manager).WritesGit() {
+		if engines.Role(entry.Manager).WritesGit() {
 			object.ByHand = false
 			break
 		}

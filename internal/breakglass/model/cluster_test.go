@@ -73,7 +73,7 @@ func newCluster(t *testing.T, mode mode, kind string, policy admission.Policy) *
 	settings := config.Default()
 	known := ownership.New(catalog.New(), settings, c)
 	c.snapshot = admission.Snapshot{
-		Cluster: known, Directory: actor.NewDirectory(settings, known.Engines), Filter: filter.New(settings, "gitonly-system", "gitonly"),
+		Cluster: known, Directory: actor.NewDirectory(settings), Filter: filter.New(settings, "gitonly-system", "gitonly"),
 		Policy: policy, Windows: c, Hasher: handedit.NewHasher([]byte("key")), PeopleSkipValidation: true,
 		Authorize: func(context.Context, actor.User, string, string) (bool, error) { return true, nil },
 	}

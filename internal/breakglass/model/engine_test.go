@@ -37,8 +37,8 @@ func (m mode) operation() string {
 	return "Apply"
 }
 
-// gitops is an engine with its repository.
-type gitops struct {
+// engine is an engine with its repository.
+type engine struct {
 	*cluster
 
 	git map[string]string
@@ -47,7 +47,7 @@ type gitops struct {
 }
 
 // desired is the engine's write of what Git has.
-func (g *gitops) desired() version {
+func (g *engine) desired() version {
 	next := g.stored.clone()
 	for key, value := range g.git {
 		// An apply shares a field whose value it leaves, while a patch does not mention it.
@@ -68,7 +68,7 @@ func (g *gitops) desired() version {
 }
 
 // differs compares Git with the cluster as the engine does, and reports false if its dry run is refused.
-func (g *gitops) differs(refused bool) (differs, compared bool) {
+func (g *engine) differs(refused bool) (differs, compared bool) {
 	if g.mode == clientSide || g.mode == serverSide {
 		return !maps.Equal(g.git, g.stored.data), true
 	}
@@ -77,7 +77,7 @@ func (g *gitops) differs(refused bool) (differs, compared bool) {
 }
 
 // sync is one reconciliation. With force it applies even if nothing differs, as a manual sync does.
-func (g *gitops) sync(refused, force bool) {
+func (g *engine) sync(refused, force bool) {
 	g.report(running)
 	differs, compared := g.differs(refused)
 	if compared && (differs || force) {
@@ -104,7 +104,7 @@ const (
 	synced
 )
 
-func (g *gitops) report(state progress) {
+func (g *engine) report(state progress) {
 	now := g.now.Format(time.RFC3339)
 	if g.mode == flux {
 		ready := map[progress]string{running: "Unknown", failed: "False", outOfSync: "True", synced: "True"}[state]

@@ -73,7 +73,7 @@ type span struct {
 }
 
 type incident struct {
-	*gitops
+	*engine
 
 	random *rand.Rand
 	story  []string
@@ -86,7 +86,7 @@ func newIncident(t *testing.T, seed uint64, policy admission.Policy) *incident {
 	random := rand.New(rand.NewPCG(seed, 0))
 	mode := []mode{clientSide, serverSide, serverSideDiff, flux}[random.IntN(4)]
 	kind := []string{"ConfigMap", "ConfigMap", "Secret"}[random.IntN(3)]
-	i := &incident{random: random, gitops: &gitops{cluster: newCluster(t, mode, kind, policy), git: map[string]string{}}}
+	i := &incident{random: random, engine: &engine{cluster: newCluster(t, mode, kind, policy), git: map[string]string{}}}
 	i.stored = version{number: 1, data: map[string]string{}, annotations: map[string]string{}, byHand: map[string]bool{}, byEngine: map[string]bool{}}
 	for _, key := range append(slices.Clone(keys), unrelatedKey) {
 		i.git[key] = i.newValue()

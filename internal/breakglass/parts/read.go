@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/breakglass"
 )
 
 const getsAtOnce = 8
@@ -51,7 +52,7 @@ func Get(ctx context.Context, reader client.Reader, keys []types.NamespacedName)
 	return parts, err
 }
 
-// Complete makes a record whole, in place. Parts that are gone, or that the reader may not get, stay in
+// Complete makes a record whole and upgrades it, in place, for a reader. Parts that are gone, or that the reader may not get, stay in
 // Status.Parts: the caller must then show Missing.
 func Complete(ctx context.Context, reader client.Reader, record *v1alpha1.BreakGlass) error {
 	parts, err := Get(ctx, reader, Keys(record))
@@ -59,6 +60,7 @@ func Complete(ctx context.Context, reader client.Reader, record *v1alpha1.BreakG
 		return err
 	}
 	*record = *Whole(record, parts)
+	breakglass.Upgrade(record)
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
 )
 
 // load is how much a record holds.
@@ -78,12 +77,12 @@ func movable(head *v1alpha1.BreakGlass) []changedObject {
 }
 
 func staysInHead(head *v1alpha1.BreakGlass, object v1alpha1.ObjectRef) bool {
-	isSet := func(field v1alpha1.PauseField) bool { return breakglass.SameName(field.Object, object) }
-	return breakglass.SameName(head.Spec.Target, object) || head.Spec.Pause != nil && slices.ContainsFunc(head.Spec.Pause.Fields, isSet)
+	isSet := func(field v1alpha1.PauseField) bool { return field.Object.SameName(object) }
+	return head.Spec.Target.SameName(object) || head.Spec.Pause != nil && slices.ContainsFunc(head.Spec.Pause.Fields, isSet)
 }
 
 func indexOf(objects []changedObject, ref v1alpha1.ObjectRef) int {
-	return slices.IndexFunc(objects, func(object changedObject) bool { return breakglass.SameName(object.ref, ref) })
+	return slices.IndexFunc(objects, func(object changedObject) bool { return object.ref.SameName(ref) })
 }
 
 // fitting counts the first objects that stay within a limit. The very first always does.

@@ -9,12 +9,27 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/ignore"
 	"gitonly.dev/gitonly/internal/object/jsonview"
 )
+
+// Application is Argo CD's app. Argo CD runs the operation that it finds in operationState, and a sync may carry whole manifests.
+var Application = &gitops.OwnerKind{
+	Group: group, Kind: kindApplication, Resource: "applications", Versions: []string{"v1alpha1"},
+	Engine: Engine{}, Account: "*argocd-application-controller", SyncedFromUI: true,
+	Marks: func(settings *config.Config) []fields.Path {
+		return []fields.Path{fields.Annotation(trackingID), fields.Label(settings.ArgoCD.TrackingLabel)}
+	},
+	Managers: syncManagers,
+	Digest:   digestApplication, Contents: contentsOf, Trim: trimApplication,
+	TrustedStatus: []fields.Path{fields.Of("status", "resources"), fields.Of("status", "history"), fields.Of("status", "operationState", "operation")},
+	SecretFields:  []fields.Path{fields.Of("operation")},
+	Pauser:        pauser{}, Checks: checks{},
+}
 
 // detail is what Treatment needs of an Application or an ApplicationSet.
 type detail struct {
@@ -37,7 +52,7 @@ func installationOf(app *fields.Object) string {
 	return cmp.Or(app.Get("status", "controllerNamespace").Text(), app.Get("metadata", "namespace").Text())
 }
 
-func digestApplication(app *fields.Object) any {
+func digestApplication(app *fields.Object) *gitops.Owner {
 	spec, status := app.Get("spec"), app.Get("status")
 	namespace := app.Get("metadata", "namespace").Text()
 	details := &detail{
@@ -52,9 +67,8 @@ func digestApplication(app *fields.Object) any {
 
 	comparedAt, _ := time.Parse(time.RFC3339, status.Get("reconciledAt").Text())
 	owner := &gitops.Owner{
-		Engine:      Engine{},
 		Ref:         ownerRef(kindApplication, namespace, app.Get("metadata", "name").Text()),
-		Local:       strings.HasPrefix(details.destinationServer, localServer) || spec.Get("destination", "name").Text() == localName,
+		InCluster:   strings.HasPrefix(details.destinationServer, localServer) || spec.Get("destination", "name").Text() == localName,
 		Revision:    revisionOf(status.Get("sync")),
 		ComparedAt:  comparedAt,
 		Failure:     failureOf(status),
@@ -63,7 +77,7 @@ func digestApplication(app *fields.Object) any {
 		Detail:      details,
 	}
 	// A cluster that is given by another name has a URL that only its Secret holds.
-	if owner.Local {
+	if owner.InCluster {
 		details.destinationServer = cmp.Or(details.destinationServer, localServer)
 	}
 	owner.Commit, owner.Applied = progressOf(app)
@@ -122,4 +136,35 @@ func inventoryOf(resources *jsonview.Value) map[catalog.Key]gitops.Listing {
 func revisionOf(sync *jsonview.Value) string {
 	sum := sha256.Sum256([]byte(sync.Get("revision").Raw() + sync.Get("revisions").Raw() + sync.Get("comparedTo").Raw()))
 	return hex.EncodeToString(sum[:8])
+}
+
+// contentsOf goes by the automated sync, since only that says whether it prunes.
+func contentsOf(app *fields.Object) gitops.Contents {
+	automated, owner := app.Get("spec", "syncPolicy", "automated"), digestApplication(app)
+	contents := gitops.Contents{
+		Listed: true, Namespaces: owner.Reach(), Local: owner.InCluster, Target: app.Get("spec", "destination", "namespace").Text(),
+		Prunes: automated.Get("prune").IsTrue() && syncsByItself(app) && !slices.Contains(syncOptions(app), noPruning),
+	}
+	for resource := range app.Get("status", "resources").Items() {
+		if resource.Get("hook").IsTrue() {
+			contents.Hooks = append(contents.Hooks, objectIn(resource))
+		} else {
+			contents.Objects = append(contents.Objects, objectIn(resource))
+		}
+	}
+	return contents
+}
+
+func syncOptions(app *fields.Object) []string {
+	return app.Get("spec", "syncPolicy", "syncOptions").Texts()
+}
+
+func trimApplication(app map[string]any) {
+	fields.RemoveAll(app, "operation", "status.history", "status.operationState", "status.sync.comparedTo", "status.summary")
+	spec, _ := app["spec"].(map[string]any)
+	sources, _ := spec["sources"].([]any)
+	for _, item := range append(sources, spec["source"]) {
+		source, _ := item.(map[string]any)
+		fields.RemoveAll(source, "helm", "kustomize", "plugin", "directory")
+	}
 }

@@ -15,14 +15,21 @@ import (
 	"gitonly.dev/gitonly/internal/text/credential"
 )
 
-func digestApplicationSet(set *fields.Object) any {
+// ApplicationSet generates Applications, and is their ownerReference.
+var ApplicationSet = &gitops.OwnerKind{
+	Group: group, Kind: kindApplicationSet, Resource: "applicationsets", Versions: []string{"v1alpha1"}, Engine: Engine{}, Generator: true,
+	Digest: digestApplicationSet, Contents: contentsOf, Trim: func(set map[string]any) { fields.RemoveAll(set, "spec.template.spec") },
+	WhyNoPause: "an ApplicationSet does not sync; name one of its Applications",
+}
+
+func digestApplicationSet(set *fields.Object) *gitops.Owner {
 	namespace, spec := set.Get("metadata", "namespace").Text(), set.Get("spec")
 	policy := spec.Get("syncPolicy", "applicationsSync").Text()
 	details := &detail{
 		installation: namespace, ignore: ignoredDifferences(spec), sources: generatorSources(spec.Get("generators")),
 		neverDeletes: policy == "create-only" || policy == "create-update", rollsOutInSteps: rollsOutInSteps(set),
 	}
-	owner := &gitops.Owner{Engine: Engine{}, Ref: ownerRef(kindApplicationSet, namespace, set.Get("metadata", "name").Text()), Detail: details}
+	owner := &gitops.Owner{Ref: ownerRef(kindApplicationSet, namespace, set.Get("metadata", "name").Text()), Detail: details}
 
 	// status.resources lists every Application that the set owns, generated or not, so it proves nothing.
 	if names, known := generatedNames(spec); known {

@@ -2,7 +2,6 @@
 package argocd
 
 import (
-	"fmt"
 	"slices"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -13,8 +12,7 @@ import (
 )
 
 const (
-	// Name is how messages and records name the engine.
-	Name = "Argo CD"
+	engineName = "Argo CD"
 
 	group     = "argoproj.io"
 	keyPrefix = "argocd.argoproj.io/"
@@ -30,23 +28,33 @@ const (
 // Engine implements gitops.Engine.
 type Engine struct{}
 
-// Kinds implements gitops.Engine.
-func (Engine) Kinds() []catalog.Kind {
-	versions := []string{"v1alpha1"}
+// Name implements gitops.Engine.
+func (Engine) Name() string { return engineName }
+
+// OwnerKinds implements gitops.Engine.
+func (Engine) OwnerKinds() []*gitops.OwnerKind {
+	return []*gitops.OwnerKind{Application, ApplicationSet}
+}
+
+// OtherKinds implements gitops.Engine.
+func (Engine) OtherKinds() []catalog.Kind {
 	return []catalog.Kind{
-		{Group: group, Kind: kindApplication, Resource: "applications", Versions: versions, Custom: true, Digest: digestApplication},
-		{Group: group, Kind: kindApplicationSet, Resource: "applicationsets", Versions: versions, Custom: true, Digest: digestApplicationSet},
-		{Group: group, Kind: kindProject, Resource: "appprojects", Versions: versions, Custom: true, Digest: digestProject},
+		{Group: group, Kind: kindProject, Resource: "appprojects", Versions: []string{"v1alpha1"}, Custom: true, Digest: digestProject},
 		{Kind: "ConfigMap", Resource: "configmaps", Versions: []string{"v1"}, OnlyName: settingsName, Digest: digestSettings},
 	}
 }
 
+// Namespaces implements gitops.Engine.
+func (Engine) Namespaces(settings *config.Config) *[]string { return &settings.ArgoCD.Namespaces }
+
 // Identities implements gitops.Engine. The operator behind OpenShift GitOps puts its instance's name before each account's.
-func (Engine) Identities(settings *config.Config) (controllers, ui []string) {
-	namespaces := settings.ArgoCD.Namespaces
-	controllers = gitops.Accounts(namespaces, "*argocd-application-controller", "*applicationset-controller")
+func (Engine) Identities(namespaces []string) (controllers, ui []string) {
+	controllers = gitops.Accounts(namespaces, Application.Account, "*applicationset-controller")
 	return append(controllers, gitops.Account("kube-system", "argocd-manager")), gitops.Accounts(namespaces, "*argocd-server")
 }
+
+// SharesAccountWithUI implements gitops.Engine. That is so on a hub's spoke, and under impersonation.
+func (Engine) SharesAccountWithUI(_ string, isOutsider bool) bool { return isOutsider }
 
 // Role implements gitops.Engine.
 func (Engine) Role(manager string) gitops.Role {
@@ -62,21 +70,10 @@ func (Engine) Role(manager string) gitops.Role {
 	}
 }
 
-// AsOwner implements gitops.Engine.
-func (Engine) AsOwner(object v1alpha1.ObjectRef) (v1alpha1.OwnerRef, bool) {
-	isOwner := object.Group == group && (object.Kind == kindApplication || object.Kind == kindApplicationSet)
-	return ownerRef(object.Kind, object.Namespace, object.Name), isOwner
-}
-
-// OwnerKey implements gitops.Engine.
-func (Engine) OwnerKey(owner v1alpha1.OwnerRef) (catalog.Key, bool) {
-	return keyOf(owner.Kind, owner.Namespace, owner.Name), owner.Engine == Name
-}
-
 // Mark implements gitops.Engine.
 func (Engine) Mark(view gitops.View, object *fields.Object, key string) gitops.Mark {
 	switch key {
-	case TrackingID, installationID:
+	case trackingID, installationID:
 		return gitops.Tracking
 	case keyPrefix + "compare-options", keyPrefix + "sync-options", keyPrefix + "skip-reconcile", hookAnnotation, helmHookAnnotation:
 		return gitops.Exemption
@@ -89,13 +86,15 @@ func (Engine) Mark(view gitops.View, object *fields.Object, key string) gitops.M
 	return gitops.NoMark
 }
 
-// Unrecognised implements gitops.Doubter. An admin who names engines has named this one's account too.
-func (Engine) Unrecognised(view gitops.View, owner *gitops.Owner) string {
-	namespace := Installation(owner)
-	if namespace == "" || !owner.Local || slices.Contains(view.Config.ArgoCD.Namespaces, namespace) || len(view.Config.Identities.Engines) > 0 {
-		return ""
+// NamespacesValue implements gitops.Doubter.
+func (Engine) NamespacesValue() string { return "argocd.namespaces" }
+
+// Unrecognised implements gitops.Doubter.
+func (Engine) Unrecognised(view gitops.View, owner *gitops.Owner) (namespace string, isRunning bool) {
+	if namespace = Installation(owner); namespace == "" || slices.Contains(view.Config.ArgoCD.Namespaces, namespace) {
+		return "", false
 	}
-	return fmt.Sprintf("the guard does not recognise the Argo CD in namespace %s. An admin must add that to the chart's value argocd.namespaces", namespace)
+	return namespace, SettingsIn(view, namespace).Found
 }
 
 // Installation is the namespace of the Argo CD that reconciles an Application. It is empty for any other owner.
@@ -107,7 +106,7 @@ func Installation(owner *gitops.Owner) string {
 }
 
 func ownerRef(kind, namespace, name string) v1alpha1.OwnerRef {
-	return v1alpha1.OwnerRef{Engine: Name, Kind: kind, Namespace: namespace, Name: name}
+	return v1alpha1.OwnerRef{Engine: engineName, Kind: kind, Namespace: namespace, Name: name}
 }
 
 func keyOf(kind, namespace, name string) catalog.Key {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
 	"gitonly.dev/gitonly/internal/text/plain"
@@ -19,7 +18,7 @@ import (
 const kargoStage = "kargo.akuity.io/authorized-stage"
 
 // Foresee implements gitops.Pauser.
-func (e Engine) Foresee(view gitops.View, intent gitops.Intent) (outlook gitops.Outlook) {
+func (p pauser) Foresee(view gitops.View, intent gitops.Intent) (outlook gitops.Outlook) {
 	app := intent.Owner
 	notice := func(format string, args ...any) {
 		outlook.Notices = append(outlook.Notices, fmt.Sprintf(format, args...))
@@ -36,8 +35,8 @@ func (e Engine) Foresee(view gitops.View, intent gitops.Intent) (outlook gitops.
 		}
 	}
 
-	set, isGenerated := e.Generator(app)
-	inSteps := isGenerated && isRollingSync(catalog.Get[*gitops.Owner](view.Catalog, catalog.KeyOf(set)))
+	set, isGenerated := p.Generator(app)
+	inSteps := isGenerated && isRollingSync(view.Owners.Get(ownerRef(set.Kind, set.Namespace, set.Name)))
 	if inSteps {
 		notice("%s syncs it with RollingSync. The later steps of a rollout wait until the pause has ended and this app is synced.", set)
 	} else if promoter := promoterOf(app); promoter != "" {
@@ -84,7 +83,7 @@ func promoterOf(app *fields.Object) string {
 
 // needingConfirmation names the objects that have the sync option Prune=confirm or Delete=confirm, which Argo CD's status does not tell apart.
 func needingConfirmation(app *fields.Object) string {
-	if slices.Contains(app.Get("spec", "syncPolicy", "syncOptions").Texts(), "Prune=confirm") {
+	if slices.Contains(syncOptions(app), "Prune=confirm") {
 		return "anything"
 	}
 	var names []string

@@ -6,20 +6,20 @@ import (
 	"testing"
 	"time"
 
-	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/gitopstest"
+	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
 )
 
 // foresee is the outlook of a rollback of the Application shop, at noon on a Wednesday.
 func foresee(t *testing.T, app string, others ...string) gitops.Outlook {
 	t.Helper()
-	view := gitops.View{Catalog: catalog.New(), Config: &config.Config{}}
+	var known []*fields.Object
 	for _, other := range others {
-		view.Catalog.Add(Engine{}.Kinds(), fieldstest.YAML(t, other))
+		known = append(known, fieldstest.YAML(t, other))
 	}
-	return Engine{}.Foresee(view, gitops.Intent{Owner: fieldstest.YAML(t, app), RollsBack: true, Now: time.Date(2026, 1, 7, 12, 0, 0, 0, time.UTC)})
+	return pauser{}.Foresee(gitopstest.View(Engine{}, known...), gitops.Intent{Owner: fieldstest.YAML(t, app), RollsBack: true, Now: time.Date(2026, 1, 7, 12, 0, 0, 0, time.UTC)})
 }
 
 func projectWith(name, windows string) string {

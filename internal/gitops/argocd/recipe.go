@@ -17,7 +17,7 @@ func recipeFor(app *fields.Object, deployed, earlier release) *gitops.Recipe {
 	recurses := func(source *jsonview.Value) bool { return source.Get("directory", "recurse").IsTrue() }
 	recipe := &gitops.Recipe{
 		Deployed: sourcesAt(app, deployed), Earlier: sourcesAt(app, earlier), Namespace: app.Get("spec", "destination", "namespace").Text(),
-		Recurse: slices.ContainsFunc(all, recurses), Prunes: Engine{}.Contents(app).Prunes,
+		Recurse: slices.ContainsFunc(all, recurses), Prunes: contentsOf(app).Prunes,
 	}
 	isOpaque := func(source *jsonview.Value) bool { return hasOwnSettings(source) || recurses(source) != recipe.Recurse }
 	if usesPlugin || recipe.Deployed == nil || recipe.Earlier == nil || slices.ContainsFunc(all, isOpaque) {

@@ -11,13 +11,13 @@ import (
 )
 
 // RehearseRollback implements gitops.Rehearser.
-func (e Engine) RehearseRollback(app *fields.Object, of *v1alpha1.Rollback, next map[string]any) {
+func (p pauser) RehearseRollback(app *fields.Object, of *v1alpha1.Rollback, next map[string]any) {
 	if isFor(app.Get("status", "operationState", "operation"), of) {
 		return
 	}
-	e.request(app, of, next, func(sync map[string]any) {
+	p.request(app, of, next, func(sync map[string]any) {
 		// Without this option, a dry run calls every object that exists configured.
-		options := append(app.Get("spec", "syncPolicy", "syncOptions").Texts(), "ApplyOutOfSyncOnly=true")
+		options := append(syncOptions(app), "ApplyOutOfSyncOnly=true")
 		sync["dryRun"], sync["syncOptions"] = true, asList(options)
 	})
 }
@@ -31,7 +31,7 @@ func rehearsalResults(app *fields.Object, of *v1alpha1.Rollback) (results []*jso
 }
 
 // Rehearsed implements gitops.Rehearser.
-func (Engine) Rehearsed(app *fields.Object, of *v1alpha1.Rollback, isNamespaced func(v1alpha1.ObjectRef) bool) ([]rollback.Difference, bool) {
+func (pauser) Rehearsed(app *fields.Object, of *v1alpha1.Rollback, isNamespaced func(v1alpha1.ObjectRef) bool) ([]rollback.Difference, bool) {
 	results, isDone := rehearsalResults(app, of)
 	if !isDone {
 		return nil, false
@@ -64,12 +64,12 @@ func (Engine) Rehearsed(app *fields.Object, of *v1alpha1.Rollback, isNamespaced 
 
 // isUntracked is true of the objects that Argo CD applies without a mark, and so never prunes.
 func isUntracked(app *fields.Object, object v1alpha1.ObjectRef) bool {
-	createsNamespace := slices.Contains(app.Get("spec", "syncPolicy", "syncOptions").Texts(), "CreateNamespace=true")
+	createsNamespace := slices.Contains(syncOptions(app), "CreateNamespace=true")
 	return object.Kind == kindCRD || createsNamespace && object.IsNamespace() && object.Name == app.Get("spec", "destination", "namespace").Text()
 }
 
 // StartRollback implements gitops.Rehearser. It names objects only if it must, since such a sync does not enter the history.
-func (e Engine) StartRollback(app *fields.Object, of *v1alpha1.Rollback, plan *v1alpha1.RollbackPlan, next map[string]any) {
+func (p pauser) StartRollback(app *fields.Object, of *v1alpha1.Rollback, plan *v1alpha1.RollbackPlan, next map[string]any) {
 	results, isDone := rehearsalResults(app, of)
 	var wanted []any
 	for _, step := range plan.Steps {
@@ -83,7 +83,7 @@ func (e Engine) StartRollback(app *fields.Object, of *v1alpha1.Rollback, plan *v
 	if !isDone || leavesOut && len(wanted) == 0 {
 		return
 	}
-	e.request(app, of, next, func(sync map[string]any) {
+	p.request(app, of, next, func(sync map[string]any) {
 		if leavesOut {
 			sync["resources"] = wanted
 		}

@@ -25,7 +25,7 @@ func hasEnded(state *jsonview.Value) bool {
 
 // StopRollback implements gitops.SyncDropper. It removes the operation, because Argo CD does not even terminate one
 // while a sync window blocks it. A rollback runs no hooks, so there is nothing to clean up.
-func (Engine) StopRollback(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any) (found bool) {
+func (pauser) StopRollback(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any) (found bool) {
 	if isFor(app.Get("operation"), rollback) {
 		delete(next, "operation")
 		found = true
@@ -38,17 +38,17 @@ func (Engine) StopRollback(app *fields.Object, rollback *v1alpha1.Rollback, next
 }
 
 // Resume implements gitops.SyncDropper.
-func (e Engine) Resume(app *fields.Object, next map[string]any) {
+func (pauser) Resume(app *fields.Object, next map[string]any) {
 	compared, state := app.Get("status", "sync"), app.At(operationState)
 	isBehind := compared.Get("status").Text() != "Synced" && commitIn(compared) != commitIn(state.Get("syncResult"))
 	if isBehind && syncsByItself(app) && app.Get("operation") == nil {
 		operationState.Remove(next)
 	}
-	e.Recompare(next)
+	Engine{}.Recompare(next)
 }
 
 // CompleteSync implements gitops.SyncDropper.
-func (Engine) CompleteSync(write gitops.Write, next map[string]any) {
+func (pauser) CompleteSync(write gitops.Write, next map[string]any) {
 	sync := write.New.Get("operation", "sync")
 	if sync.Get("autoHealAttemptsCount") != nil && commitIn(sync) != commitIn(write.Old.At(operationState).Get("syncResult")) {
 		fields.Of("operation", "sync", "autoHealAttemptsCount").Remove(next)
@@ -57,7 +57,7 @@ func (Engine) CompleteSync(write gitops.Write, next map[string]any) {
 }
 
 // Generator implements gitops.SyncDropper.
-func (Engine) Generator(app *fields.Object) (v1alpha1.ObjectRef, bool) {
+func (pauser) Generator(app *fields.Object) (v1alpha1.ObjectRef, bool) {
 	for parent := range app.Get("metadata", "ownerReferences").Items() {
 		if parent.Get("kind").Text() == kindApplicationSet {
 			return v1alpha1.ObjectRef{
@@ -71,7 +71,7 @@ func (Engine) Generator(app *fields.Object) (v1alpha1.ObjectRef, bool) {
 
 // RollOutAgain implements gitops.SyncDropper. RollingSync syncs an Application once for each revision, and does not notice
 // a rollback. An Application that is Waiting again is synced in its turn, so no commit skips an earlier step.
-func (Engine) RollOutAgain(set *fields.Object, name string, next map[string]any) {
+func (pauser) RollOutAgain(set *fields.Object, name string, next map[string]any) {
 	if !rollsOutInSteps(set) {
 		return
 	}

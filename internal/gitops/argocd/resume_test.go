@@ -36,8 +36,8 @@ func TestWhatTheEndOfAPauseLeavesOfAnOperation(t *testing.T) {
 	} {
 		app := fieldstest.YAML(t, spellOut(test.app))
 		next := app.Unstructured()
-		Engine{}.StopRollback(app, rollback, next)
-		Engine{}.Resume(fieldstest.View(t, next), next)
+		pauser{}.StopRollback(app, rollback, next)
+		pauser{}.Resume(fieldstest.View(t, next), next)
 		_, hasState := operationState.Get(next)
 		if hasOperation := next["operation"] != nil; hasOperation != test.keepsOperation || hasState != test.keepsState {
 			t.Errorf("%s: left %v", name, next)
@@ -49,7 +49,7 @@ func TestASelfHealJustAfterAPauseBecomesAFullSyncIfACommitWasMissed(t *testing.T
 	heal := fieldstest.YAML(t, "{operation: {sync: {revision: new, autoHealAttemptsCount: 1, resources: [{name: web}]}}}")
 	for synced, staysPartial := range map[string]bool{"old": false, "new": true} {
 		old, next := fieldstest.YAML(t, "{status: {operationState: {syncResult: {revision: "+synced+"}}}}"), heal.Unstructured()
-		Engine{}.CompleteSync(gitops.Write{Subject: gitops.Subject{Old: old}, New: heal}, next)
+		pauser{}.CompleteSync(gitops.Write{Subject: gitops.Subject{Old: old}, New: heal}, next)
 		if _, isPartial := fields.Of("operation", "sync", "resources").Get(next); isPartial != staysPartial {
 			t.Errorf("after a sync of %s: %v", synced, next)
 		}

@@ -10,7 +10,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
 	"gitonly.dev/gitonly/internal/text/credential"
@@ -18,7 +17,7 @@ import (
 )
 
 // PlanRollback implements gitops.Rollbacker. to is an ID of the history, or the start of a revision in it.
-func (Engine) PlanRollback(_ *catalog.Catalog, app *fields.Object, to string, past gitops.Past) (plan gitops.RollbackPlan, err error) {
+func (pauser) PlanRollback(_ gitops.View, app *fields.Object, to string, past gitops.Past) (plan gitops.RollbackPlan, err error) {
 	history := historyOf(app, past)
 	deployed := deployedIn(app, history)
 	var target release
@@ -47,26 +46,9 @@ func (Engine) PlanRollback(_ *catalog.Catalog, app *fields.Object, to string, pa
 	return plan, nil
 }
 
-// Contents implements gitops.Rollbacker. Only an automated sync says whether it prunes.
-func (Engine) Contents(app *fields.Object) gitops.Contents {
-	automated, options := app.Get("spec", "syncPolicy", "automated"), app.Get("spec", "syncPolicy", "syncOptions").Texts()
-	owner, _ := digestApplication(app).(*gitops.Owner)
-	contents := gitops.Contents{
-		Listed: true, Namespaces: owner.Reach(), Local: owner.Local,
-		Prunes: automated.Get("prune").IsTrue() && syncsByItself(app) && !slices.Contains(options, noPruning),
-	}
-	for resource := range app.Get("status", "resources").Items() {
-		// Argo CD deletes a hook whenever it runs it again.
-		if !resource.Get("hook").IsTrue() {
-			contents.Objects = append(contents.Objects, objectIn(resource))
-		}
-	}
-	return contents
-}
-
 // Treats implements gitops.Rollbacker. Argo CD marks no CRD as an Application's, and so prunes none.
-func (e Engine) Treats(_ v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool) {
-	return e.RunsAsHook(object), slices.Contains(syncOptionsOf(object), noPruning) || object.Get("kind").Text() == kindCRD
+func (pauser) Treats(_ v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool) {
+	return Engine{}.RunsAsHook(object), slices.Contains(syncOptionsOf(object), noPruning) || object.Get("kind").Text() == kindCRD
 }
 
 const (
@@ -117,12 +99,12 @@ func entryFor(app *fields.Object, rollback *v1alpha1.Rollback) *jsonview.Value {
 }
 
 // request asks for a sync to a rollback's revision, which amend may change first.
-func (e Engine) request(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any, amend func(sync map[string]any)) {
+func (pauser) request(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any, amend func(sync map[string]any)) {
 	entry := entryFor(app, rollback)
 	if entry == nil || app.Get("operation") != nil || len(rollback.Sources) == 0 {
 		return
 	}
-	sync := map[string]any{"prune": e.Contents(app).Prunes, "syncStrategy": map[string]any{"apply": map[string]any{}}}
+	sync := map[string]any{"prune": contentsOf(app).Prunes, "syncStrategy": map[string]any{"apply": map[string]any{}}}
 	if len(entry.Get("sources").Members()) > 0 {
 		sync["sources"], sync["revisions"] = entry.Get("sources").Decode(), asList(revisionsOf(rollback))
 	} else {
@@ -153,7 +135,7 @@ func asList(texts []string) []any {
 }
 
 // RollbackProgress implements gitops.Rollbacker.
-func (Engine) RollbackProgress(app, _ *fields.Object, rollback *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
+func (pauser) RollbackProgress(app, _ *fields.Object, rollback *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
 	state := app.Get("status", "operationState")
 	isLatest, phase := isFor(state.Get("operation"), rollback), state.Get("phase").Text()
 	latest := cmp.Or(app.Get("operation"), state.Get("operation"))

@@ -42,7 +42,7 @@ func TestWhichReleaseAnApplicationIsRolledBackTo(t *testing.T) {
 			"", "1: 1.0.0 -> 1.0.0 bbbbbbb -> aaaaaaa",
 		},
 	} {
-		plan, err := Engine{}.PlanRollback(nil, fieldstest.YAML(t, withCommits("status: {"+test.status+"}")), test.to, gitops.Past{})
+		plan, err := pauser{}.PlanRollback(gitops.View{}, fieldstest.YAML(t, withCommits("status: {"+test.status+"}")), test.to, gitops.Past{})
 		steps := []string{plan.ID + ":"}
 		for _, source := range plan.Sources {
 			steps = append(steps, gitops.ShortRevision(source.From), "->", gitops.ShortRevision(source.To))
@@ -95,7 +95,7 @@ func TestTheRecordsSupplyWhatArgoCDsHistoryLacks(t *testing.T) {
 		},
 	} {
 		app := fieldstest.YAML(t, withCommits("status: {history: ["+test.history+"]"+test.more+"}"))
-		plan, err := Engine{}.PlanRollback(nil, app, test.to, test.past)
+		plan, err := pauser{}.PlanRollback(gitops.View{}, app, test.to, test.past)
 		if err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: %v", name, err)
 		} else if err == nil {
@@ -115,7 +115,7 @@ func TestARollbackIsRehearsedOnceAndWaitsItsTurn(t *testing.T) {
 	} {
 		app := fieldstest.YAML(t, text)
 		next := app.Unstructured()
-		Engine{}.RehearseRollback(app, asked, next)
+		pauser{}.RehearseRollback(app, asked, next)
 		const want = `{"dryRun":true,"prune":false,"revision":"a","source":{"path":"prod"},"syncOptions":["ServerSideApply=true","ApplyOutOfSyncOnly=true"],"syncStrategy":{"apply":{}}}`
 		written := fieldstest.View(t, next)
 		if operation := written.Get("operation"); starts != isFor(operation, asked) || starts && (operation.Get("sync").Raw() != want || written.At(operationState) != nil) {
@@ -136,14 +136,14 @@ func TestTheSyncLeavesOutWhatThePlanKeeps(t *testing.T) {
 		claim:                   "no sync",
 	} {
 		app := fieldstest.YAML(t, "status: {"+history+", operationState: {phase: Succeeded, syncResult: {resources: ["+results+"]}, operation: {sync: {dryRun: true}, "+ours[1:]+"}}")
-		differences, _ := Engine{}.Rehearsed(app, asked, func(v1alpha1.ObjectRef) bool { return false })
+		differences, _ := pauser{}.Rehearsed(app, asked, func(v1alpha1.ObjectRef) bool { return false })
 		var steps []v1alpha1.RollbackStep
 		for _, difference := range differences {
 			difference.HoldsData = rollback.MayHoldData(difference.Object)
 			steps = append(steps, rollback.Rules{Prunes: true}.Step(difference))
 		}
 		next := map[string]any{}
-		Engine{}.StartRollback(app, asked, rollback.NewPlan(steps), next)
+		pauser{}.StartRollback(app, asked, rollback.NewPlan(steps), next)
 		got := "no sync"
 		if sync := fieldstest.View(t, next).Get("operation", "sync"); sync != nil {
 			got = cmp.Or(sync.Get("resources").Raw(), "every object")
@@ -161,7 +161,7 @@ func TestThePluginIsToldToRenderOnlySourcesWithNoSettings(t *testing.T) {
 	} {
 		source := "source: {repoURL: x, path: prod, " + settings + "}"
 		app := fieldstest.YAML(t, "status: {history: [{id: 1, revision: a, "+source+"}, {id: 2, revision: b, "+source+"}]}")
-		plan, err := Engine{}.PlanRollback(nil, app, "", gitops.Past{})
+		plan, err := pauser{}.PlanRollback(gitops.View{}, app, "", gitops.Past{})
 		if err != nil || renders != (plan.Recipe != nil) || renders && plan.Recipe.Deployed[0].Revision+plan.Recipe.Earlier[0].Revision != "ba" {
 			t.Errorf("%s gives %+v, %v", settings, plan.Recipe, err)
 		}
@@ -185,7 +185,7 @@ func TestHowARollbackStands(t *testing.T) {
 		{state("phase: Succeeded, syncResult: {revision: a, resources: [{}]}"), succeeded, "Succeeded"},
 		{state("phase: Succeeded, syncResult: {revision: b, resources: [{}]}"), succeeded, "Undone"},
 	} {
-		status := Engine{}.RollbackProgress(fieldstest.YAML(t, test.app), nil, asked, test.before)
+		status := pauser{}.RollbackProgress(fieldstest.YAML(t, test.app), nil, asked, test.before)
 		if got := string(status.Phase) + " " + status.Message; !strings.HasPrefix(got, test.want) || strings.Contains(got, "secret") {
 			t.Errorf("%s gives %q, want %q", test.app, got, test.want)
 		}
@@ -199,11 +199,11 @@ func TestAPauseDropsOnlyTheStartOfAnAutomatedSync(t *testing.T) {
 		drops     bool
 	}{{last, automated, true}, {automated, automated, false}, {last, "operation: {initiatedBy: {username: someone}}", false}, {last, last, false}} {
 		write := gitops.Write{Subject: gitops.Subject{Old: fieldstest.YAML(t, test.old)}, New: fieldstest.YAML(t, test.next)}
-		if got := (Engine{}).StartsAutomatedSync(write); got != test.drops {
+		if got := (pauser{}).StartsAutomatedSync(write); got != test.drops {
 			t.Errorf("from %s to %s: %v", test.old, test.next, got)
 		}
 		if next := write.New.Unstructured(); test.drops {
-			Engine{}.DropAutomatedSync(write, next)
+			pauser{}.DropAutomatedSync(write, next)
 			if changes := fields.Diff(write.Old, fieldstest.View(t, next)); len(changes) > 0 {
 				t.Errorf("the dropped sync leaves %v", changes)
 			}

@@ -15,15 +15,10 @@ var requestAnnotations = []string{
 	keyPrefix + "refresh", keyPrefix + "hydrate", keyPrefix + "application-set-refresh", "notified.notifications.argoproj.io",
 }
 
-// TrustedStatus implements gitops.Engine. Argo CD runs the operation that it finds in operationState.
-func (Engine) TrustedStatus() []fields.Path {
-	return []fields.Path{fields.Of("status", "resources"), fields.Of("status", "history"), fields.Of("status", "operationState", "operation")}
-}
-
 // Rule implements gitops.Engine.
-func (e Engine) Rule(write gitops.Write, change fields.Change, declared bool) (gitops.Ruling, bool) {
+func (Engine) Rule(write gitops.Write, change fields.Change, declared bool) (gitops.Ruling, bool) {
 	object := write.Ref
-	_, isOwner := e.AsOwner(object)
+	isOwner := object.Group == group && (object.Kind == kindApplication || object.Kind == kindApplicationSet)
 	key, _ := change.Path.MetadataKey()
 	switch {
 	case len(change.Path) == 0:

@@ -90,7 +90,7 @@ func (s *Settings) trackingLabel(guard *config.Config, object *fields.Object) st
 		return s.InstanceLabelKey
 	case s.TrackingMethod != "":
 		return ""
-	case guard.ArgoCD.TrackingLabel != "" || object == nil || object.Annotation(TrackingID) != "":
+	case guard.ArgoCD.TrackingLabel != "" || object == nil || object.Annotation(trackingID) != "":
 		return guard.ArgoCD.TrackingLabel
 	}
 	labels := usualLabels
@@ -100,7 +100,7 @@ func (s *Settings) trackingLabel(guard *config.Config, object *fields.Object) st
 	for _, label := range labels {
 		// Argo CD marks no CRD, so a label there is the chart's own.
 		if object.Label(label) != "" && isSetByArgoCD(object, fields.Label(label)) &&
-			object.Get("kind").Text() != catalog.CRDs.Kind && object.LastApplied().Annotation(TrackingID) == "" {
+			object.Get("kind").Text() != catalog.CRDs.Kind && object.LastApplied().Annotation(trackingID) == "" {
 			return label
 		}
 	}
@@ -109,7 +109,7 @@ func (s *Settings) trackingLabel(guard *config.Config, object *fields.Object) st
 
 func isSetByArgoCD(object *fields.Object, path fields.Path) bool {
 	return slices.ContainsFunc(object.Managers(), func(manager fields.Manager) bool {
-		return slices.Contains(SyncManagers, manager.Name) && manager.Names(path)
+		return slices.Contains(syncManagers, manager.Name) && manager.Names(path)
 	})
 }
 

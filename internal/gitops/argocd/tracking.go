@@ -11,11 +11,11 @@ import (
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
-// TrackingID is the annotation that ties an object to its Application.
-const TrackingID = keyPrefix + "tracking-id"
+// trackingID is the annotation that ties an object to its Application.
+const trackingID = keyPrefix + "tracking-id"
 
-// SyncManagers are the field managers of a sync. An object that has one may be Argo CD's, whatever its marks.
-var SyncManagers = []string{"argocd-controller", "argocd-application-controller"}
+// syncManagers are the field managers of a sync. An object that has one may be Argo CD's, whatever its marks.
+var syncManagers = []string{"argocd-controller", "argocd-application-controller"}
 
 const (
 	installationID     = keyPrefix + "installation-id"
@@ -29,7 +29,7 @@ func (e Engine) Claims(view gitops.View, subject gitops.Subject) []gitops.Claim 
 	if claim, ok := claimByGenerator(subject); ok {
 		claims = append(claims, claim)
 	}
-	if text := subject.Old.Annotation(TrackingID); text != "" {
+	if text := subject.Old.Annotation(trackingID); text != "" {
 		claims = append(claims, claimByAnnotation(view, subject, text))
 	}
 	for _, namespace := range installations(view) {
@@ -53,7 +53,7 @@ func claimByGenerator(subject gitops.Subject) (gitops.Claim, bool) {
 			namespace, name := subject.Ref.Namespace, parent.Get("name").Text()
 			return gitops.Claim{
 				Owner:      ownerRef(kindApplicationSet, namespace, name),
-				Candidates: []catalog.Key{keyOf(kindApplicationSet, namespace, name)},
+				Candidates: []v1alpha1.OwnerRef{ownerRef(kindApplicationSet, namespace, name)},
 			}, true
 		}
 	}
@@ -93,7 +93,7 @@ func claimFor(view gitops.View, subject gitops.Subject, app string, isOurs func(
 		if qualified {
 			namespace = appNamespace
 		}
-		claim.Candidates = append(claim.Candidates, keyOf(kindApplication, namespace, name))
+		claim.Candidates = append(claim.Candidates, ownerRef(kindApplication, namespace, name))
 		claim.Doubtful = claim.Doubtful || settings.excludes(subject.Ref)
 	}
 	return claim
@@ -113,7 +113,7 @@ func parseTrackingID(text string) (app string, tracked catalog.Key, err error) {
 	parts := strings.SplitN(text, ":", 3)
 	if len(parts) != 3 || parts[0] == "" || strings.Count(parts[1], "/") != 1 || strings.Count(parts[2], "/") != 1 {
 		return "", tracked, fmt.Errorf("%s %q is not APP:GROUP/KIND:NAMESPACE/NAME, so Argo CD does not track this object",
-			TrackingID, plain.Shorten(text, 80))
+			trackingID, plain.Shorten(text, 80))
 	}
 	tracked.Group, tracked.Kind, _ = strings.Cut(parts[1], "/")
 	tracked.Namespace, tracked.Name, _ = strings.Cut(parts[2], "/")

@@ -6,6 +6,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // stopOf is for an automated sync that Argo CD would start today, had it not given up on that commit. A person who
@@ -30,9 +31,23 @@ func (Engine) Retry(owner *fields.Object, next map[string]any, _ time.Time) {
 
 // Recompare implements gitops.Recomparer. Server-side diff keeps a dry run's result until the object, the
 // commit or the Application changes, and a periodic refresh does not count as a change. One that is asked for does.
-func (Engine) Recompare(next map[string]any) {
+// A refresh that someone else has asked for may have begun already, and its end would take a second request with it.
+func (Engine) Recompare(next map[string]any) (asked bool) {
 	request := fields.Annotation(keyPrefix + "refresh")
-	if _, pending := request.Get(next); !pending {
-		request.Set(next, "normal", 0)
+	_, pending := request.Get(next)
+	return !pending && request.Set(next, "normal", 0)
+}
+
+// SyncPatch implements gitops.Recomparer. Argo CD takes the sync options from the operation, so they are copied into it.
+func (Engine) SyncPatch(app *fields.Object) string {
+	sync := map[string]any{}
+	if options := syncOptions(app); len(options) > 0 {
+		sync["syncOptions"] = options
 	}
+	return plain.JSON(map[string]any{"operation": map[string]any{"sync": sync}})
+}
+
+// SyncAdvice implements gitops.Recomparer.
+func (Engine) SyncAdvice(app v1alpha1.OwnerRef) string {
+	return "Use Argo CD's UI, or ask someone who may to run:  argocd app sync " + plain.ShellWord(app.Namespace+"/"+app.Name)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 func TestOnlyAnAutomatedSyncThatTheGuardStoppedIsRepeated(t *testing.T) {
@@ -28,5 +29,15 @@ func TestOnlyAnAutomatedSyncThatTheGuardStoppedIsRepeated(t *testing.T) {
 		if (next["operation"] != nil) != test.repeated {
 			t.Errorf("%s: the Application gets %v", name, next)
 		}
+	}
+}
+
+func TestARefreshThatAnotherWouldSwallowIsAskedForLater(t *testing.T) {
+	app := map[string]any{"metadata": map[string]any{}}
+	if !(Engine{}).Recompare(app) || plain.JSON(app) != `{"metadata":{"annotations":{"argocd.argoproj.io/refresh":"normal"}}}` {
+		t.Errorf("no refresh was asked for: %v", app)
+	}
+	if (Engine{}).Recompare(app) {
+		t.Error("a request counts as made while an earlier one is pending")
 	}
 }

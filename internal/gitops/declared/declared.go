@@ -42,11 +42,11 @@ type Fields struct {
 }
 
 // Read reads an object's traces. records are the changes that windows have recorded on it.
-func Read(resolver ownership.Resolver, subject gitops.Subject, management *ownership.Management, records []*v1alpha1.Change) *Fields {
+func Read(known ownership.Cluster, subject gitops.Subject, management *ownership.Management, records []*v1alpha1.Change) *Fields {
 	git := &Fields{object: subject.Old, secret: subject.Ref.IsSecret(), management: management}
 	ownsLastApplied := false
 	for _, manager := range subject.Old.Managers() {
-		if !management.Engine.Role(manager.Name).WritesGit() || manager.Subresource != "" {
+		if !management.Kind.Engine.Role(manager.Name).WritesGit() || manager.Subresource != "" {
 			git.others = append(git.others, manager)
 			continue
 		}
@@ -57,7 +57,7 @@ func Read(resolver ownership.Resolver, subject gitops.Subject, management *owner
 		ownsLastApplied = ownsLastApplied || manager.Owns(fields.Annotation(fields.LastApplied))
 	}
 	if git.appliedAt == "" {
-		if manifest := subject.Old.LastApplied(); manifest.Value != nil && (ownsLastApplied || hasTrackingMark(resolver, subject.Old, manifest)) {
+		if manifest := subject.Old.LastApplied(); manifest.Value != nil && (ownsLastApplied || hasTrackingMark(known, subject.Old, manifest)) {
 			git.manifest = manifest
 		}
 	}
@@ -75,8 +75,8 @@ func Read(resolver ownership.Resolver, subject gitops.Subject, management *owner
 	return git
 }
 
-func hasTrackingMark(resolver ownership.Resolver, object, manifest *fields.Object) bool {
-	isTracking := func(member jsonview.Member) bool { return resolver.Mark(object, member.Key) == gitops.Tracking }
+func hasTrackingMark(known ownership.Cluster, object, manifest *fields.Object) bool {
+	isTracking := func(member jsonview.Member) bool { return known.Mark(object, member.Key) == gitops.Tracking }
 	return slices.ContainsFunc(manifest.Get("metadata", "annotations").Members(), isTracking) ||
 		slices.ContainsFunc(manifest.Get("metadata", "labels").Members(), isTracking)
 }

@@ -21,11 +21,11 @@ type Sync struct {
 }
 
 // ReadSync reads an engine's write. fieldManager is the one in the request's options.
-func ReadSync(resolver ownership.Resolver, write gitops.Write, management *ownership.Management, fieldManager string) Sync {
+func ReadSync(known ownership.Cluster, write gitops.Write, management *ownership.Management, fieldManager string) Sync {
 	return Sync{
-		before:  Read(resolver, write.Subject, management, nil),
-		after:   Read(resolver, gitops.Subject{Ref: write.Ref, Old: write.New}, management, nil),
-		applies: management.Engine.Role(fieldManager) == gitops.Applier && !onlyTakesOver(write) && !onlyPatches(management, write),
+		before:  Read(known, write.Subject, management, nil),
+		after:   Read(known, gitops.Subject{Ref: write.Ref, Old: write.New}, management, nil),
+		applies: management.Kind.Engine.Role(fieldManager) == gitops.Applier && !onlyTakesOver(write) && !onlyPatches(management, write),
 	}
 }
 
@@ -44,7 +44,7 @@ func onlyTakesOver(write gitops.Write) bool {
 func onlyPatches(management *ownership.Management, write gitops.Write) bool {
 	applies, updates := false, false
 	for _, manager := range write.New.Managers() {
-		if !management.Engine.Role(manager.Name).WritesGit() || manager.Subresource != "" {
+		if !management.Kind.Engine.Role(manager.Name).WritesGit() || manager.Subresource != "" {
 			continue
 		}
 		unchanged := slices.ContainsFunc(write.Old.Managers(), func(old fields.Manager) bool { return old.SameEntry(manager) && old.Time == manager.Time })

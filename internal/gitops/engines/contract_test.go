@@ -83,13 +83,13 @@ func TestEveryEngineKeepsTheContract(t *testing.T) {
 	for _, fixture := range fixtures {
 		t.Run(fixture.owner.Kind, func(t *testing.T) { covered[keepsContract(t, fixture)] = true })
 	}
-	if len(covered) != len(engines.All()) {
-		t.Errorf("%d of %d engines have a fixture", len(covered), len(engines.All()))
+	if len(covered) != len(engines.All) {
+		t.Errorf("%d of %d engines have a fixture", len(covered), len(engines.All))
 	}
 }
 
 func keepsContract(t *testing.T, f fixture) gitops.Engine {
-	resolver := ownership.Resolver{View: gitops.View{Catalog: catalog.New(), Config: config.Default()}, Engines: engines.All()}
+	known := ownership.New(catalog.New(), config.Default(), nil)
 	subject := func(name, marks, manager string) gitops.Subject {
 		return gitops.Subject{
 			Ref: v1alpha1.ObjectRef{Version: "v1", Kind: "ConfigMap", Namespace: "shop", Name: name},
@@ -98,7 +98,7 @@ func keepsContract(t *testing.T, f fixture) gitops.Engine {
 	}
 	stands := func(what string, subject gitops.Subject, want ownership.Relation) *ownership.Management {
 		t.Helper()
-		management, err := resolver.Resolve(t.Context(), subject)
+		management, err := known.Resolve(t.Context(), subject)
 		if err != nil || (management == nil) != (want == "") || management != nil && management.Relation != want {
 			t.Fatalf("%s: got %+v, %v; want %q", what, management, err, want)
 		}
@@ -106,15 +106,13 @@ func keepsContract(t *testing.T, f fixture) gitops.Engine {
 	}
 	kept, ownerless := subject("kept", f.marks("shop", "kept"), f.manager), subject("other", f.marks("gone", "other"), f.manager)
 
-	resolver.Reader = answer{apierrors.NewNotFound(schema.GroupResource{}, "")}
+	known = ownership.New(known.Catalog, known.Config, answer{apierrors.NewNotFound(schema.GroupResource{}, "")})
 	stands("with the owner's API not served", ownerless, ownership.Managed)
-	for _, adapter := range resolver.Engines {
-		for _, object := range f.objects {
-			resolver.Catalog.Add(adapter.Kinds(), fieldstest.YAML(t, object))
-		}
+	for _, object := range f.objects {
+		known.Catalog.Add(ownership.Kinds(), fieldstest.YAML(t, object))
 	}
 	stands("with its owner gone", ownerless, ownership.Orphan)
-	resolver.Reader = answer{errors.New("timeout")}
+	known = ownership.New(known.Catalog, known.Config, answer{errors.New("timeout")})
 	stands("with no proof that its owner is gone", ownerless, ownership.Managed)
 
 	stands("unmarked and unlisted", subject("other", "", f.manager), "")
@@ -132,23 +130,23 @@ func keepsContract(t *testing.T, f fixture) gitops.Engine {
 			t.Errorf("%s: the ignore rules are %v", what, management.Ignore)
 		}
 	}
-	if resolver.ResolveContents(gitops.Subject{Ref: v1alpha1.ObjectRef{Kind: "Namespace", Name: "shop"}, Old: fields.NewObject(nil)}) == nil {
+	if known.ResolveContents(gitops.Subject{Ref: v1alpha1.ObjectRef{Kind: "Namespace", Name: "shop"}, Old: fields.NewObject(nil)}) == nil {
 		t.Error("the namespace holds nothing")
 	}
 
-	adapter := resolver.Owner(f.owner).Engine
-	key, _ := adapter.OwnerKey(f.owner)
+	adapter := known.Owners.Get(f.owner).Kind.Engine
+	key := engines.KeyOf(f.owner)
 	stands("the owner itself", gitops.Subject{
 		Ref: v1alpha1.ObjectRef{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}, Old: fields.NewObject(nil),
 	}, ownership.Root)
 	for _, place := range []string{"labels", "annotations"} {
 		for _, mark := range kept.Old.Get("metadata", place).Members() {
-			if resolver.Mark(kept.Old, mark.Key) != gitops.Tracking {
+			if known.Mark(kept.Old, mark.Key) != gitops.Tracking {
 				t.Errorf("%s is not a tracking mark", mark.Key)
 			}
 		}
 	}
-	if controllers, _ := adapter.Identities(resolver.Config); len(controllers) == 0 || adapter.Role(f.manager) != gitops.Applier || adapter.Role("kubectl") != gitops.Stranger {
+	if controllers, _ := adapter.Identities(*adapter.Namespaces(known.Config)); len(controllers) == 0 || adapter.Role(f.manager) != gitops.Applier || adapter.Role("kubectl") != gitops.Stranger {
 		t.Error("the engine does not know its own identities")
 	}
 	return adapter

@@ -2,6 +2,7 @@ package flux
 
 import (
 	"cmp"
+	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -9,12 +10,13 @@ import (
 	"gitonly.dev/gitonly/internal/slice"
 )
 
-// Contents implements gitops.Rollbacker. Helm always deletes what a chart no longer has.
-func (Engine) Contents(owner *fields.Object) gitops.Contents {
+// contentsOf knows that Helm always deletes what a chart no longer has.
+func contentsOf(owner *fields.Object) gitops.Contents {
 	spec, inventory, isRelease := owner.Get("spec"), owner.Get("status", "inventory"), owner.Get("kind").Text() == kindHelmRelease
 	contents := gitops.Contents{Listed: inventory != nil, Prunes: isRelease || spec.Get("prune").IsTrue(), Local: spec.Get("kubeConfig") == nil}
-	if isRelease {
-		contents.Namespaces = []string{cmp.Or(spec.Get("targetNamespace").Text(), owner.Get("metadata", "namespace").Text())}
+	if contents.Target = spec.Get("targetNamespace").Text(); isRelease {
+		contents.Target = cmp.Or(contents.Target, owner.Get("metadata", "namespace").Text())
+		contents.Namespaces = []string{contents.Target}
 	}
 	for entry := range inventory.Get("entries").Items() {
 		if key, ok := parseInventoryID(entry.Get("id").Text()); ok {
@@ -27,16 +29,16 @@ func (Engine) Contents(owner *fields.Object) gitops.Contents {
 }
 
 // Treats implements gitops.Rollbacker.
-func (e Engine) Treats(owner v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool) {
-	key, value := e.KeepMark(owner)
+func (p pauser) Treats(owner v1alpha1.OwnerRef, object *fields.Object) (asHook, neverPruned bool) {
+	key, value := p.KeepMark(owner)
 	if owner.Kind == kindHelmRelease {
-		return e.RunsAsHook(object), object.Annotation(key) == value
+		return Engine{}.RunsAsHook(object), object.Annotation(key) == value
 	}
 	return false, says(object, key, value) || says(object, keyReconcile, "disabled") || says(object, keySSA, "Ignore")
 }
 
 // KeepMark implements gitops.Pinner.
-func (Engine) KeepMark(owner v1alpha1.OwnerRef) (key, value string) {
+func (pauser) KeepMark(owner v1alpha1.OwnerRef) (key, value string) {
 	if owner.Kind == kindHelmRelease {
 		return "helm.sh/resource-policy", "keep"
 	}
@@ -44,20 +46,41 @@ func (Engine) KeepMark(owner v1alpha1.OwnerRef) (key, value string) {
 }
 
 // HasCaughtUp implements gitops.Pinner. A HelmRelease waits for its chart by itself, while a source goes on offering what it fetched last.
-func (Engine) HasCaughtUp(pinned *fields.Object) bool {
+func (pauser) HasCaughtUp(pinned *fields.Object) bool {
 	ready := readyCondition(pinned)
 	return pinned.Get("kind").Text() == kindHelmRelease ||
 		ready.Get("status").Text() == "True" && ready.Get("observedGeneration").Raw() == pinned.Get("metadata", "generation").Raw()
 }
 
-// SourceRef names the source that a Kustomization or a HelmRelease deploys from.
-func SourceRef(owner *fields.Object) v1alpha1.ObjectRef {
+// Offers implements gitops.Pinner.
+func (pauser) Offers(pinned *fields.Object, revision string) bool {
+	return strings.HasSuffix(pinned.Get("status", "artifact", "revision").Text(), revision)
+}
+
+// StopsAtRefusal implements gitops.Pinner.
+func (pauser) StopsAtRefusal(owner v1alpha1.OwnerRef) bool { return owner.Kind == kindHelmRelease }
+
+// SourceRef implements gitops.Pinner.
+func (pauser) SourceRef(owner *fields.Object) v1alpha1.ObjectRef {
 	key := sourceKeyOf(owner)
 	return v1alpha1.ObjectRef{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
 }
 
-// SourceAt is where an owner's manifests come from, at a revision that a rollback names.
-func SourceAt(owner, source *fields.Object, revision string) v1alpha1.Source {
+// Recipe implements gitops.Pinner.
+func (pauser) Recipe(owner, source *fields.Object, url, deployed, earlier string) gitops.Recipe {
+	if source == nil {
+		source, _ = fields.ObjectFrom(map[string]any{"spec": map[string]any{"url": url}}) // Texts always encode.
+	}
+	before := sourceAt(owner, source, deployed)
+	recipe := gitops.Recipe{Deployed: []v1alpha1.Source{before}, Earlier: []v1alpha1.Source{sourceAt(owner, source, earlier)}, Prunes: contentsOf(owner).Prunes}
+	if before.Helm != nil {
+		recipe.Namespace = before.Helm.Namespace
+	}
+	return recipe
+}
+
+// sourceAt is where an owner's manifests come from, at a revision that a rollback names.
+func sourceAt(owner, source *fields.Object, revision string) v1alpha1.Source {
 	at, spec := SourceOf(source), owner.Get("spec")
 	// A HelmRelease's history has only the start of a commit.
 	if fetched := hashIn(source.Get("status", "artifact", "revision").Text()); gitops.NamesRevision(revision, fetched) {
@@ -67,7 +90,7 @@ func SourceAt(owner, source *fields.Object, revision string) v1alpha1.Source {
 		at.Path = cmp.Or(spec.Get("path").Text(), "./")
 		return at
 	}
-	at.Chart, at.Helm = cmp.Or(spec.Get("chart", "spec", "chart").Text(), SourceRef(owner).Name), HelmSourceOf(owner)
+	at.Chart, at.Helm = cmp.Or(spec.Get("chart", "spec", "chart").Text(), sourceKeyOf(owner).Name), HelmSourceOf(owner)
 	at.Helm.Version = revision
 	return at
 }

@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	// Name is how messages and records name the engine.
-	Name = "Flux"
+	engineName = "Flux"
 
 	kustomizeGroup = "kustomize.toolkit.fluxcd.io"
 	helmGroup      = "helm.toolkit.fluxcd.io"
@@ -28,14 +27,9 @@ const (
 	kindResourceSet   = "ResourceSet"
 
 	helmHookAnnotation = "helm.sh/hook"
+	// keptManager is the field manager that Flux documents for hand edits that it must not remove.
+	keptManager = "flux-client-side-apply"
 )
-
-// ownerKinds has each owner's group, and the labels that it puts on its objects.
-var ownerKinds = [...]struct{ group, kind, nameLabel, namespaceLabel string }{
-	{kustomizeGroup, kindKustomization, kustomizeGroup + "/name", kustomizeGroup + "/namespace"},
-	{helmGroup, kindHelmRelease, helmGroup + "/name", helmGroup + "/namespace"},
-	{operatorGroup, kindResourceSet, resourceSetLabels + "/name", resourceSetLabels + "/namespace"},
-}
 
 // requestAnnotations are what `flux reconcile` sets, and the name that Flux Operator's UI leaves when it suspends.
 var requestAnnotations = []string{
@@ -45,24 +39,34 @@ var requestAnnotations = []string{
 // Engine implements gitops.Engine.
 type Engine struct{}
 
-// Kinds implements gitops.Engine.
-func (Engine) Kinds() []catalog.Kind {
-	v1 := []string{"v1", "v1beta2"}
-	return []catalog.Kind{
-		{Group: kustomizeGroup, Kind: kindKustomization, Resource: "kustomizations", Versions: v1, Custom: true, Digest: digestKustomization},
-		{Group: helmGroup, Kind: kindHelmRelease, Resource: "helmreleases", Versions: []string{"v2", "v2beta2"}, Custom: true, Digest: digestHelmRelease},
-		{Group: operatorGroup, Kind: kindResourceSet, Resource: "resourcesets", Versions: []string{"v1"}, Custom: true, Digest: digestResourceSet},
-		{Group: sourceGroup, Kind: "GitRepository", Resource: "gitrepositories", Versions: v1, Custom: true, Digest: digestSource},
-		{Group: sourceGroup, Kind: "OCIRepository", Resource: "ocirepositories", Versions: v1, Custom: true, Digest: digestSource},
-		{Group: sourceGroup, Kind: "HelmRepository", Resource: "helmrepositories", Versions: v1, Custom: true, Digest: digestSource},
-		{Group: sourceGroup, Kind: "Bucket", Resource: "buckets", Versions: v1, Custom: true, Digest: digestSource},
+// Name implements gitops.Engine.
+func (Engine) Name() string { return engineName }
+
+// OwnerKinds implements gitops.Engine.
+func (Engine) OwnerKinds() []*gitops.OwnerKind { return ownerKinds }
+
+// OtherKinds implements gitops.Engine.
+func (Engine) OtherKinds() (sources []catalog.Kind) {
+	for _, source := range [][2]string{
+		{kindGitRepository, "gitrepositories"}, {kindOCIRepository, "ocirepositories"}, {kindHelmRepository, "helmrepositories"}, {"Bucket", "buckets"},
+	} {
+		sources = append(sources, catalog.Kind{Group: sourceGroup, Kind: source[0], Resource: source[1], Versions: []string{"v1", "v1beta2"}, Custom: true, Digest: digestSource})
 	}
+	return sources
 }
 
+// Namespaces implements gitops.Engine.
+func (Engine) Namespaces(settings *config.Config) *[]string { return &settings.Flux.Namespaces }
+
 // Identities implements gitops.Engine.
-func (Engine) Identities(settings *config.Config) (controllers, ui []string) {
-	return gitops.Accounts(settings.Flux.Namespaces, "kustomize-controller", "helm-controller", "source-controller",
+func (Engine) Identities(namespaces []string) (controllers, ui []string) {
+	return gitops.Accounts(namespaces, Kustomization.Account, HelmRelease.Account, "source-controller",
 		"notification-controller", "image-reflector-controller", "image-automation-controller", "source-watcher", "flux-operator"), nil
+}
+
+// SharesAccountWithUI implements gitops.Engine.
+func (Engine) SharesAccountWithUI(user string, _ bool) bool {
+	return strings.HasSuffix(user, ":flux-operator")
 }
 
 // Role implements gitops.Engine.
@@ -81,16 +85,16 @@ func (Engine) Role(manager string) gitops.Role {
 // managedFields tell an orphan from a copy.
 func (e Engine) Claims(_ gitops.View, subject gitops.Subject) []gitops.Claim {
 	var claims []gitops.Claim
-	for _, owner := range ownerKinds {
-		name, namespace := subject.Old.Label(owner.nameLabel), subject.Old.Label(owner.namespaceLabel)
+	for _, kind := range ownerKinds {
+		name, namespace := subject.Old.Label(labelsOf[kind.Kind].name), subject.Old.Label(labelsOf[kind.Kind].namespace)
 		if name == "" || namespace == "" {
 			continue
 		}
 		claims = append(claims, gitops.Claim{
-			Owner:      ownerRef(owner.kind, namespace, name),
-			Candidates: []catalog.Key{{Group: owner.group, Kind: owner.kind, Namespace: namespace, Name: name}},
+			Owner:      ownerRef(kind.Kind, namespace, name),
+			Candidates: []v1alpha1.OwnerRef{ownerRef(kind.Kind, namespace, name)},
 			Doubtful:   !gitops.WrittenBy(e, subject.Old),
-			Hook:       owner.kind == kindHelmRelease && e.RunsAsHook(subject.Old),
+			Hook:       kind == HelmRelease && e.RunsAsHook(subject.Old),
 		})
 	}
 	return claims
@@ -111,23 +115,6 @@ func (Engine) RunsAsHook(object *fields.Object) bool {
 	return false
 }
 
-// AsOwner implements gitops.Engine.
-func (e Engine) AsOwner(object v1alpha1.ObjectRef) (v1alpha1.OwnerRef, bool) {
-	owner := ownerRef(object.Kind, object.Namespace, object.Name)
-	key, ok := e.OwnerKey(owner)
-	return owner, ok && key.Group == object.Group
-}
-
-// OwnerKey implements gitops.Engine.
-func (Engine) OwnerKey(ref v1alpha1.OwnerRef) (catalog.Key, bool) {
-	for _, owner := range ownerKinds {
-		if ref.Engine == Name && ref.Kind == owner.kind {
-			return catalog.Key{Group: owner.group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}, true
-		}
-	}
-	return catalog.Key{}, false
-}
-
 // Mark implements gitops.Engine.
 func (Engine) Mark(_ gitops.View, _ *fields.Object, key string) gitops.Mark {
 	switch key {
@@ -142,18 +129,15 @@ func (Engine) Mark(_ gitops.View, _ *fields.Object, key string) gitops.Mark {
 	}
 }
 
-// TrustedStatus implements gitops.Engine. Flux's owners have a status subresource.
-func (Engine) TrustedStatus() []fields.Path { return nil }
-
 // Rule implements gitops.Engine.
-func (e Engine) Rule(write gitops.Write, change fields.Change, _ bool) (gitops.Ruling, bool) {
+func (Engine) Rule(write gitops.Write, change fields.Change, _ bool) (gitops.Ruling, bool) {
 	if key, ok := change.Path.MetadataKey(); ok {
 		if write.Ref.Group == operatorGroup && key == operatorGroup+"/reconcile" {
 			return ruleOnOperatorSuspend(change), true
 		}
 		return gitops.Routine, slices.Contains(requestAnnotations, key)
 	}
-	_, isOwner := e.AsOwner(write.Ref)
+	isOwner := slices.ContainsFunc(ownerKinds, func(kind *gitops.OwnerKind) bool { return kind.Group == write.Ref.Group && kind.Kind == write.Ref.Kind })
 	resumes := change.Path.Is("spec", "suspend") && !change.New.IsTrue()
 	return gitops.Routine, resumes && (isOwner || write.Ref.Group == sourceGroup)
 }
@@ -167,5 +151,5 @@ func ruleOnOperatorSuspend(change fields.Change) gitops.Ruling {
 }
 
 func ownerRef(kind, namespace, name string) v1alpha1.OwnerRef {
-	return v1alpha1.OwnerRef{Engine: Name, Kind: kind, Namespace: namespace, Name: name}
+	return v1alpha1.OwnerRef{Engine: engineName, Kind: kind, Namespace: namespace, Name: name}
 }

@@ -10,7 +10,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
 )
@@ -23,7 +22,7 @@ type dependencies struct {
 }
 
 type dependency struct {
-	key catalog.Key
+	ref v1alpha1.OwnerRef
 	// byExpression is set if a readyExpr takes the place of Flux's own check. The guard does not evaluate it.
 	byExpression bool
 }
@@ -31,26 +30,26 @@ type dependency struct {
 func dependenciesOf(owner *fields.Object, self v1alpha1.OwnerRef) dependencies {
 	found := dependencies{ready: readyCondition(owner).Get("status").Text() == "True", suspended: owner.At(suspend).IsTrue()}
 	for entry := range owner.Get("spec", "dependsOn").Items() {
-		key, _ := Engine{}.OwnerKey(ownerRef(self.Kind, cmp.Or(entry.Get("namespace").Text(), self.Namespace), entry.Get("name").Text()))
-		found.on = append(found.on, dependency{key, entry.Get("readyExpr").Text() != ""})
+		ref := ownerRef(self.Kind, cmp.Or(entry.Get("namespace").Text(), self.Namespace), entry.Get("name").Text())
+		found.on = append(found.on, dependency{ref, entry.Get("readyExpr").Text() != ""})
 	}
 	return found
 }
 
 // Foresee implements gitops.Pauser.
-func (Engine) Foresee(view gitops.View, intent gitops.Intent) (outlook gitops.Outlook) {
+func (pauser) Foresee(view gitops.View, intent gitops.Intent) (outlook gitops.Outlook) {
 	owner := intent.Owner
 	self := ownerRef(owner.Get("kind").Text(), owner.Get("metadata", "namespace").Text(), owner.Get("metadata", "name").Text())
 	own := &detail{source: sourceKeyOf(owner), dependencies: dependenciesOf(owner, self)}
 	if intent.RollsBack {
-		outlook = foreseeRollback(view.Catalog, intent, self, own)
+		outlook = foreseeRollback(view.Owners, intent, self, own)
 		own.ready = true // If it is not, the rollback is meant to mend that.
 	}
-	outlook.Stalled = stalledBy(view.Catalog, self, own)
+	outlook.Stalled = stalledBy(view.Owners, self, own)
 	return outlook
 }
 
-func foreseeRollback(known *catalog.Catalog, intent gitops.Intent, self v1alpha1.OwnerRef, own *detail) (outlook gitops.Outlook) {
+func foreseeRollback(owners gitops.Owners, intent gitops.Intent, self v1alpha1.OwnerRef, own *detail) (outlook gitops.Outlook) {
 	if pinned := intent.Pinned; pinned != nil && strings.HasPrefix(pinned.Get("spec", "verify", "mode").Text(), "Tag") {
 		outlook.Obstacle = fmt.Errorf("GitRepository %s/%s verifies the signatures of tags. Pinned to a commit, it would fail, and stall every app that uses it\n"+
 			"Have Git ask for the earlier tag, or pause the app and fix it by hand", own.source.Namespace, own.source.Name)
@@ -60,7 +59,7 @@ func foreseeRollback(known *catalog.Catalog, intent gitops.Intent, self v1alpha1
 		outlook.Notices = append(outlook.Notices, wait+". The rollback starts only after that, or as soon as a fix by hand makes the app healthy.")
 	}
 	for _, needed := range own.on {
-		ref, theirs := ownerRef(self.Kind, needed.key.Namespace, needed.key.Name), detailOf(catalog.Get[*gitops.Owner](known, needed.key))
+		ref, theirs := needed.ref, detailOf(owners.Get(needed.ref))
 		switch {
 		case theirs == nil:
 			outlook.Obstacle = fmt.Errorf("it depends on %s, which does not exist", ref)
@@ -81,13 +80,12 @@ func needsSameRevision(self v1alpha1.OwnerRef, a, b *detail) bool {
 }
 
 // stalledBy lists the owners that wait for a suspended one. An owner that waits is not Ready, so all that depend on it wait too.
-func stalledBy(known *catalog.Catalog, self v1alpha1.OwnerRef, own *detail) []v1alpha1.OwnerRef {
+func stalledBy(owners gitops.Owners, self v1alpha1.OwnerRef, own *detail) []v1alpha1.OwnerRef {
 	dependents := map[v1alpha1.OwnerRef][]*gitops.Owner{}
-	for _, owner := range catalog.All[*gitops.Owner](known) {
+	for _, owner := range owners.All() {
 		if theirs := detailOf(owner); theirs != nil && !theirs.suspended {
 			for _, needed := range theirs.on {
-				ref := ownerRef(needed.key.Kind, needed.key.Namespace, needed.key.Name)
-				dependents[ref] = append(dependents[ref], owner)
+				dependents[needed.ref] = append(dependents[needed.ref], owner)
 			}
 		}
 	}

@@ -6,7 +6,8 @@ import (
 	"testing"
 
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/gitopstest"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 )
 
 func TestWhichDependentsAPauseStalls(t *testing.T) {
-	view := gitops.View{Catalog: catalog.New()}
+	var known []*fields.Object
 	for name, spec := range map[string]string{
 		"same-source":  fromGit + ", dependsOn: [{name: base}]",
 		"behind-that":  fromElsewhere + ", dependsOn: [{name: same-source, namespace: flux}, {name: behind-that}]",
@@ -23,11 +24,12 @@ func TestWhichDependentsAPauseStalls(t *testing.T) {
 		"suspended":    fromGit + ", suspend: true, dependsOn: [{name: base}]",
 		"unrelated":    fromGit + ", dependsOn: [{name: base, namespace: other}]",
 	} {
-		view.Catalog.Add(Engine{}.Kinds(), ownerWith(t, kindKustomization, name, spec, isReady))
+		known = append(known, ownerWith(t, kindKustomization, name, spec, isReady))
 	}
+	view := gitopstest.View(Engine{}, known...)
 	for status, want := range map[string]string{isReady: "behind-that same-source", "": "behind-that other-source same-source"} {
 		var names []string
-		for _, owner := range (Engine{}).Foresee(view, gitops.Intent{Owner: ownerWith(t, kindKustomization, "base", fromGit, status)}).Stalled {
+		for _, owner := range (pauser{}).Foresee(view, gitops.Intent{Owner: ownerWith(t, kindKustomization, "base", fromGit, status)}).Stalled {
 			names = append(names, owner.Name)
 		}
 		if got := strings.Join(names, " "); got != want {
@@ -45,10 +47,9 @@ func TestWhichDependenciesARollbackWaitsFor(t *testing.T) {
 		"a suspended one of another":     {"name: base", fromElsewhere + ", suspend: true", isReady, "{<nil> [] []}"},
 		"one with its own test":          {"name: base, readyExpr: 'true'", fromGit + ", suspend: true", isReady, "{<nil> [The rollback waits unless its readyExpr"},
 	} {
-		view := gitops.View{Catalog: catalog.New()}
-		view.Catalog.Add(Engine{}.Kinds(), ownerWith(t, kindKustomization, "base", test.spec, test.status))
+		view := gitopstest.View(Engine{}, ownerWith(t, kindKustomization, "base", test.spec, test.status))
 		owner := ownerWith(t, kindKustomization, "shop", fromGit+", dependsOn: [{"+test.entry+"}]", isReady)
-		if got := fmt.Sprint(Engine{}.Foresee(view, gitops.Intent{Owner: owner, RollsBack: true})); !strings.HasPrefix(got, test.want) {
+		if got := fmt.Sprint(pauser{}.Foresee(view, gitops.Intent{Owner: owner, RollsBack: true})); !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}

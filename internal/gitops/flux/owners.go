@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
@@ -14,6 +15,43 @@ import (
 	"gitonly.dev/gitonly/internal/text/credential"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
+
+// The owner kinds. A ResourceSet is Flux Operator's.
+var (
+	Kustomization = &gitops.OwnerKind{
+		Group: kustomizeGroup, Kind: kindKustomization, Resource: "kustomizations", Versions: []string{"v1", "v1beta2"},
+		Engine: Engine{}, Account: "kustomize-controller", Marks: marksOf(kindKustomization),
+		Digest: digestKustomization, Contents: contentsOf, Trim: trim, Pauser: pauser{}, Checks: checks{},
+	}
+	HelmRelease = &gitops.OwnerKind{
+		Group: helmGroup, Kind: kindHelmRelease, Resource: "helmreleases", Versions: []string{"v2", "v2beta2"},
+		Engine: Engine{}, Account: "helm-controller", Marks: marksOf(kindHelmRelease),
+		Digest: digestHelmRelease, Contents: contentsOf, Trim: trim, Pauser: pauser{}, Checks: checks{},
+	}
+	ResourceSet = &gitops.OwnerKind{
+		Group: operatorGroup, Kind: kindResourceSet, Resource: "resourcesets", Versions: []string{"v1"},
+		Engine: Engine{}, Generator: true, Marks: marksOf(kindResourceSet),
+		Digest: digestResourceSet, Contents: contentsOf, Trim: trim, Checks: checks{},
+		WhyNoPause: "only a Kustomization or a HelmRelease can be suspended",
+	}
+	ownerKinds = []*gitops.OwnerKind{Kustomization, HelmRelease, ResourceSet}
+)
+
+// labelsOf has the labels that each kind puts on its objects.
+var labelsOf = map[string]struct{ name, namespace string }{
+	kindKustomization: {kustomizeGroup + "/name", kustomizeGroup + "/namespace"},
+	kindHelmRelease:   {helmGroup + "/name", helmGroup + "/namespace"},
+	kindResourceSet:   {resourceSetLabels + "/name", resourceSetLabels + "/namespace"},
+}
+
+func marksOf(kind string) func(*config.Config) []fields.Path {
+	return func(*config.Config) []fields.Path { return []fields.Path{fields.Label(labelsOf[kind].name)} }
+}
+
+func trim(owner map[string]any) {
+	fields.RemoveAll(owner, "spec.values", "spec.postBuild", "spec.patches", "spec.postRenderers",
+		"spec.inputs", "spec.resources", "spec.resourcesTemplate", "spec.steps", "status.history")
+}
 
 // detail is what Treatment needs of a Kustomization or a HelmRelease.
 type detail struct {
@@ -27,7 +65,7 @@ type detail struct {
 	dependencies
 }
 
-func digestKustomization(object *fields.Object) any {
+func digestKustomization(object *fields.Object) *gitops.Owner {
 	spec := object.Get("spec")
 	owner, details := digestOwner(kindKustomization, object, true)
 	details.source = sourceKey(spec.Get("sourceRef"), owner.Ref.Namespace)
@@ -36,7 +74,7 @@ func digestKustomization(object *fields.Object) any {
 	return owner
 }
 
-func digestHelmRelease(object *fields.Object) any {
+func digestHelmRelease(object *fields.Object) *gitops.Owner {
 	spec := object.Get("spec")
 	owner, details := digestOwner(kindHelmRelease, object, spec.Get("driftDetection", "mode").Text() == "enabled")
 	chart := spec.Get("chart", "spec")
@@ -49,7 +87,7 @@ func digestHelmRelease(object *fields.Object) any {
 }
 
 // digestResourceSet notes no source: the manifests are in the ResourceSet itself.
-func digestResourceSet(object *fields.Object) any {
+func digestResourceSet(object *fields.Object) *gitops.Owner {
 	owner, _ := digestOwner(kindResourceSet, object, !strings.EqualFold(object.Annotation(operatorGroup+"/reconcile"), "disabled"))
 	return owner
 }
@@ -62,9 +100,8 @@ func digestOwner(kind string, object *fields.Object, correctsDrift bool) (*gitop
 
 	details := &detail{serviceAccount: spec.Get("serviceAccountName").Text()}
 	owner := &gitops.Owner{
-		Engine:      Engine{},
 		Ref:         ownerRef(kind, metadata.Get("namespace").Text(), metadata.Get("name").Text()),
-		Local:       spec.Get("kubeConfig") == nil,
+		InCluster:   spec.Get("kubeConfig") == nil,
 		Revision:    cmp.Or(status.Get("lastAppliedRevision").Text(), status.Get("lastAttemptedRevision").Text()+status.Get("lastAttemptedConfigDigest").Text()),
 		Stop:        stopOf(object),
 		Terminating: object.Terminating(),

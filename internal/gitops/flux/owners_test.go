@@ -38,7 +38,7 @@ func TestWhatAKustomizationsStatusProves(t *testing.T) {
 		"failing":     {"", `observedGeneration: 2, conditions: [{type: Ready, status: "False", reason: BuildFailed}]` + inventory, false, gitops.Declared, "BuildFailed"},
 		"new":         {"", "", false, gitops.Unlisted, ""},
 	} {
-		owner, _ := digestKustomization(fieldstest.YAML(t, "{metadata: {generation: 2}, spec: {"+test.spec+"}, status: {"+test.status+"}}")).(*gitops.Owner)
+		owner := digestKustomization(fieldstest.YAML(t, "{metadata: {generation: 2}, spec: {"+test.spec+"}, status: {"+test.status+"}}"))
 		listing := owner.Lists(v1alpha1.ObjectRef{Kind: "Service", Namespace: "shop", Name: "web"})
 		if owner.Complete != test.complete || listing != test.listing || owner.Failure != test.failure {
 			t.Errorf("%s: complete is %t, the listing %d, the failure %q", name, owner.Complete, listing, owner.Failure)

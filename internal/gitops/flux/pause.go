@@ -1,8 +1,6 @@
 package flux
 
 import (
-	"errors"
-
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
@@ -10,11 +8,11 @@ import (
 
 var suspend = fields.Of("spec", "suspend")
 
+// pauser is also a gitops.Pinner.
+type pauser struct{}
+
 // PlanPause implements gitops.Pauser. Health checks do not count as a sync, since they change nothing.
-func (Engine) PlanPause(owner *fields.Object) (gitops.PausePlan, error) {
-	if kind := owner.Get("kind").Text(); kind != kindKustomization && kind != kindHelmRelease {
-		return gitops.PausePlan{}, errors.New("only a Kustomization or a HelmRelease can be suspended")
-	}
+func (pauser) PlanPause(owner *fields.Object) gitops.PausePlan {
 	plan := gitops.PausePlan{Suspend: suspend}
 	switch wait := longWaitOf(owner); {
 	case !isReconciling(owner) || owner.At(suspend).IsTrue() || isCheckingHealth(owner):
@@ -23,7 +21,7 @@ func (Engine) PlanPause(owner *fields.Object) (gitops.PausePlan, error) {
 	default:
 		plan.Syncing = "Flux is applying it, which nothing can stop. Try again when that has ended"
 	}
-	return plan, nil
+	return plan
 }
 
 func isReconciling(owner *fields.Object) bool {

@@ -30,7 +30,7 @@ type attempt struct {
 }
 
 // PlanRollback implements gitops.Rollbacker. Flux applies every revision that differs, so its history lacks nothing that ran.
-func (Engine) PlanRollback(known *catalog.Catalog, owner *fields.Object, to string, _ gitops.Past) (plan gitops.RollbackPlan, err error) {
+func (pauser) PlanRollback(view gitops.View, owner *fields.Object, to string, _ gitops.Past) (plan gitops.RollbackPlan, err error) {
 	source, self := sourceKeyOf(owner), ownerRef(owner.Get("kind").Text(), owner.Get("metadata", "namespace").Text(), owner.Get("metadata", "name").Text())
 	switch plan.Pinned = source; {
 	case isChartInGit(owner) && owner.Get("spec", "chart", "spec", "reconcileStrategy").Text() != "Revision":
@@ -53,11 +53,11 @@ func (Engine) PlanRollback(known *catalog.Catalog, owner *fields.Object, to stri
 		return plan, err
 	}
 	plan.Sources = []v1alpha1.RollbackSource{{
-		URL: catalog.Get[v1alpha1.Source](known, source).URL, Git: source.Kind == kindGitRepository, From: history[0].revision, To: plan.ID,
+		URL: catalog.Get[v1alpha1.Source](view.Catalog, source).URL, Git: source.Kind == kindGitRepository, From: history[0].revision, To: plan.ID,
 	}}
 	plan.IsDeployed = gitops.NamesRevision(history[0].revision, plan.ID)
 	if plan.Pinned == source {
-		plan.SharedWith = usersOf(known, source, self)
+		plan.SharedWith = usersOf(view.Owners, source, self)
 	}
 	if self.Kind == kindHelmRelease {
 		plan.Caveat = "Only the chart goes back. The HelmRelease's values stay as they are."
@@ -157,9 +157,9 @@ func revisionToPin(history []attempt, to, sourceKind string) (string, error) {
 }
 
 // usersOf lists the owners that deploy from a source, but for one.
-func usersOf(known *catalog.Catalog, source catalog.Key, except v1alpha1.OwnerRef) []v1alpha1.OwnerRef {
+func usersOf(owners gitops.Owners, source catalog.Key, except v1alpha1.OwnerRef) []v1alpha1.OwnerRef {
 	var users []v1alpha1.OwnerRef
-	for _, owner := range catalog.All[*gitops.Owner](known) {
+	for _, owner := range owners.All() {
 		if details, isFlux := owner.Detail.(*detail); isFlux && details.source == source && owner.Ref != except {
 			users = append(users, owner.Ref)
 		}
@@ -169,7 +169,7 @@ func usersOf(known *catalog.Catalog, source catalog.Key, except v1alpha1.OwnerRe
 }
 
 // RollbackProgress implements gitops.Rollbacker.
-func (Engine) RollbackProgress(owner, pinned *fields.Object, of *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
+func (pauser) RollbackProgress(owner, pinned *fields.Object, of *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
 	ready, isTarget := readyCondition(owner), isLatestAttempt(owner, of.ID)
 	switch {
 	case isTarget && ready.Get("status").Text() == "True":

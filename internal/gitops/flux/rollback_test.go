@@ -7,7 +7,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/gitopstest"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
 )
@@ -61,7 +61,7 @@ func TestWhatIsPinnedForARollback(t *testing.T) {
 		"a chart in Git":         {kindHelmRelease, chartFromGit, charts, "", "git rev-parse aaaaaaaaaaaa"},
 		"one with a fixed build": {kindHelmRelease, "chart: {spec: {" + fromGit + "}}", charts, "<a>", "only when its version changes"},
 	} {
-		plan, err := Engine{}.PlanRollback(catalog.New(), ownerWith(t, test.kind, "shop", test.spec, test.status), withCommits(test.to), gitops.Past{})
+		plan, err := pauser{}.PlanRollback(gitopstest.View(Engine{}), ownerWith(t, test.kind, "shop", test.spec, test.status), withCommits(test.to), gitops.Past{})
 		got := fmt.Sprintf("%s %s=%s", plan.Pinned.Kind, plan.Pin, gitops.ShortRevision(plan.ID))
 		if err == nil && got != test.want || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -70,13 +70,11 @@ func TestWhatIsPinnedForARollback(t *testing.T) {
 }
 
 func TestARollbackNamesTheOtherOwnersOfItsSource(t *testing.T) {
-	known, shop := catalog.New(), ownerWith(t, kindKustomization, "shop", fromGit, "lastAppliedRevision: 'sha1:<b>'")
-	for _, owner := range []*fields.Object{
+	shop := ownerWith(t, kindKustomization, "shop", fromGit, "lastAppliedRevision: 'sha1:<b>'")
+	known := gitopstest.View(Engine{},
 		shop, ownerWith(t, kindHelmRelease, "cache", chartFromGit, ""), ownerWith(t, kindKustomization, "apart", "sourceRef: {kind: GitRepository, name: config, namespace: other}", ""),
-	} {
-		known.Add(Engine{}.Kinds(), owner)
-	}
-	plan, err := Engine{}.PlanRollback(known, shop, withCommits("<a>"), gitops.Past{})
+	)
+	plan, err := pauser{}.PlanRollback(known, shop, withCommits("<a>"), gitops.Past{})
 	if got := fmt.Sprint(plan.SharedWith); err != nil || got != "[Flux HelmRelease flux/cache]" || !strings.Contains(plan.Caveat, "prune: false") {
 		t.Errorf("got %s, %q, %v", got, plan.Caveat, err)
 	}
@@ -104,7 +102,7 @@ func TestHowARollbackStands(t *testing.T) {
 		{at("<b>", "True"), "{}", succeeded, "Undone"},
 	} {
 		owner, pinned := ownerWith(t, kindKustomization, "shop", fromGit, test.status), fieldstest.YAML(t, withCommits(test.source))
-		status := Engine{}.RollbackProgress(owner, pinned, &v1alpha1.Rollback{ID: withCommits("<a>")}, test.before)
+		status := pauser{}.RollbackProgress(owner, pinned, &v1alpha1.Rollback{ID: withCommits("<a>")}, test.before)
 		if got := string(status.Phase) + " " + status.Message; !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s with %s gives %q, want %q", test.status, test.source, got, test.want)
 		}

@@ -31,7 +31,7 @@ var optOuts = [...]struct{ ownerLabel, key, value string }{
 
 // Treatment implements gitops.Engine.
 func (Engine) Treatment(view gitops.View, subject gitops.Subject, owner *gitops.Owner) gitops.Treatment {
-	var treatment gitops.Treatment
+	treatment := gitops.Treatment{KeptManager: keptManager}
 	for _, optOut := range optOuts {
 		if subject.Old.Label(optOut.ownerLabel) != "" && says(subject.Old, optOut.key, optOut.value) {
 			treatment.Ignore = append(treatment.Ignore, ignore.Everything(optOut.key+": "+optOut.value))
@@ -41,7 +41,7 @@ func (Engine) Treatment(view gitops.View, subject gitops.Subject, owner *gitops.
 		subject.Old.Label(kustomizeGroup+"/name") != "" && len(treatment.Ignore) == 0 && !says(subject.Old, keySSA, "Merge")
 	if treatment.RemovesKubectlFields {
 		treatment.RestartAdvice = "Flux removes kubectl's restart stamp at its next reconcile, which restarts the pods a second time. " +
-			"To restart once, add --field-manager=" + gitops.KeptManager + "."
+			"To restart once, add --field-manager=" + keptManager + "."
 	}
 	if owner == nil {
 		return treatment
@@ -129,3 +129,6 @@ func (r ignoreRule) selects(subject gitops.Subject) bool {
 	}
 	return matches(r.labels, "labels") && matches(r.annotations, "annotations")
 }
+
+// LacksURL is true of a source that could not be read. Its kind and name stand in for its URL.
+func LacksURL(source v1alpha1.Source) bool { return strings.Contains(source.URL, "Repository ") }

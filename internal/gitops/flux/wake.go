@@ -36,7 +36,7 @@ func (Engine) Retry(owner *fields.Object, next map[string]any, now time.Time) {
 }
 
 // RetryUnlessReady implements gitops.Pinner.
-func (Engine) RetryUnlessReady(owner *fields.Object, next map[string]any, now time.Time) {
+func (pauser) RetryUnlessReady(owner *fields.Object, next map[string]any, now time.Time) {
 	if readyCondition(owner).Get("status").Text() != "True" {
 		requestReconcile(owner, next, now)
 	}

@@ -18,26 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/text/wildcard"
 )
 
 // A binding may be made a moment before its role, so a no is not believed for long.
 const noLasts, yesLasts = 2 * time.Second, time.Minute
-
-// sign is how one of an engine's controllers shows.
-type sign struct {
-	account, group, resource string
-	namespaces               func(*config.Config) *[]string
-}
-
-func ofArgoCD(settings *config.Config) *[]string { return &settings.ArgoCD.Namespaces }
-func ofFlux(settings *config.Config) *[]string   { return &settings.Flux.Namespaces }
-
-var signs = []sign{
-	{"*argocd-application-controller", "argoproj.io", "applications", ofArgoCD},
-	{"kustomize-controller", "kustomize.toolkit.fluxcd.io", "kustomizations", ofFlux},
-	{"helm-controller", "helm.toolkit.fluxcd.io", "helmreleases", ofFlux},
-}
 
 // Finder remembers the API server's answers. It is not safe for concurrent use.
 type Finder struct {
@@ -74,27 +61,27 @@ func (f *Finder) Complete(ctx context.Context, bindings client.Reader, settings 
 	completed, failure := *settings, error(nil)
 	for _, account := range slices.Compact(accounts) {
 		namespace, name, err := serviceaccount.SplitUsername(account)
-		at := slices.IndexFunc(signs, func(s sign) bool { return wildcard.Match(s.account, name) })
-		if err != nil || at < 0 || slices.Contains(*signs[at].namespaces(&completed), namespace) {
+		at := slices.IndexFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool { return kind.Account != "" && wildcard.Match(kind.Account, name) })
+		if err != nil || at < 0 || slices.Contains(*engines.OwnerKinds[at].Engine.Namespaces(&completed), namespace) {
 			continue
 		}
-		if err := f.ask(ctx, account, namespace, signs[at]); err != nil {
+		if err := f.ask(ctx, account, namespace, engines.OwnerKinds[at]); err != nil {
 			failure = fmt.Errorf("asking whether %s is an engine: %w", account, err)
 		}
-		if known := signs[at].namespaces(&completed); f.answers[account].allowed {
+		if known := engines.OwnerKinds[at].Engine.Namespaces(&completed); f.answers[account].allowed {
 			*known = append(slices.Clip(*known), namespace)
 		}
 	}
 	return &completed, failure
 }
 
-func (f *Finder) ask(ctx context.Context, account, namespace string, s sign) error {
+func (f *Finder) ask(ctx context.Context, account, namespace string, kind *gitops.OwnerKind) error {
 	if time.Now().Before(f.answers[account].until) {
 		return nil
 	}
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: account, Groups: serviceaccount.MakeGroupNames(namespace),
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: s.group, Resource: s.resource, Verb: "update"},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: kind.Group, Resource: kind.Resource, Verb: "update"},
 	}}
 	if err := f.Client.Create(ctx, review); err != nil {
 		return err

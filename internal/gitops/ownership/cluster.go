@@ -28,18 +28,35 @@ var (
 // Kinds are all that a Cluster needs in its catalog.
 func Kinds() []catalog.Kind {
 	kinds := []catalog.Kind{namespaces, autoscalers}
-	for _, adapter := range engines.All() {
-		kinds = append(kinds, adapter.Kinds()...)
+	for _, engine := range engines.All {
+		for _, kind := range engine.OwnerKinds() {
+			kinds = append(kinds, kind.CatalogKind())
+		}
+		kinds = append(kinds, engine.OtherKinds()...)
 	}
 	return kinds
 }
 
 // Cluster reads a catalog under one configuration.
-type Cluster struct{ Resolver }
+type Cluster struct {
+	gitops.View
+	Reader Reader
+}
 
-// New returns a Cluster. The reader may be nil, and then nothing is read live.
+// New returns a Cluster whose owners are its own. The reader may be nil, and then nothing is read live.
 func New(known *catalog.Catalog, settings *config.Config, reader Reader) Cluster {
-	return Cluster{Resolver{View: gitops.View{Catalog: known, Config: settings}, Engines: engines.All(), Reader: reader}}
+	c := Cluster{gitops.View{Catalog: known, Config: settings}, reader}
+	if reader == nil {
+		c.Reader = noReads{}
+	}
+	c.Owners = &localOwners{c}
+	return c
+}
+
+// Cached is the Cluster that makes no API call. It takes an object whose owner is missing for a managed one.
+func (c Cluster) Cached() Cluster {
+	c.Owners, c.Reader = lastSeen{c.Owners}, noReads{}
+	return c
 }
 
 // Namespace is the digest of a Namespace.
@@ -132,13 +149,11 @@ func digestAutoscaler(object *fields.Object) any {
 
 // Autoscaler finds the HPA that targets an object, preferring one from Git. Its Name is empty if there is none.
 func (c Cluster) Autoscaler(ctx context.Context, object v1alpha1.ObjectRef) Autoscaler {
-	resolver := c.Resolver
-	resolver.Reader = nil
 	var found Autoscaler
 	for _, digest := range catalog.About[*autoscalerDigest](c.Catalog, catalog.TopicOf(scaledBy{catalog.KeyOf(object)})) {
 		found.Name = digest.ref.Name
 		if marks, err := fields.ObjectFrom(digest.marks); err == nil {
-			management, _ := resolver.Resolve(ctx, gitops.Subject{Ref: digest.ref, Old: marks})
+			management, _ := c.Cached().Resolve(ctx, gitops.Subject{Ref: digest.ref, Old: marks})
 			if found.FromGit = management != nil && management.Relation == Managed; found.FromGit {
 				break
 			}

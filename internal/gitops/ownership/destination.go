@@ -10,6 +10,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 )
 
 // An owner may know this cluster by another name or URL, which only a Secret resolves. That does not matter for
@@ -19,14 +20,14 @@ import (
 const mostSampleReads = 8
 
 // ReadLive reads an object whose reference has its resource and version.
-func (r Resolver) ReadLive(ctx context.Context, ref v1alpha1.ObjectRef) (gitops.Subject, error) {
-	live, err := r.Reader.Read(ctx, schema.GroupVersionResource{Group: ref.Group, Version: ref.Version, Resource: ref.Resource}, ref.Namespace, ref.Name)
+func (c Cluster) ReadLive(ctx context.Context, ref v1alpha1.ObjectRef) (gitops.Subject, error) {
+	live, err := c.Reader.Read(ctx, schema.GroupVersionResource{Group: ref.Group, Version: ref.Version, Resource: ref.Resource}, ref.Namespace, ref.Name)
 	return gitops.Subject{Ref: ref, Old: live}, err
 }
 
 // sampler reads each sample once, and no more than mostSampleReads of them.
 type sampler struct {
-	Resolver
+	Cluster
 
 	read map[v1alpha1.ObjectRef]sampled
 }
@@ -39,7 +40,7 @@ type sampled struct {
 
 func (s *sampler) ownerOf(ctx context.Context, ref v1alpha1.ObjectRef) sampled {
 	found, done := s.read[ref]
-	if done || s.Reader == nil || len(s.read) == mostSampleReads {
+	if done || len(s.read) == mostSampleReads {
 		return found
 	}
 	subject, err := s.ReadLive(ctx, ref)
@@ -51,10 +52,10 @@ func (s *sampler) ownerOf(ctx context.Context, ref v1alpha1.ObjectRef) sampled {
 }
 
 // listingOwner is the owner that an object's mark names, if it has the object in Git.
-func (r Resolver) listingOwner(subject gitops.Subject) *gitops.Owner {
-	for _, adapter := range r.Engines {
-		for _, claim := range adapter.Claims(r.View, subject) {
-			if owner := r.cachedOwner(claim); owner.Lists(subject.Ref).InGit() {
+func (c Cluster) listingOwner(subject gitops.Subject) *gitops.Owner {
+	for _, adapter := range engines.All {
+		for _, claim := range adapter.Claims(c.View, subject) {
+			if owner := c.cachedOwner(claim); owner.Lists(subject.Ref).InGit() {
 				return owner
 			}
 		}
@@ -62,16 +63,10 @@ func (r Resolver) listingOwner(subject gitops.Subject) *gitops.Owner {
 	return nil
 }
 
-func (r Resolver) sortedAbout(topic catalog.Topic) []*gitops.Owner {
-	owners := catalog.About[*gitops.Owner](r.Catalog, topic)
-	slices.SortFunc(owners, byName)
-	return owners
-}
-
 // unconfirmedOwnerIn finds an owner that is not known to be local, but whose mark is on an object in this namespace.
-func (r Resolver) unconfirmedOwnerIn(ctx context.Context, namespace string) *gitops.Owner {
-	samples := sampler{r, map[v1alpha1.ObjectRef]sampled{}}
-	for _, candidate := range r.sortedAbout(gitops.MayDeployTo(namespace)) {
+func (c Cluster) unconfirmedOwnerIn(ctx context.Context, namespace string) *gitops.Owner {
+	samples := sampler{c, map[v1alpha1.ObjectRef]sampled{}}
+	for _, candidate := range slices.SortedFunc(slices.Values(c.Owners.MaybeDeployingTo(namespace)), byName) {
 		for _, sample := range candidate.Samples() {
 			if sample.Namespace != namespace {
 				continue
@@ -86,14 +81,14 @@ func (r Resolver) unconfirmedOwnerIn(ctx context.Context, namespace string) *git
 
 // unconfirmedOwnerOfCRD finds an owner that is not known to be local, but lists a CRD that its engine has written here.
 // An owner whose sample is absent here, or another's, deploys elsewhere.
-func (r Resolver) unconfirmedOwnerOfCRD(ctx context.Context, subject gitops.Subject) *gitops.Owner {
+func (c Cluster) unconfirmedOwnerOfCRD(ctx context.Context, subject gitops.Subject) *gitops.Owner {
 	if !catalog.CRDs.Is(subject.Ref) || len(subject.Old.Managers()) == 0 {
 		return nil
 	}
 	var unrefuted *gitops.Owner
-	samples := sampler{r, map[v1alpha1.ObjectRef]sampled{}}
-	for _, candidate := range r.sortedAbout(gitops.MayDeclare(catalog.KeyOf(subject.Ref))) {
-		if !gitops.WrittenBy(candidate.Engine, subject.Old) {
+	samples := sampler{c, map[v1alpha1.ObjectRef]sampled{}}
+	for _, candidate := range slices.SortedFunc(slices.Values(c.Owners.MaybeListing(catalog.KeyOf(subject.Ref))), byName) {
+		if !gitops.WrittenBy(candidate.Kind.Engine, subject.Old) {
 			continue
 		}
 		var found sampled

@@ -65,7 +65,7 @@ func (c Cluster) ScaleParent(ctx context.Context, ref v1alpha1.ObjectRef, from, 
 // ReplicasOf is the replica field of any kind. It costs a read only for a custom kind that an HPA targets.
 func (c Cluster) ReplicasOf(ctx context.Context, ref v1alpha1.ObjectRef) fields.Path {
 	resource := schema.GroupVersionResource{Group: ref.Group, Version: ref.Version, Resource: ref.Resource}
-	if builtInScalable[resource.GroupResource()] != "" || c.Reader == nil || c.Autoscaler(ctx, ref).Name == "" {
+	if builtInScalable[resource.GroupResource()] != "" || c.Autoscaler(ctx, ref).Name == "" {
 		return Replicas
 	}
 	if _, path, err := c.customScale(ctx, resource); err == nil {

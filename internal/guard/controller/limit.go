@@ -77,14 +77,13 @@ func (r *Rollback) limitSpec(ctx context.Context, record *v1alpha1.BreakGlass, e
 		Everywhere: asked.Everywhere, DeleteData: asked.DeleteData, Data: slices.Clone(earlier.Data),
 	}
 	for _, app := range append([]v1alpha1.OwnerRef{*record.Spec.Owner}, asked.SharedWith...) {
-		pauser, key, _ := gitops.PauserOf(engines.All(), app)
-		ref, owner, err := r.find(ctx, v1alpha1.ObjectRef{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+		ref, owner, err := r.find(ctx, engines.ObjectOf(app))
 		if apierrors.IsNotFound(err) {
 			continue
 		} else if err != nil {
 			return spec, err
 		}
-		contents := pauser.Contents(owner)
+		contents := engines.KindOf(app).Contents(owner)
 		if !contents.Local {
 			if spec.Pin != nil && mayLoseData(asked, contents) {
 				return spec, refuse("%s deploys to another cluster, where gitonly cannot keep Flux from deleting data. To accept that, add --delete-data", app)
@@ -129,7 +128,7 @@ func (r *Rollback) lift(ctx context.Context, window client.ObjectKey, record *v1
 	if record != nil && record.Status.ResumedAt == nil {
 		return false, nil
 	}
-	pin, pinner := limit.Spec.Pin, gitops.PinnerAmong(engines.All())
+	pin, pinner := limit.Spec.Pin, engines.Pinner()
 	if pin == nil {
 		return true, client.IgnoreNotFound(r.Client.Delete(ctx, limit))
 	}

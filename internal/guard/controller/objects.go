@@ -5,19 +5,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // read returns nil for an object that is gone, or whose name another has taken.
 func read(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef) (*fields.Object, error) {
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
-	if err := cluster.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, stored); err != nil || stored.GetUID() != ref.UID {
+	stored, err := byref.Get(ctx, cluster, ref)
+	if err != nil || stored.GetUID() != ref.UID {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return fields.ObjectFrom(stored.Object)

@@ -98,11 +98,7 @@ func (r *Resume) stopLateRollback(ctx context.Context, record *v1alpha1.BreakGla
 
 // dropperOf is nil unless the record pauses an owner whose automated syncs the guard drops.
 func dropperOf(record *v1alpha1.BreakGlass) gitops.SyncDropper {
-	if record.Spec.Owner == nil {
-		return nil
-	}
-	pauser, _, _ := gitops.PauserOf(engines.All(), *record.Spec.Owner)
-	dropper, _ := pauser.(gitops.SyncDropper)
+	dropper, _ := engines.PauserOf(record.Spec.Owner).(gitops.SyncDropper)
 	return dropper
 }
 

@@ -103,8 +103,8 @@ func (r *Rollback) follow(ctx context.Context, record *v1alpha1.BreakGlass) (tim
 
 func (r *Rollback) advance(ctx context.Context, record *v1alpha1.BreakGlass) (v1alpha1.RollbackStatus, error) {
 	pause, status := record.Spec.Pause, *record.Status.Rollback
-	pauser, _, canPause := gitops.PauserOf(engines.All(), *record.Spec.Owner)
-	if !canPause || status.Phase == v1alpha1.RollbackRefused || status.Phase == v1alpha1.RollbackRehearsed {
+	pauser := engines.PauserOf(record.Spec.Owner)
+	if pauser == nil || status.Phase == v1alpha1.RollbackRefused || status.Phase == v1alpha1.RollbackRehearsed {
 		return status, nil
 	}
 	owner, err := read(ctx, r.Client, pause.Object)
@@ -145,7 +145,7 @@ func (r *Rollback) start(ctx context.Context, record *v1alpha1.BreakGlass, pause
 	if !isRehearsed {
 		return nil, edit(ctx, r.Client, record.Spec.Pause.Object, func(owner *fields.Object, next map[string]any) { rehearser.RehearseRollback(owner, asked, next) })
 	}
-	contents := pauser.Contents(owner)
+	contents := engines.KindOf(*record.Spec.Owner).Contents(owner)
 	plan := r.planFrom(ctx, asked, contents, differences)
 	isOnRecord := status.Plan != nil
 	status.Plan, status.Message = rollback.Bounded(plan), ""

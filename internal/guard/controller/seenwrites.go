@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// sightingBudget bounds the bytes that wait for a look. Without its seenWrite, an outcome rests on gets alone.
-	sightingBudget = 8 << 20
+	// seenWritesBudget bounds the bytes that wait for a look. Without the write, an outcome rests on gets alone.
+	seenWritesBudget = 8 << 20
 	// sightingDelay lets the write be stored, and a write that is itself drift get its entry.
 	sightingDelay = 500 * time.Millisecond
 )
@@ -65,21 +65,21 @@ func (s *seenWrites) add(key string, seen seenWrite) {
 	if s.queue == nil {
 		return
 	}
-	if s.bytes+seen.size() <= sightingBudget {
+	if s.bytes+seen.size() <= seenWritesBudget {
 		seen.request = seen.request.Detached()
 		s.byObject[key], s.bytes = append(s.byObject[key], seen), s.bytes+seen.size()
 	}
 	s.queue.AddAfter(key, sightingDelay)
 }
 
-// of are an object's seenWrites, oldest first.
+// of are an object's writes, oldest first.
 func (s *seenWrites) of(key string) []seenWrite {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.byObject[key]
 }
 
-// forget drops an object's oldest seenWrites.
+// forget drops an object's oldest writes.
 func (s *seenWrites) forget(key string, count int) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -14,7 +14,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/guard/store"
 	"gitonly.dev/gitonly/internal/object/fields"
@@ -56,8 +56,8 @@ func (w *Waker) WakeOwners(ctx context.Context) error {
 
 func (w *Waker) retryStopped(ctx context.Context) (faults error) {
 	w.retries.GC()
-	for _, owner := range catalog.About[*gitops.Owner](w.cluster().Catalog, gitops.Stopped) {
-		retrier, retries := owner.Engine.(gitops.Retrier)
+	for _, owner := range w.cluster().Owners.Stopped() {
+		retrier, retries := owner.Kind.Engine.(gitops.Retrier)
 		key, now := owner.Ref.String(), time.Now()
 		if !retries || w.retries.IsInBackOffSinceUpdate(key, now) || owner.Stop == gitops.ByHold && w.holdsFixOf(owner.Ref) {
 			continue
@@ -82,11 +82,12 @@ func (w *Waker) recompareReleased(ctx context.Context) (faults error) {
 		}
 	}
 	for ref, at := range released {
-		owner := w.cluster().Owner(ref)
+		owner := w.cluster().Owners.Get(ref)
 		if owner == nil {
 			delete(released, ref) // The catalog may not be filled yet.
-		} else if recomparer, remembers := owner.Engine.(gitops.Recomparer); remembers && at.After(w.recompared[ref]) {
-			if err := w.edit(ctx, owner, func(_ *fields.Object, next map[string]any) { recomparer.Recompare(next) }); err != nil {
+		} else if recomparer, remembers := owner.Kind.Engine.(gitops.Recomparer); remembers && at.After(w.recompared[ref]) {
+			asked := true
+			if err := w.edit(ctx, owner, func(_ *fields.Object, next map[string]any) { asked = recomparer.Recompare(next) }); err != nil || !asked {
 				faults = errors.Join(faults, err)
 				delete(released, ref)
 			}
@@ -128,8 +129,7 @@ func (w *Waker) changes() (changes []*v1alpha1.Change) {
 
 // edit takes Forbidden for an answer: an admin has turned the chart's value rbac.pause off.
 func (w *Waker) edit(ctx context.Context, owner *gitops.Owner, change func(stored *fields.Object, next map[string]any)) error {
-	key, _ := owner.Engine.OwnerKey(owner.Ref)
-	ref, _, err := w.cluster().ReadByKey(ctx, key)
+	ref, _, err := w.cluster().ReadByKey(ctx, engines.KeyOf(owner.Ref))
 	if err == nil {
 		err = edit(ctx, w.client, ref, change)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/records"
 )
 
@@ -154,7 +154,7 @@ func (k *Keeper) probe(ctx context.Context) (reached bool, err error) {
 	now := metav1.Now()
 	probe := &v1alpha1.Coverage{ObjectMeta: metav1.ObjectMeta{Name: ProbeName}, Status: v1alpha1.CoverageStatus{Since: now, LastSeen: now}}
 	err = k.Live.Create(ctx, probe, client.DryRunAll)
-	if err != nil && !strings.Contains(err.Error(), `failed calling webhook "`+v1alpha1.VerifyRecordsWebhook) {
+	if err != nil && !protocol.IsUnanswered(err) {
 		return false, fmt.Errorf("probing whether the API server calls the guard: %w", err)
 	}
 	return err == nil && v1alpha1.RestoredBy(probe) != "", nil

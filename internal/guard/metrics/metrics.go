@@ -137,7 +137,7 @@ func (m *Metrics) Stranger(address string) {
 // SetMisconfigured exports the problems. A setting with none has a series at 0.
 func (m *Metrics) SetMisconfigured(problems []misconfig.Problem) {
 	m.misconfigured.Reset()
-	for _, setting := range []string{misconfig.ArgoCDNamespaces, misconfig.Identities} {
+	for _, setting := range misconfig.Values() {
 		m.misconfigured.WithLabelValues(setting, "").Set(0)
 	}
 	for _, problem := range problems {

@@ -33,7 +33,7 @@ type sender struct {
 
 	receiver config.Receiver
 	start    time.Time
-	// known is the deliveryLease as it was at readAt. While it shows nothing due, the API server is not asked.
+	// known is the Lease as it was at readAt. While it shows nothing due, the API server is not asked.
 	known             *deliveryLease
 	readAt, countedAt time.Time
 	// derived are the messages as they were at derivedAt. A window that has lost a thousand fixes is not read again for each.

@@ -44,8 +44,8 @@ type Fault struct {
 	Consequence string
 
 	// identity stays the same when other settings move the part to another line.
-	identity                     string
-	unknownKey, dependsOnRelease bool
+	identity     string
+	inConfigFile bool
 }
 
 func (f Fault) String() string { return f.Problem + ". " + f.Consequence }
@@ -72,12 +72,11 @@ func (s *Settings) readConfig(files Files, earlier *Settings) (isNew bool) {
 	content, present := files[ConfigFile]
 	var faults []config.SettingError
 	if s.Config, faults = config.Salvage([]byte(content)); !present {
-		s.Faults = append(s.Faults, Fault{Problem: ConfigFile + " is missing", Consequence: "No replica can start.", identity: ConfigFile})
+		s.Faults = append(s.Faults, Fault{Problem: ConfigFile + " is missing", Consequence: "No replica can start.", identity: ConfigFile, inConfigFile: true})
 	}
 	for _, fault := range faults {
 		s.Faults = append(s.Faults, Fault{
-			Problem: ConfigFile + ": " + fault.Error(), Consequence: fault.Consequence,
-			unknownKey: fault.UnknownKey, dependsOnRelease: fault.DependsOnRelease,
+			Problem: ConfigFile + ": " + fault.Error(), Consequence: fault.Consequence, inConfigFile: true,
 			identity: listIndex.ReplaceAllString(fault.Setting, "") + ": " + fault.Cause.Error(),
 		})
 	}
@@ -104,7 +103,7 @@ func (s *Settings) compilePolicies(earlier *Settings) {
 			consequence = "The modules are left out."
 		}
 		s.Faults = append(s.Faults, Fault{
-			Problem: "policies: " + fault.Error(), Consequence: consequence, identity: fault.File + ": " + fault.Cause, dependsOnRelease: fault.DependsOnRelease,
+			Problem: "policies: " + fault.Error(), Consequence: consequence, identity: fault.File + ": " + fault.Cause,
 		})
 	}
 }

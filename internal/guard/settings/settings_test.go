@@ -53,18 +53,18 @@ func TestWhichUpdatesOfTheSettingsAreRefused(t *testing.T) {
 	badJQ := "ignore: [{kind: Pod, jqPathExpressions: ['.a[']}]"
 	for name, test := range map[string]struct{ stored, sent, sameRelease, otherRelease string }{
 		"good settings":             {"", "mode: warn\n" + withModules("a.rego", `deny contains "no"`), passed, passed},
-		"Rego that does not parse":  {"", withModules("a.rego", "deny contains )"), refused, refused},
-		"an unsafe variable":        {"", withModules("a.rego", "deny contains x"), refused, refused},
-		"a function named deny":     {"", withModules("a.rego", "deny(x) := x"), refused, refused},
-		"jq that does not parse":    {"", badJQ, refused, refused},
-		"a file that is not YAML":   {"", "a: b\n  c: d", refused, refused},
-		"an unknown key":            {"", "audit: {later: 1}", warned, warned},
+		"Rego that does not parse":  {"", withModules("a.rego", "deny contains )"), refused, warned},
+		"an unsafe variable":        {"", withModules("a.rego", "deny contains x"), refused, warned},
+		"a function named deny":     {"", withModules("a.rego", "deny(x) := x"), refused, warned},
+		"jq that does not parse":    {"", badJQ, refused, warned},
+		"a file that is not YAML":   {"", "a: b\n  c: d", refused, warned},
+		"an unknown key":            {"", "audit: {later: 1}", refused, warned},
 		"an unknown mode":           {"", "mode: later", refused, warned},
 		"an unknown input field":    {"", withModules("a.rego", "odd if input.later", "b.rego", `deny contains "odd" if odd`), refused, warned},
 		"an unknown function":       {"", withModules("a.rego", "deny contains later(1)"), refused, warned},
-		"what 0.1.0 allowed":        {"", "identities: {people: ['group:']}\n" + withModules("a.rego", "allow := true"), refused, warned},
+		"a bad identity and allow":  {"", "identities: {people: ['group:']}\n" + withModules("a.rego", "allow := true"), refused, warned},
 		"a stored fault that moved": {badJQ, "mode: warn\nignore: [{kind: Job}, {kind: Pod, jqPathExpressions: ['.a[']}]", warned, warned},
-		"a second fault":            {badJQ, badJQ + "\naudit: {maxEntries: 0}", refused, refused},
+		"a second fault":            {badJQ, badJQ + "\naudit: {maxEntries: 0}", refused, warned},
 	} {
 		for otherRelease, want := range map[bool]string{false: test.sameRelease, true: test.otherRelease} {
 			denial, warnings := settings.Vet(settings.Update{Old: file(test.stored), New: file(test.sent), ForAnotherRelease: otherRelease})

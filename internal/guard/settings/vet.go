@@ -19,11 +19,9 @@ type Update struct {
 // mostShown keeps a refusal readable in an engine's status.
 const mostShown = 5
 
-// Vet refuses an update that brings a part which the guard would have to do without. It only warns of:
-//
-//   - a fault that is stored already, so that one which got past blocks no other change;
-//   - an unknown key. The chart's schema catches a misspelt one, so it comes from a later release;
-//   - in an upgrade or a rollback, anything else that the other release might accept.
+// Vet refuses an update that brings a part which the guard would have to do without. It only warns of a fault that is
+// stored already, so that one which got past blocks no other change. It also only warns of the settings for another release,
+// since it cannot know what that accepts, and must not stand in the way of an upgrade or a rollback.
 func Vet(update Update) (denial string, warnings []string) {
 	faults := Read(update.New, nil).Faults
 	if len(faults) == 0 {
@@ -33,10 +31,10 @@ func Vet(update Update) (denial string, warnings []string) {
 	var refused []string
 	for _, fault := range faults {
 		switch {
-		case fault.unknownKey || fault.dependsOnRelease && update.ForAnotherRelease:
+		case update.ForAnotherRelease:
 			warnings = append(warnings, "the running gitonly cannot use this, though another release may: "+fault.Problem)
 		case update.MustPass || slices.ContainsFunc(stored, func(other Fault) bool { return other.identity == fault.identity }):
-			warnings = append(warnings, protocol.CannotUse+fault.String())
+			warnings = append(warnings, "gitonly cannot use this: "+fault.String())
 		default:
 			refused = append(refused, fault.Problem)
 		}
@@ -48,4 +46,14 @@ func Vet(update Update) (denial string, warnings []string) {
 		denial = "gitonly cannot use these settings, and keeps those that it has: " + strings.Join(refused, "; ")
 	}
 	return denial, warnings[:min(len(warnings), mostShown)]
+}
+
+// Reply has the faults that the plugin cannot find by itself. The plugin asks with a dry run that changes nothing.
+func Reply(update Update) (reply protocol.Reply) {
+	for _, fault := range Read(update.New, nil).Faults {
+		if !fault.inConfigFile && !update.ForAnotherRelease && len(reply.Faults) < mostShown {
+			reply.Faults = append(reply.Faults, fault.String())
+		}
+	}
+	return reply
 }

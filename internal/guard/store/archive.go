@@ -66,7 +66,7 @@ func (a *Archive) Compact(object any) (any, error) {
 	case *v1alpha1.BreakGlass:
 		record.ManagedFields = nil
 		if record.Status.State == v1alpha1.StateSettled {
-			record.Status.Merges = breakglass.Merges(record) // A record of an earlier release has not noted them.
+			breakglass.Upgrade(record)
 			record.Status.Changes = a.keep(record, record.Labels[v1alpha1.LabelRecentLoss] != "", now)
 		}
 	case *v1alpha1.BreakGlassPart:

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/parts"
 )
 
@@ -24,7 +23,7 @@ func about(objects ...v1alpha1.ObjectRef) selection { return selection{objects: 
 
 func (s selection) wants(part *v1alpha1.BreakGlassPart, change *v1alpha1.Change) bool {
 	return slices.Contains(s.parts, client.ObjectKeyFromObject(part)) ||
-		slices.ContainsFunc(s.objects, func(object v1alpha1.ObjectRef) bool { return breakglass.SameName(object, change.Object) })
+		slices.ContainsFunc(s.objects, func(object v1alpha1.ObjectRef) bool { return object.SameName(change.Object) })
 }
 
 // Part is a part as the cache has it, or nil. It must not be changed.

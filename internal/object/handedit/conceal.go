@@ -4,7 +4,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 const (
@@ -46,16 +46,16 @@ func (h *Hasher) Encode(path fields.Path, value any, secret bool) string {
 		return ""
 	}
 	if !secret {
-		if encoded := encode(credential.Replace(path.String(), value, func(text string) any { return h.hash(text) })); len(encoded) <= longestValue {
+		if encoded := plain.JSON(credential.Replace(path.String(), value, func(text string) any { return h.hash(text) })); len(encoded) <= longestValue {
 			return encoded
 		}
 	}
-	return encode(h.hash(value))
+	return plain.JSON(h.hash(value))
 }
 
 func (h *Hasher) hash(value any) string {
 	mac := hmac.New(sha256.New, h.key)
-	mac.Write([]byte(encode(value)))
+	mac.Write([]byte(plain.JSON(value)))
 	return hashPrefix + hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
@@ -98,7 +98,7 @@ func (h *Hasher) Within(part, recorded any) bool {
 }
 
 // Concealed reports whether a value from a record has a hash anywhere in place of its content.
-func Concealed(value any) bool { return strings.Contains(encode(value), `"`+hashPrefix) }
+func Concealed(value any) bool { return strings.Contains(plain.JSON(value), `"`+hashPrefix) }
 
 // Decode reads a value from a record. It is nil where the field was absent.
 func Decode(encoded string) any {
@@ -112,12 +112,4 @@ func Decode(encoded string) any {
 func isHash(value any) bool {
 	text, _ := value.(string)
 	return strings.HasPrefix(text, hashPrefix)
-}
-
-func encode(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Values come from JSON, so they encode.
-	return strings.TrimSuffix(text.String(), "\n")
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/text/credential"
 )
@@ -41,11 +43,7 @@ func (c concealer) object(object map[string]any) {
 	if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
 		c.secret(object, annotations)
 	}
-	// A sync may carry whole manifests, and an engine's status may quote them.
-	if manifests, _, _ := unstructured.NestedSlice(object, "operation", "sync", "manifests"); len(manifests) > 0 {
-		mapAt(object, "operation", "sync")["manifests"] = []any{"concealed"}
-	}
-	unstructured.RemoveNestedField(object, "status", "operationState", "operation", "sync", "manifests")
+	concealSyncManifests(object)
 	c.credentials(object)
 	if manifest != nil {
 		text, _ := json.Marshal(manifest) // It came from JSON.
@@ -101,21 +99,17 @@ func mapAt(object map[string]any, path ...string) map[string]any {
 }
 
 // TrimOwner takes from an owner what a verdict never reads, and what may hold secrets: Helm values, variables, templates and messages.
-func TrimOwner(owner map[string]any) {
-	for _, path := range []string{
-		"metadata.managedFields", "metadata.annotations", "operation", "spec.values", "spec.postBuild", "spec.patches", "spec.postRenderers",
-		"spec.inputs", "spec.resources", "spec.resourcesTemplate", "spec.steps", "spec.template.spec",
-		"status.history", "status.operationState", "status.sync.comparedTo", "status.summary",
-	} {
-		unstructured.RemoveNestedField(owner, strings.Split(path, ".")...)
+// It leaves any other object as it is.
+func TrimOwner(object map[string]any) {
+	kind, _ := engines.AsOwner(byref.RefTo(&unstructured.Unstructured{Object: object}))
+	if kind == nil {
+		return
 	}
-	spec := mapAt(owner, "spec")
-	sources, _ := spec["sources"].([]any)
-	conditions, _ := mapAt(owner, "status")["conditions"].([]any)
-	for _, item := range slices.Concat(sources, conditions, []any{spec["source"]}) {
-		part, _ := item.(map[string]any)
-		for _, key := range []string{"helm", "kustomize", "plugin", "directory", "message"} {
-			delete(part, key)
-		}
+	kind.Trim(object)
+	fields.RemoveAll(object, "metadata.managedFields", "metadata.annotations")
+	conditions, _ := mapAt(object, "status")["conditions"].([]any)
+	for _, item := range conditions {
+		condition, _ := item.(map[string]any)
+		delete(condition, "message")
 	}
 }

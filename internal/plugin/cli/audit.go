@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,23 +12,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gitonly.dev/gitonly/internal/plugin/audit"
 	"gitonly.dev/gitonly/internal/plugin/audit/history"
 	"gitonly.dev/gitonly/internal/plugin/audit/report"
+	"gitonly.dev/gitonly/internal/plugin/session"
+	"gitonly.dev/gitonly/internal/plugin/targets"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 type auditOptions struct {
-	*plugin
+	*session.Session
 	allNamespaces, unreviewed      bool
 	since, until, output           string
 	users, apps, verdicts, groupBy []string
-	contexts                       []string
-	// logs and exports are read instead of a cluster, and merged beside one.
-	logs, exports, merged []string
+	from                           audit.Sources
 }
 
-func newAuditCommand(p *plugin) *cobra.Command {
-	o := &auditOptions{plugin: p}
+func newAuditCommand(s *session.Session) *cobra.Command {
+	o := &auditOptions{Session: s}
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Review denials, warnings and break-glass windows",
@@ -57,7 +59,7 @@ Times are in UTC, unless you give an offset.`,
 			if err := o.checkSources(args); err != nil {
 				return err
 			}
-			return o.run(cmd.Context(), time.Now())
+			return o.run(cmd.Context(), s.Now())
 		},
 	}
 
@@ -71,12 +73,12 @@ Times are in UTC, unless you give an offset.`,
 	flags.StringSliceVar(&o.verdicts, "verdict", nil, "Only these verdicts: "+strings.Join(verdicts, ", "))
 	flags.StringSliceVar(&o.groupBy, "group-by", nil, "Count by one or more of: "+strings.Join(dimensions, ", "))
 	flags.StringVarP(&o.output, "output", "o", "table", "One of: "+strings.Join(auditFormats(), ", "))
-	flags.StringArrayVar(&o.logs, "from-audit-log", nil, "Read the API server's audit log `FILE` (plain, gzip, or - for standard input) instead of the cluster. Can be repeated")
+	flags.StringArrayVar(&o.from.Logs, "from-audit-log", nil, "Read the API server's audit log `FILE` (plain, gzip, or - for standard input) instead of the cluster. Can be repeated")
 	flags.BoolVar(&o.unreviewed, "unreviewed", false, "Only the windows that nobody has signed off")
-	flags.StringSliceVar(&o.contexts, "contexts", nil, "Read the clusters of these kubeconfig contexts. One that cannot be read is stated as a gap")
-	flags.StringArrayVar(&o.merged, "merge", nil, "Also read `FILE`, an earlier export from -o json, and count each record once. Can be repeated")
-	flags.StringArrayVar(&o.exports, "from-export", nil, "Like --merge `FILE`, but read no cluster. Can be repeated")
-	completeFlag(cmd, "contexts", p.contextNames)
+	flags.StringSliceVar(&o.from.Contexts, "contexts", nil, "Read the clusters of these kubeconfig contexts. One that cannot be read is stated as a gap")
+	flags.StringArrayVar(&o.from.Merged, "merge", nil, "Also read `FILE`, an earlier export from -o json, and count each record once. Can be repeated")
+	flags.StringArrayVar(&o.from.Exports, "from-export", nil, "Like --merge `FILE`, but read no cluster. Can be repeated")
+	completeFlag(cmd, "contexts", completer{&targets.Target{Session: s}}.contextNames)
 	completeFlag(cmd, "verdict", oneOf(verdicts...))
 	completeFlag(cmd, "group-by", oneOf(dimensions...))
 	completeFlag(cmd, "output", oneOf(auditFormats()...))
@@ -104,7 +106,7 @@ func (o *auditOptions) run(ctx context.Context, now time.Time) error {
 		return err
 	}
 
-	found, err := o.read(ctx, filter, now)
+	found, err := audit.Read(ctx, o.Session, o.from, filter, now)
 	if err != nil {
 		return err
 	}
@@ -139,17 +141,17 @@ func (o *auditOptions) filter(now time.Time) (filter history.Filter, err error) 
 	if filter.Verdicts, err = history.ParseVerdicts(o.verdicts); err != nil {
 		return filter, fmt.Errorf("--verdict: %w", err)
 	}
-	if len(o.logs) == 0 && slices.Contains(filter.Verdicts, history.VerdictFailedOpen) {
+	if len(o.from.Logs) == 0 && slices.Contains(filter.Verdicts, history.VerdictFailedOpen) {
 		return filter, errors.New("--verdict failed-open needs --from-audit-log: such writes never reached the guard, so it has no record of them")
 	}
 
 	switch {
 	case o.allNamespaces:
-	case len(o.logs)+len(o.exports) > 0:
+	case len(o.from.Logs)+len(o.from.Exports) > 0:
 		// The file may be another cluster's, so the context's namespace means nothing.
-		filter.Namespace = *o.flags.Namespace
+		filter.Namespace = *o.Flags.Namespace
 	default:
-		filter.Namespace, err = o.namespace()
+		filter.Namespace, _, err = o.Flags.ToRawKubeConfigLoader().Namespace()
 	}
 	return filter, err
 }
@@ -165,4 +167,26 @@ func (o *auditOptions) explainOmissions(found *history.History) {
 	default:
 		fmt.Fprintln(o.ErrOut, "Nothing found.")
 	}
+}
+
+// checkSources also takes in the arguments: the shell turns "--merge q*.json" into one value and more arguments.
+func (o *auditOptions) checkSources(args []string) error {
+	switch {
+	case len(o.from.Logs) > 0 && len(o.from.Contexts)+len(o.from.Exports)+len(o.from.Merged) > 0:
+		return errors.New("--from-audit-log cannot be combined with --contexts, --merge or --from-export: a log's rows name no record, so they would count twice")
+	case len(o.from.Exports) > 0 && len(o.from.Contexts)+len(o.from.Merged) > 0:
+		return errors.New("--from-export reads no cluster, so it cannot be combined with --contexts or --merge. To read both, give each file to --merge")
+	case len(o.from.Contexts) > 0 && cmp.Or(*o.Flags.Context, *o.Flags.ClusterName, *o.Flags.APIServer, *o.Flags.BearerToken) != "":
+		return errors.New("--contexts takes each cluster and its credentials from the kubeconfig, so it cannot be combined with --context, --cluster, --server or --token")
+	}
+	for _, files := range []*[]string{&o.from.Logs, &o.from.Exports, &o.from.Merged} {
+		if len(*files) > 0 {
+			*files = append(*files, args...)
+			return nil
+		}
+	}
+	if len(args) > 0 {
+		return fmt.Errorf("audit takes no arguments, but got %q: narrow it with -n, --app or --user, or read a file with --merge, --from-export or --from-audit-log", args[0])
+	}
+	return nil
 }

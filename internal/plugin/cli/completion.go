@@ -2,15 +2,12 @@ package cli
 
 import (
 	"context"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // completionTimeout keeps an unreachable cluster from freezing the shell.
@@ -24,11 +21,6 @@ func arguments(commandLine []string) []string {
 		return append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	return args
-}
-
-func (p *plugin) completeKubeconfigFlags(root *cobra.Command) {
-	completeFlag(root, "namespace", p.namespaceNames)
-	completeFlag(root, "context", p.contextNames)
 }
 
 // completeFlag offers the candidates that start with what was typed, and never file names.
@@ -46,31 +38,4 @@ func completeFlag(cmd *cobra.Command, flag string, candidates func(context.Conte
 // oneOf is the candidates of a flag that has a fixed set of values.
 func oneOf(values ...string) func(context.Context) []string {
 	return func(context.Context) []string { return slices.Clone(values) }
-}
-
-func (p *plugin) contextNames(context.Context) []string {
-	config, err := p.flags.ToRawKubeConfigLoader().RawConfig()
-	if err != nil {
-		return nil
-	}
-	return slices.Sorted(maps.Keys(config.Contexts))
-}
-
-func (p *plugin) namespaceNames(ctx context.Context) []string {
-	// Discovery takes no context.
-	*p.flags.Timeout = completionTimeout.String()
-	cluster, err := p.client()
-	if err != nil {
-		return nil
-	}
-	var namespaces metav1.PartialObjectMetadataList
-	namespaces.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NamespaceList"))
-	if err := cluster.List(ctx, &namespaces); err != nil {
-		return nil
-	}
-	names := make([]string, len(namespaces.Items))
-	for i := range namespaces.Items {
-		names[i] = namespaces.Items[i].Name
-	}
-	return names
 }

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/internal/plugin/doctor"
+	"gitonly.dev/gitonly/internal/plugin/results"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
@@ -20,7 +22,7 @@ const errFindings exitCode = 2
 var failOnChoices = []string{string(doctor.Error), string(doctor.Warning), "never"}
 
 type doctorOptions struct {
-	*plugin
+	*session.Session
 	output resultOutput
 
 	failOn              string
@@ -33,8 +35,8 @@ type doctorResult struct {
 	*doctor.Report
 }
 
-func newDoctorCommand(p *plugin) *cobra.Command {
-	o := &doctorOptions{plugin: p}
+func newDoctorCommand(s *session.Session) *cobra.Command {
+	o := &doctorOptions{Session: s}
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that the guard enforces, and find what makes GitOps unsafe here",
@@ -97,22 +99,18 @@ func (o *doctorOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config, err := o.restConfig()
-	if err != nil {
+	if err := o.Connect(); err != nil {
 		return err
 	}
-	cluster, err := o.client()
-	if err != nil {
-		return err
-	}
-	if *o.flags.Namespace != "" {
+	if *o.Flags.Namespace != "" {
 		fmt.Fprintln(o.ErrOut, "Note: doctor looks at the whole cluster, whatever -n says.")
 	}
-	snapshot, err := doctor.Gather(ctx, config, cluster.Scheme(), options)
+	snapshot, err := doctor.Gather(ctx, o.Session, options)
 	if err != nil {
 		return err
 	}
 	report := doctor.Examine(ctx, snapshot)
+	report.AimFixes(o.ConnectionFlags())
 	if err := o.print(report); err != nil {
 		return err
 	}
@@ -134,6 +132,6 @@ func (o *doctorOptions) print(report *doctor.Report) error {
 		}
 		return nil
 	default:
-		return o.output.print(o.Out, doctorResult{resultKind("DoctorReport"), report})
+		return o.output.print(o.Out, doctorResult{results.Kind("DoctorReport"), report})
 	}
 }

@@ -9,33 +9,29 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/plugin/explain"
+	"gitonly.dev/gitonly/internal/plugin/results"
+	"gitonly.dev/gitonly/internal/plugin/session"
+	"gitonly.dev/gitonly/internal/plugin/session/windows"
 	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
-
-type explainOptions struct {
-	responder
-	allFields bool
-}
 
 type explainResult struct {
 	metav1.TypeMeta `json:",inline"`
 	*explain.Explanation
 
-	Windows []windowResult `json:"windows"`
+	Windows []results.Window `json:"windows"`
 }
 
-func newExplainCommand(p *plugin) *cobra.Command {
-	o := &explainOptions{responder: responder{plugin: p}}
-	cmd := o.command(&cobra.Command{
+func newExplainCommand(s *session.Session) *cobra.Command {
+	p, allFields := newPrinter(s), false
+	cmd := p.command(&cobra.Command{
 		Use:   "explain TYPE/NAME",
 		Short: "Show who owns an object, what Git declares of it, and what may be changed by hand",
 		Long: `Show who owns an object, what Git declares of it, and what may be changed by hand.
@@ -51,50 +47,41 @@ Each field has the class that the guard gives to a change of it. When enforcing,
 			}
 			return nil
 		},
-		ValidArgsFunction: completeArgument(o.anyObjects),
-	}, o.run)
-	cmd.Flags().BoolVar(&o.allFields, "all-fields", false, "Also list the fields that neither Git nor anyone else has set, such as the server's defaults")
+		ValidArgsFunction: completeArgument(completer{p.Target}.anyObjects),
+	}, func(ctx context.Context) error {
+		ref, err := p.NamedObject()
+		if err != nil {
+			return err
+		}
+		e, err := explain.Object(ctx, s, ref)
+		if err != nil {
+			return s.Explain(err, ref)
+		}
+		return printExplanation(p, e, allFields)
+	})
+	cmd.Flags().BoolVar(&allFields, "all-fields", false, "Also list the fields that neither Git nor anyone else has set, such as the server's defaults")
 	return cmd
 }
 
-func (o *explainOptions) run(ctx context.Context) error {
-	ref, err := o.namedObject()
-	if err != nil {
-		return err
-	}
-	config, err := o.restConfig()
-	if err != nil {
-		return err
-	}
-	source, err := catalog.NewSource(config)
-	if err != nil {
-		return err
-	}
-	e, err := explain.Object(ctx, o.cluster, source, ref)
-	if apierrors.IsNotFound(err) {
-		return o.explain(err, ref)
-	} else if err != nil {
-		return err
-	}
-
-	if o.output.format == "" {
-		o.summarize(e)
-		err = o.listFields(e.Fields)
+func printExplanation(p *printer, e *explain.Explanation, allFields bool) (err error) {
+	if p.output.format == "" {
+		summarize(p, e)
+		err = listFields(p, e.Fields, allFields)
 	} else {
-		result := explainResult{resultKind("Explanation"), e, []windowResult{}}
+		result := explainResult{results.Kind("Explanation"), e, []results.Window{}}
 		for _, window := range e.Windows {
-			result.Windows = append(result.Windows, newWindowResult(e.Records, window))
+			result.Windows = append(result.Windows, results.NewWindow(e.Records, window))
 		}
-		err = o.output.print(o.Out, result, e.Windows...)
+		err = p.emit(result, e.Windows...)
 	}
 	for _, note := range e.Notes {
-		o.note("Note: %s", note)
+		p.note("Note: %s", note)
 	}
 	return err
 }
 
-func (o *explainOptions) summarize(e *explain.Explanation) {
-	line := func(label, format string, args ...any) { o.say("%-12s%s", label+":", fmt.Sprintf(format, args...)) }
+func summarize(p *printer, e *explain.Explanation) {
+	line := func(label, format string, args ...any) { p.say("%-12s%s", label+":", fmt.Sprintf(format, args...)) }
 	line("Object", "%s", e.Object)
 	line("Owner", "%s", ownerPhrase(e))
 	for _, source := range e.Sources {
@@ -107,12 +94,12 @@ func (o *explainOptions) summarize(e *explain.Explanation) {
 	origin := map[string]string{"namespace": "the namespace's label " + v1alpha1.LabelMode, "cluster": "the cluster's", "default": "assumed"}
 	line("Mode", "%s (%s); additions: %s", e.Mode, origin[e.ModeFrom], e.Additions)
 	for _, window := range e.Windows {
-		grant := latestGrant(window)
-		state := standing(window, e.Records.Now)
+		grant := windows.LatestGrant(window)
+		state := windows.StateOf(window, e.Records.Now)
 		if !window.OpenAt(e.Records.Now) {
 			state += ", and left changes unsettled"
 		}
-		line("Window", "%s on %s, %s; by %s: %s", window.Name, subjectOf(window), state, grant.By, grant.Reason)
+		line("Window", "%s on %s, %s; by %s: %s", window.Name, windows.SubjectOf(window), state, grant.By, grant.Reason)
 	}
 	switch {
 	case len(e.Windows) > 0:
@@ -133,7 +120,7 @@ func (o *explainOptions) summarize(e *explain.Explanation) {
 }
 
 func ownerPhrase(e *explain.Explanation) string {
-	switch e.Standing {
+	switch e.Relation {
 	case ownership.Managed:
 		return e.Owner.String()
 	case ownership.Orphan:
@@ -169,14 +156,14 @@ func gitValuePhrase(field explain.Field) string {
 	}
 }
 
-func (o *explainOptions) listFields(all []explain.Field) error {
+func listFields(p *printer, all []explain.Field, allFields bool) error {
 	if len(all) == 0 {
 		return nil
 	}
 	shown := slice.Without(all, func(field explain.Field) bool {
-		return !o.allFields && field.InGit == explain.No && field.Class == v1alpha1.ClassAdded && len(field.SetBy) == 0
+		return !allFields && field.InGit == explain.No && field.Class == v1alpha1.ClassAdded && len(field.SetBy) == 0
 	})
-	table := printers.GetNewTabWriter(o.Out)
+	table := printers.GetNewTabWriter(p.Out)
 	fmt.Fprintln(table, "\nFIELD\tIN GIT\tCLASS\tVALUE\tDETAIL")
 	for _, field := range shown {
 		var details []string

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"gitonly.dev/gitonly/internal/plugin/cli"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/test/inmemory"
 )
 
@@ -50,7 +51,7 @@ func TestWhatEveryVerbPrints(t *testing.T) {
 	}
 
 	streams, _, out, _ := genericiooptions.NewTestIOStreams()
-	cli.Run(t.Context(), []string{"kubectl_complete-gitonly", ""}, cli.Environment{IOStreams: streams})
+	cli.Run(t.Context(), []string{"kubectl_complete-gitonly", ""}, session.Environment{IOStreams: streams})
 	for line := range strings.Lines(out.String()) {
 		if verb, _, isVerb := strings.Cut(line, "\t"); isVerb && verb != "help" && verb != "completion" && !strings.Contains(everything, " kubectl gitonly "+verb) {
 			t.Errorf("no session in testdata runs %s", verb)
@@ -172,7 +173,7 @@ func (r oneByOne) Read(buffer []byte) (int, error) {
 
 func (term *terminal) plugin(user inmemory.User, input string, canAsk bool, words []string) {
 	streams := genericiooptions.IOStreams{In: oneByOne{strings.NewReader(input)}, Out: &term.screen, ErrOut: standardError{&term.screen}}
-	environment := cli.Environment{IOStreams: streams, CanAsk: canAsk, Now: time.Now, Transport: term.cluster.As(user)}
+	environment := session.Environment{IOStreams: streams, CanAsk: canAsk, Now: time.Now, Transport: term.cluster.As(user)}
 	if code := cli.Run(term.t.Context(), words[1:], environment); code != 0 {
 		fmt.Fprintf(&term.screen, "(exit code %d)\n", code)
 	}

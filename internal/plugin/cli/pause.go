@@ -2,34 +2,26 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass/annotation"
-	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/incident"
+	"gitonly.dev/gitonly/internal/plugin/results"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/protocol"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
-// pauser is what pause and rollback share.
-type pauser struct{ opener }
-
-type pauseOptions struct {
-	pauser
-	yes bool
-}
-
-func newPauseCommand(p *plugin) *cobra.Command {
-	o := &pauseOptions{pauser: pauser{opener{responder: responder{plugin: p}}}}
-	cmd := o.command(&cobra.Command{
+func newPauseCommand(s *session.Session) *cobra.Command {
+	var (
+		p       = newPrinter(s)
+		request incident.Request
+		yes     bool
+	)
+	cmd := p.command(&cobra.Command{
 		Use:   "pause --app NAME --reason TEXT",
 		Short: "Stop Argo CD or Flux from syncing an app, for a limited time",
 		Long: `Stop Argo CD or Flux from syncing an app, so that deletions and any other change hold, and no commit rolls out.
@@ -39,158 +31,83 @@ It first names what will have to wait. On a terminal it asks, if that includes o
 Under Flux it sets spec.suspend, for which you need the right to patch the Kustomization or HelmRelease.`,
 		Example: `  kubectl gitonly pause --app shop -n shop --for 30m --reason 'INC-42: the report job floods the database'
   kubectl delete cronjob/report -n shop`,
-	}, o.run)
-	o.addFlags(cmd)
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask, even if other apps will stall")
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context) error {
+		plan, err := incident.PlanPause(ctx, p.Target, request)
+		if err != nil {
+			return err
+		}
+		describeOutlook(p, plan.WindowPlan)
+		if len(plan.Outlook.Stalled) > 0 && !yes && p.CanAsk && !p.agrees("Pause?") {
+			p.say("Nothing was changed.")
+			return exitCode(1)
+		}
+		result, err := plan.Start(ctx)
+		if err != nil {
+			return err
+		}
+		printPaused(p, result.Record)
+		return p.emit(result, result.Record)
+	})
+	addAppFlag(cmd, p.Target)
+	addOpeningFlags(cmd, s, &request)
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask, even if other apps will stall")
 	return cmd
 }
 
-func (o *pauser) addFlags(cmd *cobra.Command) {
-	o.addAppFlag(cmd)
-	o.addOpeningFlags(cmd)
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
+func printPaused(p *printer, window *windows.Window) {
+	p.say("%s is paused until %s. Nothing is synced, and what you change or delete by hand stays so.", window.Spec.Owner, windows.TimeLeft(window, p.Now()))
+	p.say("Then the pause ends by itself. Before that:")
+	p.say("  bring the fix to Git:  %s", p.About(window, "patch"))
+	p.say("  get more time:         %s", p.About(window, "extend", "--for", "30m"))
+	p.say("  or resume now:         %s", p.About(window, "close"))
 }
 
-func (o *pauseOptions) run(ctx context.Context) error {
-	p, err := o.findPlace(ctx)
-	if err != nil {
-		return err
-	}
-	plan, err := o.check(ctx, &p)
-	if err != nil {
-		return err
-	}
-	o.describeOutlook(plan)
-	if len(plan.Outlook.Stalled) > 0 && !o.yes && o.CanAsk && !o.agrees("Pause?") {
-		o.say("Nothing was changed.")
-		return exitCode(1)
-	}
-	window, err := o.openPause(ctx, p)
-	if err != nil {
-		return err
-	}
-	if err := o.suspend(ctx, window); err != nil {
-		return o.abandon(ctx, p, window, err)
-	}
-	o.say("%s is paused until %s. Nothing is synced, and what you change or delete by hand stays so.", window.Spec.Owner, timeLeft(window, time.Now()))
-	o.say("Then the pause ends by itself. Before that:")
-	o.say("  bring the fix to Git:  %s", o.about(window, "patch"))
-	o.say("  get more time:         %s", o.about(window, "extend", "--for", "30m"))
-	o.say("  or resume now:         %s", o.about(window, "close"))
-	return o.output.print(o.Out, o.resultFor(window), window)
-}
-
-func (o *pauser) resultFor(window *windows.Window) windowResult {
-	return newWindowResult(&windows.Records{Windows: []*windows.Window{window}, Partial: true, Now: time.Now()}, window)
-}
-
-// findPlace says where the pause is to be kept. flags are repeated in any advice.
-func (o *pauser) findPlace(ctx context.Context, flags ...string) (place, error) {
-	if o.target.app == "" {
-		return place{}, fmt.Errorf("name the app with --app, as in:\n  %s", o.gitonly(o.ns, o.verb, "--app", "NAME", "--reason", "WHY"))
-	}
-	if err := o.begin(ctx); err != nil {
-		return place{}, err
-	}
-	p, err := o.placeForApp(ctx, true, flags...)
-	p.options.Pause = true
-	return p, err
-}
-
-// check has the guard plan the pause, and makes sure that the user may do their part of it. It changes nothing.
-func (o *pauser) check(ctx context.Context, p *place) (*rehearsal, error) {
-	plan, err := o.rehearse(ctx, *p)
-	if err != nil {
-		return nil, err
-	}
-	if plan.Pause == nil || plan.Owner == nil {
-		return nil, errors.New("nothing was changed, because the guard planned no pause")
-	}
-	if p.options.Widens() {
-		p.options.App = annotation.AppOf(*plan.Owner)
-	}
-	rights := []right{onWindows("list", p.ref.HomeNamespace()), onWindows("get", p.ref.HomeNamespace())}
-	for i, field := range plan.Pause.Fields {
-		if i == 0 || p.options.Rollback {
-			rights = append(rights, toEdit(field.Object))
+// describeOutlook names what will wait for a pause or a rollback, and what that will wait for.
+func describeOutlook(p *printer, plan *protocol.WindowPlan) {
+	outlook := plan.Outlook
+	if len(outlook.Stalled) > 0 {
+		p.say("These depend on %s, so they WILL STALL, and get no new commit while it is paused:", plan.Owner)
+		for _, other := range outlook.Stalled {
+			p.say("  %s", other)
+		}
+		if outlook.MoreStalled > 0 {
+			p.say("  and %d more", outlook.MoreStalled)
 		}
 	}
-	return plan, o.need(ctx, rights...)
+	for _, notice := range outlook.Notices {
+		p.say("%s", notice)
+	}
 }
 
-// pauseTimeout allows for a replica that is restarting.
-const pauseTimeout = time.Minute
-
-func (o *pauser) openPause(ctx context.Context, p place) (*windows.Window, error) {
-	_, window, err := o.open(ctx, p)
-	if err == nil && window != nil {
-		// The pause starts when the guard has read its annotation back. A failure shows in the record that was read last.
-		_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, pauseTimeout, true, func(ctx context.Context) (bool, error) {
-			return !window.Status.AwaitingAnnotation || o.reread(ctx, window) == nil && !window.Status.AwaitingAnnotation, nil
-		})
-		if window.Status.AwaitingAnnotation {
-			return nil, fmt.Errorf("the app is NOT paused yet: no guard has confirmed the pause. It starts when one does. To look at the guard:\n  %s", o.gitonly("", "doctor"))
-		}
+// describePause is the part of status that is about a pause.
+func describePause(p *printer, records *windows.Records, item results.Window) {
+	window, pause, reason := item.Record, item.Pause, windows.LatestGrant(item.Record).Reason
+	switch {
+	case pause == nil:
+		return
+	case !window.OpenAt(records.Now) && window.Status.ResumedAt == nil:
+		p.say("  The pause has ended, but the guard has not resumed %s yet. If that lasts, look at the guard's log.", window.Spec.Owner)
+		return
+	case !window.OpenAt(records.Now):
+		p.say("  The pause ended at %s.", timetext.Clock(window.Status.ResumedAt.Time, records.Now))
+		return
+	case pause.InEffect:
+		p.say("  Paused: %s is not synced.", window.Spec.Owner)
+	default:
+		p.say("  NOT paused: %s is not suspended. To pause it:  %s", window.Spec.Owner, p.AboutApp(window, "pause", "--reason", reason))
 	}
-	if err == nil && (window == nil || window.Spec.Pause == nil) {
-		return nil, fmt.Errorf("the app is NOT paused: no record shows the pause. To look at the guard:\n  %s", o.gitonly("", "doctor"))
+	if pause.Rollback == nil {
+		return
 	}
-	return window, err
-}
-
-// suspend sets the field that stops the owner, if its engine has one.
-func (o *pauser) suspend(ctx context.Context, window *windows.Window) error {
-	if field := window.Spec.Pause.Suspension(); field != nil {
-		return o.setForPause(ctx, window, *field)
+	for _, source := range pause.Rollback.Sources {
+		p.say("  Rollback of %s (%s)", stepBack(source), strings.TrimSuffix(string(pause.Rollback.Phase)+": "+pause.Rollback.Message, ": "))
 	}
-	return nil
-}
-
-// setForPause gives a field its value, and reads the window again. The guard puts a pause's fields back only once,
-// when the window ends, so a write that came too late is taken back here. An interrupt does not cut that short.
-func (o *pauser) setForPause(ctx context.Context, window *windows.Window, field v1alpha1.PauseField) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	if err := o.set(ctx, field, field.Value); err != nil {
-		return err
+	describePlan(p, pause.Rollback.Plan, "    ")
+	switch pause.Rollback.Phase {
+	case v1alpha1.RollbackRehearsed, v1alpha1.RollbackRefused, v1alpha1.RollbackFailed, v1alpha1.RollbackUndone:
+		p.say("  To try it again:  %s", p.AboutApp(window, "rollback", "--reason", reason))
+	default:
+		adviseOnLasting(p, pause.Rollback.Sources, pause.Rollback.Plan, "  ")
 	}
-	if err := o.reread(ctx, window); err != nil || window.OpenAt(time.Now()) {
-		return err
-	}
-	return errors.Join(errors.New("the window has ended meanwhile"), o.set(ctx, field, field.Before))
-}
-
-// set writes JSON to a field. Empty removes the field.
-func (o *pauser) set(ctx context.Context, field v1alpha1.PauseField, value string) error {
-	patch := map[string]any{"metadata": map[string]any{"uid": field.Object.UID}}
-	parent := patch
-	for _, name := range field.Path[:len(field.Path)-1] {
-		child := map[string]any{}
-		parent[name], parent = child, child
-	}
-	parent[field.Path[len(field.Path)-1]] = handedit.Decode(value)
-	encoded, err := json.Marshal(patch)
-	if err == nil {
-		err = o.cluster.Patch(ctx, windows.Stub(field.Object), client.RawPatch(types.MergePatchType, encoded), client.FieldOwner(fields.PauseManager))
-	}
-	if err != nil {
-		return fmt.Errorf("setting %s of %s: %w", fields.Of(field.Path...), field.Object, o.explain(err, field.Object))
-	}
-	return nil
-}
-
-// abandon closes a window that was opened only for a pause that could not be made.
-func (o *pauser) abandon(ctx context.Context, p place, window *windows.Window, cause error) error {
-	if p.window != nil {
-		return fmt.Errorf("%w\nThe %s did not take effect. The window that was open before stays open", cause, o.verb)
-	}
-	ctx = context.WithoutCancel(ctx)
-	objects, err := o.carriers(ctx, window)
-	if err == nil {
-		err = o.closeWindow(ctx, window, objects[0])
-	}
-	if err != nil {
-		return fmt.Errorf("%w\nThe %s did not take effect, and its window could not be closed: %w", cause, o.verb, err)
-	}
-	return fmt.Errorf("%w\nThe %s did not take effect, and its window is closed again", cause, o.verb)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ type progress struct {
 
 	shown   string
 	shownAt time.Time
+	warned  []string
 }
 
 func newProgress(out io.Writer) *progress {
@@ -29,7 +31,12 @@ func newProgress(out io.Writer) *progress {
 	return p
 }
 
+// step takes the last one off the terminal if the text is empty.
 func (p *progress) step(text string) {
+	if text == "" {
+		p.clear()
+		return
+	}
 	text = plain.Line(text) + "..."
 	verb, _, _ := strings.Cut(text, " ")
 	switch {
@@ -48,4 +55,13 @@ func (p *progress) clear() {
 		fmt.Fprint(p.out, "\r\x1b[K")
 	}
 	p.shown = ""
+}
+
+// warnOnce leaves out a warning that it has printed, since a verb may read the same records again.
+func (p *progress) warnOnce(format string, args ...any) {
+	if line := plain.Line(fmt.Sprintf(format, args...)); !slices.Contains(p.warned, line) {
+		p.clear()
+		p.warned = append(p.warned, line)
+		fmt.Fprintln(p.out, line)
+	}
 }

@@ -1,48 +1,25 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/plugin/incident"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
-	"gitonly.dev/gitonly/internal/slice"
-	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/plugin/targets"
 )
 
-type revertOptions struct {
-	responder
-	dryRun, deleteCreated bool
-}
-
-type revertResult struct {
-	metav1.TypeMeta `json:",inline"`
-
-	DryRun    bool              `json:"dryRun,omitempty"`
-	Undone    []fieldResult     `json:"undone"`
-	NotUndone []notUndoneResult `json:"notUndone"`
-	// Deleted and Kept are the objects that were created by hand during the window.
-	Deleted []createdObject `json:"deleted,omitempty"`
-	Kept    []createdObject `json:"kept,omitempty"`
-}
-
-type notUndoneResult struct {
-	fieldResult `json:",inline"`
-
-	Reason string `json:"reason"`
-}
-
-func newRevertCommand(p *plugin) *cobra.Command {
-	o := &revertOptions{responder: responder{plugin: p}}
-	cmd := o.command(&cobra.Command{
-		Use:   "revert [" + targetUsage + "]",
+func newRevertCommand(s *session.Session) *cobra.Command {
+	var (
+		p                     = newPrinter(s)
+		dryRun, deleteCreated bool
+	)
+	cmd := p.command(&cobra.Command{
+		Use:   "revert [" + targets.Usage + "]",
 		Short: "Undo a window's changes, additions included",
 		Long: `Undo a window's changes, additions included. The window may be open or over.
 
@@ -57,172 +34,58 @@ Objects that were created by hand during the window are listed. On a terminal, i
 
   # Every window's changes, and all that anyone created meanwhile
   kubectl gitonly revert --all --delete-created -n shop`,
-	}, o.run)
-	o.addWindowFlags(cmd)
-	o.addAllFlag(cmd)
-	cmd.Flags().BoolVar(&o.deleteCreated, "delete-created", false, "Also delete, without asking, what anyone created by hand during the window")
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only ask the API server what it would undo")
+	}, func(ctx context.Context) error {
+		plan, err := incident.PlanRevert(ctx, p.Target, dryRun)
+		if err != nil {
+			return err
+		}
+		doomed := plan.Deletable()
+		if len(doomed) > 0 && !deleteCreated && (dryRun || !p.CanAsk || !agreesToDelete(p, doomed)) {
+			doomed = nil
+		}
+		result, err := plan.Revert(ctx, s, doomed)
+		if err != nil {
+			return err
+		}
+		printReverted(p, plan, result)
+		return cmp.Or(p.emit(result, plan.Windows...), exitCodeFor(result.NotUndone))
+	})
+	addWindowFlags(cmd, p.Target)
+	addAllFlag(cmd, p.Target)
+	cmd.Flags().BoolVar(&deleteCreated, "delete-created", false, "Also delete, without asking, what anyone created by hand during the window")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Only ask the API server what it would undo")
 	return cmd
 }
 
-func (o *revertOptions) run(ctx context.Context) error {
-	records, choices, err := o.choices(ctx)
-	if err != nil {
-		return err
-	}
-	result := revertResult{TypeMeta: resultKind("Revert"), DryRun: o.dryRun, Undone: []fieldResult{}, NotUndone: []notUndoneResult{}}
-	cluster, flags := o.cluster, []string(nil)
-	if o.dryRun {
-		cluster, flags = client.NewDryRunClient(cluster), []string{"--dry-run"}
-	}
-	changed := withChanges(slices.Clone(choices))
-	if len(changed) > 1 && !o.target.all {
-		return o.whichOne("several windows have changes, and you did not say --all", records, changed, flags)
-	}
-	created, err := o.created(ctx, records, choices, changed)
-	if err != nil {
-		return err
-	}
-	if len(changed)+len(created) == 0 {
-		o.say("Nothing to undo %s: no change is held or unsettled. %s", o.where(), o.elsewhere(records))
-		return o.output.print(o.Out, result)
-	}
-	var (
-		changes []*v1alpha1.Change
-		about   []*windows.Window
-	)
-	for _, c := range changed {
-		changes, about = append(changes, c.changes...), append(about, c.window)
-	}
-	objects := records.Objects(ctx, o.cluster, changes)
-	doomed := o.chooseDeletions(created)
-	if err := o.need(ctx, rightsToRevert(objects, doomed)...); err != nil {
-		return err
-	}
-
-	for _, object := range objects {
-		if object.Deletion != nil {
-			result.NotUndone = append(result.NotUndone, notUndoneResult{deletionResult(object.Ref), "a deletion cannot be undone; the next sync creates the object again, if Git has it"})
-		}
-		for _, undone := range object.Undo(ctx, cluster) {
-			if field := editResult(object.Ref, undone.Edit); undone.Err == nil {
-				result.Undone = append(result.Undone, field)
-			} else {
-				result.NotUndone = append(result.NotUndone, notUndoneResult{field, whyNotUndone(undone.Err)})
-			}
-		}
-	}
-	// These go last, since a changed field may have referred to one.
+func agreesToDelete(p *printer, created []v1alpha1.CreatedObject) bool {
+	p.note("%s", createdHeading)
 	for _, object := range created {
-		if !lists(doomed, object) {
-			result.Kept = append(result.Kept, object)
-		} else if err := cluster.Delete(ctx, windows.Stub(object.Object), client.Preconditions{UID: &object.Object.UID}, client.PropagationPolicy(metav1.DeletePropagationBackground)); client.IgnoreNotFound(err) != nil {
-			result.NotUndone = append(result.NotUndone, notUndoneResult{fieldResult{Object: object.Object, summary: "created"}, whyNotUndone(err)})
-		} else {
-			result.Deleted = append(result.Deleted, object)
-		}
+		p.note("  %s", object.Object)
 	}
-	o.describe(records, about, result)
-	if err := o.output.print(o.Out, result, about...); err != nil || len(result.NotUndone) == 0 {
-		return err
-	}
-	return exitCode(1)
+	return p.agrees("Delete them too?")
 }
 
-// created is what was created during the windows that are reverted. Where no window has changes, that is the newest with any such object.
-func (o *revertOptions) created(ctx context.Context, records *windows.Records, choices, changed []choice) ([]createdObject, error) {
-	if len(changed) > 0 && !o.target.all {
-		return o.createdUnder(ctx, namedWindows(changed)...), nil
-	}
-	settled, err := o.settledWindows(ctx, records)
-	if err != nil {
-		return nil, err
-	}
-	all := slices.Concat(settled, namedWindows(choices))
-	if o.target.all {
-		return o.createdUnder(ctx, all...), nil
-	}
-	for _, window := range slices.Backward(all) {
-		if created := o.createdUnder(ctx, window); len(created) > 0 {
-			return created, nil
-		}
-	}
-	return nil, nil
-}
-
-// chooseDeletions never picks an object that a controller may have made, nor any unless the user says so.
-func (o *revertOptions) chooseDeletions(created []createdObject) []createdObject {
-	byHand := slice.Without(created, func(object createdObject) bool { return object.Unconfirmed })
-	if o.deleteCreated || len(byHand) == 0 {
-		return byHand
-	}
-	if o.dryRun || !o.CanAsk {
-		return nil
-	}
-	o.note("%s", createdHeading)
-	for _, object := range byHand {
-		o.note("  %s", object.Object)
-	}
-	if !o.agrees("Delete them too?") {
-		return nil
-	}
-	return byHand
-}
-
-func rightsToRevert(changed []*windows.Changed, doomed []createdObject) []right {
-	var rights []right
-	for _, object := range changed {
-		if len(object.OwnEdits()) > 0 {
-			rights = append(rights, toEdit(object.Ref))
-		}
-	}
-	for _, object := range doomed {
-		rights = append(rights, right{[]string{"delete"}, object.Object})
-	}
-	return rights
-}
-
-func withChanges(choices []choice) []choice {
-	return slices.DeleteFunc(choices, func(c choice) bool { return len(c.changes) == 0 })
-}
-
-func whyNotUndone(err error) string {
-	firstLine, _, _ := strings.Cut(credential.Redact(refusalText(err)), "\n")
-	switch {
-	case errors.Is(err, windows.ErrConcealed):
-		return firstLine + "; Git's value returns with the first sync after the window"
-	case errors.Is(err, windows.ErrSuperseded):
-		return firstLine + "; revert that one first"
-	case isGuardDown(err):
-		return "no guard answered; try again when it is back"
-	case guardDenial.MatchString(err.Error()):
-		return "the guard refuses; open a window and try again: " + firstLine
-	case apierrors.IsInvalid(err):
-		return "the API server refuses to change it back: " + firstLine
-	default:
-		return firstLine
-	}
-}
-
-func (o *revertOptions) describe(records *windows.Records, reverted []*windows.Window, result revertResult) {
-	if len(reverted) > 0 && len(result.Undone)+len(result.NotUndone) == 0 {
-		o.say("Nothing to undo: the changes are gone already.")
+func printReverted(p *printer, plan *incident.RevertPlan, result *incident.Reverted) {
+	if len(plan.Windows)+len(plan.Created) == 0 {
+		p.say("Nothing to undo %s: no change is held or unsettled. %s", p.Where(), p.Elsewhere(plan.Records))
+	} else if len(plan.Windows) > 0 && len(result.Undone)+len(result.NotUndone) == 0 {
+		p.say("Nothing to undo: the changes are gone already.")
 	}
 	tense := "are"
-	if o.dryRun {
+	if result.DryRun {
 		tense = "would be"
 	}
-	o.listOutcomes("These changes "+tense+" undone:", result.Undone, "These could NOT be undone:", result.NotUndone)
+	listOutcomes(p, "These changes "+tense+" undone:", result.Undone, "These could NOT be undone:", result.NotUndone)
 	if len(result.Deleted) > 0 {
-		o.say("These objects, which were created by hand, %s deleted:", tense)
+		p.say("These objects, which were created by hand, %s deleted:", tense)
 	}
 	for _, object := range result.Deleted {
-		o.say("  %s", object.Object)
+		p.say("  %s", object.Object)
 	}
-	o.listCreated("", createdHeading, result.Kept)
-	for _, window := range reverted {
-		if window.OpenAt(records.Now) {
-			o.say("The window is still %s. Close it:  %s", standing(window, records.Now), o.exactly(records, window, "close"))
+	listCreated(p, "", createdHeading, result.Kept)
+	for _, window := range plan.Windows {
+		if window.OpenAt(plan.Records.Now) {
+			p.say("The window is still %s. Close it:  %s", windows.StateOf(window, plan.Records.Now), p.Exactly(plan.Records, window, "close"))
 		}
 	}
 }

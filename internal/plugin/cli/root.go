@@ -1,4 +1,4 @@
-// Package cli is the plugin's command line, with one file for each verb.
+// Package cli is the plugin's command line. Each verb has a file, with its flags and its printer. Its work is in another package.
 package cli
 
 import (
@@ -13,18 +13,23 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"gitonly.dev/gitonly/internal/plugin/session"
+	"gitonly.dev/gitonly/internal/plugin/targets"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // Run carries out a command line, whose first word is the program, and returns the exit code.
-func Run(ctx context.Context, commandLine []string, streams Environment) int {
+func Run(ctx context.Context, commandLine []string, environment session.Environment) int {
 	// The libraries log the errors that they also return.
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 
-	root := newRootCommand(newPlugin(streams))
+	s, progress := session.New(environment), newProgress(environment.ErrOut)
+	s.Progress, s.Warn = progress.step, progress.warnOnce
+	root := NewCommand(s)
 	root.SetArgs(arguments(commandLine))
 	err := root.ExecuteContext(ctx)
+	progress.clear()
 
 	var code exitCode
 	switch {
@@ -33,7 +38,7 @@ func Run(ctx context.Context, commandLine []string, streams Environment) int {
 	case errors.As(err, &code):
 		return int(code)
 	default:
-		printError(streams.ErrOut, err)
+		printError(s.ErrOut, err)
 		return 1
 	}
 }
@@ -43,7 +48,8 @@ type exitCode int //nolint:errname // It is a result, not a failure.
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
-func newRootCommand(p *plugin) *cobra.Command {
+// NewCommand has all the verbs.
+func NewCommand(s *session.Session) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-gitonly",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl gitonly"},
@@ -51,32 +57,34 @@ func newRootCommand(p *plugin) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetIn(p.In)
-	root.SetOut(p.Out)
-	root.SetErr(p.ErrOut)
+	root.SetIn(s.In)
+	root.SetOut(s.Out)
+	root.SetErr(s.ErrOut)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
 	})
-	p.flags.AddFlags(root.PersistentFlags())
-	p.completeKubeconfigFlags(root)
+	s.Flags.AddFlags(root.PersistentFlags())
+	names := completer{&targets.Target{Session: s}}
+	completeFlag(root, "namespace", names.namespaceNames)
+	completeFlag(root, "context", names.contextNames)
 
 	root.AddCommand(
-		newBreakGlassCommand(p),
-		newPauseCommand(p),
-		newRollbackCommand(p),
-		newExtendCommand(p),
-		newStatusCommand(p),
-		newPatchCommand(p),
-		newProposeCommand(p),
-		newCloseCommand(p),
-		newRevertCommand(p),
-		newReapplyCommand(p),
-		newSignOffCommand(p),
-		newAuditCommand(p),
-		newExplainCommand(p),
-		newDoctorCommand(p),
-		newCaptureCommand(p),
-		newVersionCommand(p),
+		newBreakGlassCommand(s),
+		newPauseCommand(s),
+		newRollbackCommand(s),
+		newExtendCommand(s),
+		newStatusCommand(s),
+		newPatchCommand(s),
+		newProposeCommand(s),
+		newCloseCommand(s),
+		newRevertCommand(s),
+		newReapplyCommand(s),
+		newSignOffCommand(s),
+		newAuditCommand(s),
+		newExplainCommand(s),
+		newDoctorCommand(s),
+		newCaptureCommand(s),
+		newVersionCommand(s),
 	)
 	return root
 }

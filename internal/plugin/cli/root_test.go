@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"gitonly.dev/gitonly/internal/plugin/session"
 )
 
 // runOffline runs a command line with a kubeconfig that has contexts, but only a closed port for a cluster.
@@ -25,7 +27,7 @@ func runOffline(t *testing.T, stdin string, commandLine ...string) (stdout, stde
 
 	streams, in, out, errOut := genericiooptions.NewTestIOStreams()
 	in.WriteString(stdin)
-	code = Run(t.Context(), commandLine, Environment{IOStreams: streams, Now: time.Now})
+	code = Run(t.Context(), commandLine, session.Environment{IOStreams: streams, Now: time.Now})
 	return out.String(), errOut.String(), code
 }
 

@@ -2,39 +2,26 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/plugin/incident"
+	"gitonly.dev/gitonly/internal/plugin/results"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/plugin/targets"
 	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
-type statusOptions struct{ responder }
-
-type statusResult struct {
-	metav1.TypeMeta `json:",inline"`
-
-	// NoGuard says how it is known that no guard answers. The records may then be out of date.
-	NoGuard string         `json:"noGuard,omitempty"`
-	Items   []windowResult `json:"items"`
-	// Lost are the fixes that ended in the last day without reaching Git.
-	Lost []lossResult `json:"lost"`
-	// Leftovers were created by hand during windows that ended in the last day, and that are settled otherwise.
-	Leftovers []createdObject `json:"leftovers,omitempty"`
-}
-
-func newWindowList() statusResult {
-	return statusResult{TypeMeta: resultKind("WindowList"), Items: []windowResult{}, Lost: []lossResult{}}
-}
-
-func newStatusCommand(p *plugin) *cobra.Command {
-	o := &statusOptions{responder: responder{plugin: p}}
-	cmd := o.command(&cobra.Command{
-		Use:   "status [" + targetUsage + "]",
+func newStatusCommand(s *session.Session) *cobra.Command {
+	p := newPrinter(s)
+	cmd := p.command(&cobra.Command{
+		Use:   "status [" + targets.Usage + "]",
 		Short: "Show open windows, what they hold, and what past ones left unsettled or lost",
 		Long: `Show open windows, what they hold, and what past ones left unsettled or lost.
 
@@ -43,75 +30,115 @@ while the guard has no evidence for its outcome. A fix that was lost, overridden
 For windows that are over and done with, see "kubectl gitonly audit".`,
 		Example: `  kubectl gitonly status -n shop
   kubectl gitonly status -A -o json`,
-	}, o.run)
-	o.addWindowFlags(cmd)
-	cmd.Flags().BoolVarP(&o.target.allNamespaces, "all-namespaces", "A", false, "Cover every namespace, and cluster-scoped objects")
+	}, func(ctx context.Context) error {
+		list, err := incident.Status(ctx, p.Target)
+		if err != nil {
+			return err
+		}
+		if list.NoGuard != "" {
+			p.note("Warning: no guard answers (%s). The records may be out of date, so each fix is shown as it is on its object. "+
+				"An admin can find the cause with kubectl gitonly doctor.", list.NoGuard)
+		}
+		if p.output.format == "" {
+			printStatus(p, list)
+		}
+		return p.emit(list, recordsOf(list.Items)...)
+	})
+	addWindowFlags(cmd, p.Target)
+	cmd.Flags().BoolVarP(&p.AllNamespaces, "all-namespaces", "A", false, "Cover every namespace, and cluster-scoped objects")
 	return cmd
 }
 
-func (o *statusOptions) run(ctx context.Context) error {
-	if o.target.allNamespaces && (o.target.count() > 0 || o.target.window != "") {
-		return errors.New("-A shows every window, so leave it out to name one")
+func printStatus(p *printer, list *incident.WindowList) {
+	for _, record := range list.Accidents {
+		p.say("Window %s on %s: %s", record.Name, windows.SubjectOf(record), windows.StateOf(record, list.Records.Now))
 	}
-	current, err := o.readState(ctx)
-	if err != nil {
-		return err
+	if len(list.Lost) > 0 {
+		p.say("These fixes ended in the last day without reaching Git:")
 	}
-	records := current.records
-	isOpen := func(window *windows.Window) bool { return window.OpenAt(records.Now) }
-	open := slice.Where(current.windows, func(window *windows.Window) bool { return isOpen(window) })
-	shown := slices.Concat(open, slices.DeleteFunc(current.windows, isOpen))
-
-	result := newWindowList()
-	if result.NoGuard = o.whyNoGuard(ctx, shown, records.Now); result.NoGuard != "" {
-		o.note("Warning: no guard answers (%s). The records may be out of date, so each fix is shown as it is on its object. "+
-			"An admin can find the cause with kubectl gitonly doctor.", result.NoGuard)
+	for remaining := list.Lost; len(remaining) > 0; {
+		object := remaining[0].Object
+		isOfObject := func(loss incident.Loss) bool { return loss.Object.SameName(object) }
+		printLosses(p, object, slice.Where(remaining, isOfObject))
+		remaining = slice.Without(remaining, isOfObject)
 	}
-	for _, window := range shown {
-		item := newWindowResult(records, window)
-		if result.NoGuard != "" {
-			o.markLive(ctx, records, window, &item)
+	for i, item := range list.Items {
+		if i+len(list.Lost)+len(list.Accidents) > 0 {
+			p.say("")
 		}
-		item.Created = o.createdUnder(ctx, window)
-		result.Items = append(result.Items, item)
+		printWindow(p, list.Records, item)
+		adviseOnWindow(p, list, item)
 	}
-	if result.Leftovers, err = o.leftovers(ctx, records, result.Items); err != nil {
-		return err
-	}
-	for _, loss := range current.losses {
-		result.Lost = append(result.Lost, lossResult{newChangeResult(records, loss.Change), loss.Window.Namespace + "/" + loss.Window.Name})
-	}
-	if o.output.format != "" {
-		return o.output.print(o.Out, result, shown...)
-	}
-
-	o.describeLosses(current)
-	for i, window := range shown {
-		if i+len(current.losses)+len(current.accidents) > 0 {
-			o.say("")
-		}
-		o.describe(ctx, current, window, result.Items[i])
-	}
-	o.listCreated("", "Created by hand during windows that ended in the last day, and still there:", result.Leftovers)
+	listCreated(p, "", "Created by hand during windows that ended in the last day, and still there:", list.Leftovers)
 	switch {
-	case len(shown) > 0:
-	case o.target.allNamespaces:
-		o.note("No window is open, and nothing is unsettled.")
+	case len(list.Items) > 0:
+	case p.AllNamespaces:
+		p.note("No window is open, and nothing is unsettled.")
 	default:
-		o.note("No window is open %s, and nothing is unsettled. %s", o.where(), o.elsewhere(records))
+		p.note("No window is open %s, and nothing is unsettled. %s", p.Where(), p.Elsewhere(list.Records))
 	}
-	return nil
 }
 
-// leftovers leaves out what is listed under a window that is shown. For the whole cluster, it would have too many namespaces to search.
-func (o *statusOptions) leftovers(ctx context.Context, records *windows.Records, shown []windowResult) ([]createdObject, error) {
-	if o.target.allNamespaces {
-		return nil, nil
+func printLosses(p *printer, object v1alpha1.ObjectRef, losses []incident.Loss) {
+	p.say("  %s", object)
+	for _, loss := range losses {
+		p.say("    %-10s  %s  (%s)", outcomeWord(loss.Change), loss.Summary, loss.Details())
+		p.say("                At %s, %s.", timetext.Clock(loss.Recorded.SettledAt.Time, p.Now()), breakglass.Why(loss.Recorded.Change))
 	}
-	settled, err := o.settledWindows(ctx, records)
-	return slices.DeleteFunc(o.createdUnder(ctx, settled...), func(object createdObject) bool {
-		return slices.ContainsFunc(shown, func(window windowResult) bool { return lists(window.Created, object) })
-	}), err
+	latest := losses[len(losses)-1].Recorded
+	command := func(verb string) string {
+		return p.Gitonly(object.Namespace, verb, object.TypeAndName(), "--reason", windows.LatestGrant(latest.Window).Reason)
+	}
+	switch {
+	case slices.ContainsFunc(losses, func(loss incident.Loss) bool { return loss.Recorded.Unrestorable() == nil }):
+		p.say("    To put it back:  %s", command("reapply"))
+	case !latest.IsDeletion():
+		p.say("    The value is kept out of the record. To set it again, first run:  %s", command("break-glass"))
+	}
+}
+
+func printWindow(p *printer, records *windows.Records, item results.Window) {
+	window := item.Record
+	p.say("Window %s on %s: %s", window.Name, windows.SubjectOf(window), windows.StateOf(window, records.Now))
+	action := "Opened"
+	for _, grant := range window.Spec.Grants {
+		p.say("  %s by %s at %s: %s", action, grant.By, timetext.Clock(grant.At.Time, records.Now), grant.Reason)
+		action = "Extended"
+	}
+	if item.UIAllowedBy != "" && window.OpenAt(records.Now) {
+		p.say("  Argo CD's UI may use it, under the name %s.", item.UIAllowedBy)
+	}
+	describePause(p, records, item)
+	lines := listing{printer: p}
+	for _, change := range slice.Without(item.Changes, func(change results.Change) bool { return change.PartOfPause }) {
+		lines.add(change.Object, "%-10s  %s  (%s)", outcomeWord(change), change.Summary, change.Details())
+	}
+	listCreated(p, "  ", createdHeading, item.Created)
+}
+
+func adviseOnWindow(p *printer, list *incident.WindowList, item results.Window) {
+	records, window := list.Records, item.Record
+	for _, owner := range incident.AwaitingSync(window) {
+		p.say("  %s is Synced at a newer commit, but that does not show whether Git has the unconfirmed changes.", owner)
+		if patch := list.Syncs[owner]; patch != "" {
+			p.say("  If you have pushed them, a sync will settle it:  %s", p.Kubectl(owner.Namespace, "patch", engines.ObjectOf(owner).TypeAndName(), "--type", "merge", "-p", patch))
+		} else {
+			p.say("  If you have pushed them, a sync will settle it. %s", engines.RecomparerOf(owner).SyncAdvice(owner))
+		}
+	}
+	switch outstanding := windows.Outstanding(window); {
+	case len(outstanding) > 0:
+		adviseOnOutstanding(p, records, window, outstanding)
+	case item.Pause != nil && window.OpenAt(records.Now):
+		p.say("  To resume now:  %s", p.Exactly(records, window, "close"))
+	case item.Pause != nil:
+	case len(item.Created) > 0:
+		p.say("  To keep them:            %s", p.Exactly(records, window, "patch"))
+	case len(item.Changes) == 0:
+		p.say("  Nothing has been changed yet.")
+	case !slices.ContainsFunc(list.Lost, func(loss incident.Loss) bool { return loss.Recorded.Window.UID == window.UID }):
+		p.say("  Nothing is left to do. Close it:  %s", p.Exactly(records, window, "close"))
+	}
 }
 
 var outcomeWords = map[v1alpha1.Outcome]string{
@@ -122,67 +149,26 @@ var outcomeWords = map[v1alpha1.Outcome]string{
 	v1alpha1.OutcomeUnsettled:  "UNSETTLED",
 }
 
-func (c changeResult) word() string {
+func adviseOnOutstanding(p *printer, records *windows.Records, window *windows.Window, outstanding []*v1alpha1.Change) {
+	if slices.ContainsFunc(outstanding, func(change *v1alpha1.Change) bool { return !change.Evidence.AwaitingSync }) {
+		p.say("  Bring it to Git:  %s", p.Exactly(records, window, "patch"))
+	} else {
+		p.say("  If you have not:  %s", p.Exactly(records, window, "patch"))
+	}
+	if slices.ContainsFunc(outstanding, func(change *v1alpha1.Change) bool { return !change.Irreversible }) {
+		p.say("  Or undo it:       %s", p.Exactly(records, window, "revert"))
+	}
+}
+
+func outcomeWord(change results.Change) string {
 	switch {
-	case !c.noGuard:
-		return outcomeWords[c.Outcome]
-	case c.Live == nil:
+	case !change.NoGuard:
+		return outcomeWords[change.Outcome]
+	case change.Live == nil:
 		return "unchecked"
-	case *c.Live:
+	case *change.Live:
 		return "live"
 	default:
 		return "GONE"
-	}
-}
-
-func (o *statusOptions) describe(ctx context.Context, current state, window *windows.Window, result windowResult) {
-	records := current.records
-	o.say("Window %s on %s: %s", window.Name, subjectOf(window), standing(window, records.Now))
-	action := "Opened"
-	for _, grant := range window.Spec.Grants {
-		o.say("  %s by %s at %s: %s", action, grant.By, clockTime(grant.At.Time, records.Now), grant.Reason)
-		action = "Extended"
-	}
-	if result.UIAllowedBy != "" && window.OpenAt(records.Now) {
-		o.say("  Argo CD's UI may use it, under the name %s.", result.UIAllowedBy)
-	}
-	o.describePause(records, window)
-	lines := listing{responder: &o.responder}
-	for _, change := range slice.Without(result.Changes, func(change changeResult) bool { return change.PartOfPause }) {
-		lines.add(change.Object, "%-10s  %s  (%s)", change.word(), change.summary, change.details())
-	}
-	o.listCreated("  ", createdHeading, result.Created)
-
-	outstanding := windows.Outstanding(window)
-	var synced []v1alpha1.OwnerRef
-	for _, change := range outstanding {
-		if change.Evidence.AwaitingSync && change.Owner != nil && !slices.Contains(synced, *change.Owner) {
-			synced = append(synced, *change.Owner)
-			o.adviseSync(ctx, *change.Owner)
-		}
-	}
-	switch {
-	case len(outstanding) > 0:
-		o.adviseOnOutstanding(records, window, outstanding)
-	case result.Pause != nil && window.OpenAt(records.Now):
-		o.say("  To resume now:  %s", o.exactly(records, window, "close"))
-	case result.Pause != nil:
-	case len(result.Created) > 0:
-		o.say("  To keep them:            %s", o.exactly(records, window, "patch"))
-	case len(result.Changes) == 0:
-		o.say("  Nothing has been changed yet.")
-	case !slices.ContainsFunc(current.losses, func(loss windows.Loss) bool { return loss.Window.UID == window.UID }):
-		o.say("  Nothing is left to do. Close it:  %s", o.exactly(records, window, "close"))
-	}
-}
-
-func (o *statusOptions) adviseOnOutstanding(records *windows.Records, window *windows.Window, outstanding []*v1alpha1.Change) {
-	if slices.ContainsFunc(outstanding, func(change *v1alpha1.Change) bool { return !change.Evidence.AwaitingSync }) {
-		o.say("  Bring it to Git:  %s", o.exactly(records, window, "patch"))
-	} else {
-		o.say("  If you have not:  %s", o.exactly(records, window, "patch"))
-	}
-	if slices.ContainsFunc(outstanding, func(change *v1alpha1.Change) bool { return !change.Irreversible }) {
-		o.say("  Or undo it:       %s", o.exactly(records, window, "revert"))
 	}
 }

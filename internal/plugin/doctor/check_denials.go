@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
@@ -37,7 +39,7 @@ func (s *Snapshot) writers() []*writer {
 		w.writes += seen.Count
 		w.objects = append(w.objects, decision.Object.String())
 		w.viaUI = w.viaUI || decision.ViaUI
-		w.likeEngine = w.likeEngine || s.known.Role(decision.FieldManager).WritesGit()
+		w.likeEngine = w.likeEngine || engines.Role(decision.FieldManager).WritesGit()
 		w.likeProgram = w.likeProgram || strings.HasPrefix(w.name, "system:serviceaccount:") ||
 			decision.FieldManager != "" && !fields.IsHandTool(decision.FieldManager)
 	}
@@ -65,7 +67,17 @@ func wouldDeny(_ context.Context, s *Snapshot) []Finding {
 		}
 		slices.Sort(w.objects)
 		findings = append(findings, Finding{Fix: fix, Message: fmt.Sprintf("%s would have been denied %s, to %s.",
-			w.name, counted(w.writes, "write"), some(slices.Compact(w.objects)))})
+			w.name, plain.Count(w.writes, "write"), some(slices.Compact(w.objects)))})
 	}
 	return findings
+}
+
+// userNamed gives a ServiceAccount its groups. Anyone else's are not known.
+func userNamed(name string) actor.User {
+	user := actor.User{Name: name}
+	if account, ok := strings.CutPrefix(name, "system:serviceaccount:"); ok {
+		namespace, _, _ := strings.Cut(account, ":")
+		user.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace}
+	}
+	return user
 }

@@ -21,8 +21,8 @@ func (o object) handManagers() []fields.Manager {
 		return nil
 	}
 	return slice.Without(o.Old.Managers(), func(manager fields.Manager) bool {
-		byHand := fields.IsHandTool(manager.Name) || fields.IsConsole(manager.Name) || manager.Name == gitops.KeptManager ||
-			o.management.Engine.Role(manager.Name) == gitops.UI
+		byHand := fields.IsHandTool(manager.Name) || fields.IsConsole(manager.Name) || manager.Name != "" && manager.Name == o.management.KeptManager ||
+			o.management.Kind.Engine.Role(manager.Name) == gitops.UI
 		return !byHand || manager.Subresource != "" || o.management.RemovesKubectlFields && strings.HasPrefix(manager.Name, "kubectl")
 	})
 }
@@ -34,7 +34,7 @@ func addedByHand(ctx context.Context, s *Snapshot) []Finding {
 		if added := s.setByHand(ctx, o, isAddition); len(added) > 0 {
 			findings = append(findings, about(o.Ref, Fix{
 				Advice:  fmt.Sprintf("Declare what must stay %s. Remove the rest, which the guard allows:", inGit(o.management)),
-				Command: kubectl(o.Ref.Namespace, "edit", windows.TypeAndName(o.Ref)),
+				Command: kubectl(o.Ref.Namespace, "edit", o.Ref.TypeAndName()),
 			}, "has fields that are not in Git, and that %s does not see: %s.", o.management.Owner.Engine, some(added)))
 		}
 	}

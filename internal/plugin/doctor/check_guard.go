@@ -9,6 +9,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/admission/misconfig"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
@@ -139,4 +141,32 @@ func unguardedGroups(_ context.Context, s *Snapshot) []Finding {
 		Message: fmt.Sprintf("The webhooks leave out the API groups of managed objects, so their edits never reach the guard: %s.", some(unguarded)),
 		Fix:     Fix{Advice: "Add the groups to the chart's values.", Values: suggested.yaml()},
 	}}
+}
+
+// unmarkedObjects finds what an inventory lists, but the API server's filter lets by.
+func unmarkedObjects(_ context.Context, s *Snapshot) []Finding {
+	unmarked := map[v1alpha1.OwnerRef][]string{}
+	for _, o := range s.objects {
+		// The filter leaves Leases out on purpose, marked or not.
+		if !o.reachesGuard && o.Ref.Kind != "Lease" {
+			unmarked[o.management.Owner] = append(unmarked[o.management.Owner], o.Ref.String())
+		}
+	}
+	var findings []Finding
+	for _, o := range s.owners {
+		if _, ref := engines.AsOwner(o.ref); len(unmarked[ref]) > 0 {
+			findings = append(findings, about(o.ref,
+				Fix{Advice: "Sync the app, so that it marks its objects. If Argo CD tracks by label, set the value argocd.trackingLabel."},
+				"declares objects that have no mark, so their edits never reach the guard: %s.", some(unmarked[ref])))
+		}
+	}
+	return findings
+}
+
+func exemptsEveryone(_ context.Context, s *Snapshot) []Finding {
+	var findings []Finding
+	for _, problem := range misconfig.ExemptsEveryone(s.known) {
+		findings = append(findings, Finding{Message: problem.Message, Fix: Fix{Advice: "Take that entry out of the chart's values."}})
+	}
+	return findings
 }

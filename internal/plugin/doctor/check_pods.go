@@ -33,7 +33,7 @@ func (g *gatherer) listPods(ctx context.Context) {
 			if !userNamed(account).IsOneOf(g.mayScaleOrDelete) || !g.goesByPod(account) {
 				return
 			}
-			switch origin, _ := pods.OriginOf(ctx, g.live.Resolver, subject); origin {
+			switch origin, _ := pods.OriginOf(ctx, g.live, subject); origin {
 			case actor.ByHand:
 				g.handPods[account] = append(g.handPods[account], subject.Ref.String())
 			case actor.ByGit, actor.ByController:

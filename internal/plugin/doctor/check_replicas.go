@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/ignore"
@@ -33,7 +32,7 @@ func replicasUnderHPA(ctx context.Context, s *Snapshot) []Finding {
 
 // leavesReplicasAlone asks the engine's rules only: the guard's own do not restrain a sync.
 func (s *Snapshot) leavesReplicasAlone(ctx context.Context, o object) bool {
-	if app := s.ownerOf(o); app != nil && app.ref.Kind == kindApplication && !slices.Contains(app.syncOptions(), respectIgnored) {
+	if app := s.ownerOf(o); app != nil && app.kind.Checks.OverwritesIgnored(app.Object) {
 		return false
 	}
 	scaled, change := explain.Edit(o.Old, o.replicas)

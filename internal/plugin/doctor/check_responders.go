@@ -12,7 +12,6 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // grant is a binding that lets its subjects break glass.
@@ -76,7 +75,7 @@ func (g grant) where() string {
 }
 
 func (g grant) edit(advice string) Fix {
-	return Fix{Advice: advice, Command: kubectl(g.binding.Namespace, "edit", windows.TypeAndName(g.binding))}
+	return Fix{Advice: advice, Command: kubectl(g.binding.Namespace, "edit", g.binding.TypeAndName())}
 }
 
 // responders leaves out engines and Kubernetes' own accounts, which need no window, and an engine's UI, which cannot use one.

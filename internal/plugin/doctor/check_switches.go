@@ -8,7 +8,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // switchKey matches the labels and annotations that pause a controller or inject a sidecar. policies/examples/switches.rego denies the same.
@@ -35,7 +34,7 @@ func switchedByHand(ctx context.Context, s *Snapshot) []Finding {
 			findings = append(findings, about(o.Ref, Fix{
 				Advice: fmt.Sprintf("Declare what must stay %s. The example policy switches.rego denies new ones outside a window. Remove the rest:",
 					inGit(o.management)),
-				Command: kubectl(o.Ref.Namespace, "edit", windows.TypeAndName(o.Ref)),
+				Command: kubectl(o.Ref.Namespace, "edit", o.Ref.TypeAndName()),
 			}, "has switches that were set by hand, and that %s will never undo: %s.", o.management.Owner.Engine, some(switches)))
 		}
 	}

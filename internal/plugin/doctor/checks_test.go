@@ -12,6 +12,7 @@ import (
 
 	"gitonly.dev/gitonly/internal/plugin/cli"
 	"gitonly.dev/gitonly/internal/plugin/doctor"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/test/inmemory"
 )
 
@@ -144,7 +145,7 @@ func examine(t *testing.T, cluster *inmemory.Cluster) (report doctor.Report) {
 	t.Helper()
 	streams, _, out, errOut := genericiooptions.NewTestIOStreams()
 	cli.Run(t.Context(), []string{"kubectl-gitonly", "doctor", "-o", "json", "--kubeconfig=testdata/kubeconfig", "--cache-dir=" + t.TempDir()},
-		cli.Environment{IOStreams: streams, Now: time.Now, Transport: cluster.As(inmemory.Admin)})
+		session.Environment{IOStreams: streams, Now: time.Now, Transport: cluster.As(inmemory.Admin)})
 	if err := json.Unmarshal(out.Bytes(), &report); err != nil {
 		t.Fatalf("%v: %s", err, errOut)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // Severity says how much a finding matters.
@@ -104,10 +105,10 @@ var checks = []check{
 	{id: "added-by-hand", severity: Warning, find: addedByHand, needs: []part{partOwners}, uses: []part{partObjects, partSettings, partArgoCDSettings}},
 	{id: "switched-by-hand", severity: Warning, find: switchedByHand, needs: []part{partOwners}, uses: []part{partObjects, partSettings, partArgoCDSettings}},
 	{id: "replicas-under-hpa", severity: Warning, find: replicasUnderHPA, needs: []part{partOwners}, uses: []part{partObjects, partAutoscalers}},
-	{id: "ignore-not-respected", severity: Warning, find: ignoreNotRespected, uses: []part{partOwners}},
-	{id: "no-self-heal", severity: Warning, find: noSelfHeal, uses: []part{partOwners}},
+	flaws("ignore-not-respected"),
+	flaws("no-self-heal"),
 	{id: "out-of-sync", severity: Warning, find: outOfSync, needs: []part{partEvents}, uses: []part{partOwners}},
-	{id: "prune-allow-empty", severity: Warning, find: pruneAllowEmpty, uses: []part{partOwners}},
+	flaws("prune-allow-empty"),
 	{id: "prune-volume-claim", severity: Warning, find: pruneVolumeClaim, uses: []part{partOwners, partVolumeClaims}},
 	{id: "tracking-collides-with-helm", severity: Warning, find: trackingCollidesWithHelm, uses: []part{partArgoCDSettings, partWorkloads}},
 
@@ -141,6 +142,21 @@ func Examine(ctx context.Context, s *Snapshot) *Report {
 	slices.Sort(report.MayNotList)
 	report.MayNotList = slices.Compact(report.MayNotList)
 	return report
+}
+
+// AimFixes adds kubectl's connection flags to each command, so that a pasted one reaches the cluster that was examined.
+func (r *Report) AimFixes(flags []string) {
+	helmFlags := map[string]string{"--context": "--kube-context", "--as": "--kube-as-user"}
+	for i := range r.Findings {
+		if fix := &r.Findings[i].Fix; fix.Command != "" {
+			for _, word := range flags {
+				if strings.HasPrefix(fix.Command, "helm ") {
+					word = cmp.Or(helmFlags[word], word)
+				}
+				fix.Command += " " + plain.ShellWord(word)
+			}
+		}
+	}
 }
 
 func (r *Report) run(ctx context.Context, c check, s *Snapshot) (status Status, reason string) {

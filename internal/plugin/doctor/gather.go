@@ -3,8 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -20,6 +17,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/plugin/explain"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/records"
 )
 
@@ -30,31 +28,21 @@ type gatherer struct {
 
 	api client.Client
 	// live is the Snapshot's view of the cluster, with a reader.
-	live     ownership.Cluster
-	warnings *warningLog
+	live    ownership.Cluster
+	session *session.Session
 }
 
 // Gather reads a cluster, and writes nothing but dry runs. What cannot be read leaves a gap that the checks report.
-// The scheme must know Kubernetes' own kinds and gitonly's records.
-func Gather(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, options Options) (*Snapshot, error) {
-	g := &gatherer{Snapshot: &Snapshot{Options: options, now: time.Now(), gaps: map[part][]gap{}, labelTracking: map[string]bool{}}, warnings: &warningLog{}}
-	config = rest.CopyConfig(config)
-	config.WarningHandler, config.WarningHandlerWithContext = nil, g.warnings
-	source, err := catalog.NewSource(config)
-	if err != nil {
-		return nil, err
-	}
-	if g.api, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
-		return nil, err
-	}
-	g.api = records.Genuine(g.api)
+func Gather(ctx context.Context, s *session.Session, options Options) (*Snapshot, error) {
+	g := &gatherer{Snapshot: &Snapshot{Options: options, now: s.Now(), gaps: map[part][]gap{}, labelTracking: map[string]bool{}}, session: s, api: s.Client}
+	ctx, _ = session.Listen(ctx, false)
 	// Every user may do this, so a failure means a wrong address or credentials, and not one gap among others.
 	if _, err := g.api.RESTMapper().RESTMapping(schema.GroupKind{Kind: "Namespace"}); err != nil {
 		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
 	}
 
 	g.findGuard(ctx)
-	g.loadCatalog(ctx, source)
+	g.loadCatalog(ctx, s.Source)
 	g.listNamespaces(ctx)
 	g.listWorkloads(ctx)
 	g.listOwners(ctx)
@@ -130,7 +118,7 @@ func (g *gatherer) findGuard(ctx context.Context) {
 func (g *gatherer) loadCatalog(ctx context.Context, source *catalog.Source) {
 	digests := catalog.New()
 	g.known, g.live = ownership.New(digests, g.guard.Config, nil), ownership.New(digests, g.guard.Config, source)
-	g.directory = actor.NewDirectory(g.guard.Config, g.known.Engines)
+	g.directory = actor.NewDirectory(g.guard.Config)
 	parts := map[string]part{"Namespace": partNamespaces, "HorizontalPodAutoscaler": partAutoscalers, "ConfigMap": partArgoCDSettings}
 	for _, kind := range ownership.Kinds() {
 		p, listed := parts[kind.Kind]
@@ -162,23 +150,9 @@ func (g *gatherer) listWorkloads(ctx context.Context) {
 	}), "statefulsets.apps", partWorkloads)
 }
 
-// listSyncEvents reads Events because an Application's status does not say since when it is OutOfSync.
-func (g *gatherer) listSyncEvents(ctx context.Context) {
-	g.leftSyncAt = map[string]time.Time{}
-	if len(g.applications()) == 0 {
-		return
-	}
-	g.failed(each(ctx, g.api, &corev1.EventList{}, func(event *corev1.Event) {
-		uid := string(event.InvolvedObject.UID)
-		if strings.HasSuffix(event.Message, "-> OutOfSync") && event.LastTimestamp.After(g.leftSyncAt[uid]) {
-			g.leftSyncAt[uid] = event.LastTimestamp.Time
-		}
-	}, client.MatchingFields{"involvedObject.kind": kindApplication, "reason": "ResourceUpdated"}), "events", partEvents)
-}
-
 func (g *gatherer) listRecords(ctx context.Context) {
 	var err error
-	g.records, err = explain.ReadRecords(ctx, g.api, "")
+	g.records, err = explain.ReadRecords(ctx, g.session, "")
 	g.failed(err, "breakglasses."+v1alpha1.Group, partWindows)
 	g.failed(each(ctx, g.api, &v1alpha1.AuditEntryList{}, func(entry *v1alpha1.AuditEntry) {
 		g.wouldDeny = append(g.wouldDeny, *entry)

@@ -4,31 +4,19 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/plugin/session/windows"
-)
-
-const (
-	kindApplication   = "Application"
-	kindKustomization = "Kustomization"
-	kindHelmRelease   = "HelmRelease"
 )
 
 var (
-	ownerKinds = []schema.GroupKind{
-		{Group: "argoproj.io", Kind: kindApplication},
-		{Group: "kustomize.toolkit.fluxcd.io", Kind: kindKustomization},
-		{Group: "helm.toolkit.fluxcd.io", Kind: kindHelmRelease},
-		{Group: "fluxcd.controlplane.io", Kind: "ResourceSet"},
-	}
 	volumeClaims = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	// usualKinds are read even if no inventory names them, for owners that have none, or are in another cluster.
 	usualKinds = []schema.GroupKind{
@@ -47,7 +35,7 @@ func (g *gatherer) eachOf(ctx context.Context, kind schema.GroupKind, visit func
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(mapping.GroupVersionKind)
 	g.failed(each(ctx, g.api, list, func(item *unstructured.Unstructured) {
-		ref := windows.RefTo(item)
+		ref := byref.RefTo(item)
 		ref.Resource = mapping.Resource.Resource
 		live, _ := fields.ObjectFrom(item.Object) // It came from JSON, so it encodes.
 		visit(gitops.Subject{Ref: ref, Old: live})
@@ -55,9 +43,9 @@ func (g *gatherer) eachOf(ctx context.Context, kind schema.GroupKind, visit func
 }
 
 func (g *gatherer) listOwners(ctx context.Context) {
-	for _, kind := range ownerKinds {
-		g.eachOf(ctx, kind, func(subject gitops.Subject) {
-			found := owner{Object: subject.Old, ref: subject.Ref}
+	for _, kind := range engines.OwnerKinds {
+		g.eachOf(ctx, kind.GroupKind(), func(subject gitops.Subject) {
+			found := owner{Object: subject.Old, ref: subject.Ref, kind: kind}
 			if management, _ := g.known.Resolve(ctx, subject); management != nil && management.Relation == ownership.Managed {
 				found.generator = management
 			}
@@ -80,16 +68,11 @@ func (g *gatherer) listObjects(ctx context.Context) {
 func (g *gatherer) managedKinds() []schema.GroupKind {
 	kinds := slices.Clone(usualKinds)
 	for _, o := range g.owners {
-		_, ref, _ := g.known.AsOwner(o.ref)
-		if digest := g.known.Owner(ref); digest == nil || !digest.Local {
-			continue
-		}
-		for resource := range o.Get("status", "resources").Items() {
-			kinds = append(kinds, schema.GroupKind{Group: resource.Get("group").Text(), Kind: resource.Get("kind").Text()})
-		}
-		for entry := range o.Get("status", "inventory", "entries").Items() {
-			if id := strings.Split(entry.Get("id").Text(), "_"); len(id) >= 4 {
-				kinds = append(kinds, schema.GroupKind{Group: id[len(id)-2], Kind: id[len(id)-1]})
+		_, ref := engines.AsOwner(o.ref)
+		if digest := g.known.Owners.Get(ref); digest != nil && g.known.Owners.Placement(digest) == gitops.Here {
+			contents := o.kind.Contents(o.Object)
+			for _, object := range slices.Concat(contents.Objects, contents.Hooks) {
+				kinds = append(kinds, schema.GroupKind{Group: object.Group, Kind: object.Kind})
 			}
 		}
 	}

@@ -6,28 +6,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/object/byref"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/protocol"
 )
 
 const (
 	probeCheck = "guard-not-enforcing"
-	// probePatch adds a mark, which no window, ignore rule or setting excuses, and which would harm nothing if it were stored.
-	probePatch   = `{"metadata": {"annotations": {"` + v1alpha1.Group + `/doctor-probe": "dry run"}}}`
-	probeManager = "kubectl-gitonly"
+	// probeMark is one that no window, ignore rule or setting excuses, and that would harm nothing if it were stored.
+	probeMark = v1alpha1.Group + "/doctor-probe"
 	// mostProbes bounds the search for an object that the user may patch.
 	mostProbes = 50
 )
@@ -40,42 +35,18 @@ type probeResult struct {
 	failure  error
 }
 
-// warningLog takes the place of printing the API server's warnings.
-type warningLog struct {
-	mutex sync.Mutex
-	texts []string
-}
-
-func (w *warningLog) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.texts = append(w.texts, text)
-}
-
-func (w *warningLog) take() (texts []string) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	texts, w.texts = w.texts, nil
-	return texts
-}
-
 // askGuardForFaults adds what only the guard can tell, such as a policy that does not compile: the plugin has no
-// policy engine. The guard warns of such faults in any write to its ConfigMap, so an empty dry run shows them.
+// policy engine. The guard names such faults in its reply to a dry run on its ConfigMap.
 func (g *gatherer) askGuardForFaults(ctx context.Context) {
 	if !g.guard.Configured {
 		return
 	}
 	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: g.guard.Namespace, Name: g.guard.Name}}
-	g.warnings.take()
-	err := g.api.Patch(ctx, settings, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll, client.FieldOwner(probeManager))
+	heard, err := g.session.DryRun(ctx, settings, protocol.FieldManager, map[string]any{})
 	if err != nil && len(g.guard.Config.Policies) > 0 && len(g.guard.Faults) == 0 {
 		g.addGap(gap{reason: fmt.Sprintf("the guard checks its policies in a dry run on its ConfigMap, which failed: %v", err)}, partConfigMap)
 	}
-	for _, warning := range g.warnings.take() {
-		if fault, isFault := strings.CutPrefix(warning, protocol.CannotUse); isFault && !strings.HasPrefix(fault, protocol.ConfigFile) {
-			g.guard.Faults = append(g.guard.Faults, fault)
-		}
-	}
+	g.guard.Faults = append(g.guard.Faults, heard.Faults...)
 }
 
 func (g *gatherer) runProbe(ctx context.Context) {
@@ -93,12 +64,11 @@ func (g *gatherer) runProbe(ctx context.Context) {
 
 // whyNotAPerson is empty if the guard would judge the user as a person. To anyone else it does not object.
 func (g *gatherer) whyNotAPerson(ctx context.Context) string {
-	review := &authenticationv1.SelfSubjectReview{}
-	if err := g.api.Create(ctx, review); err != nil {
-		return fmt.Sprintf("asking who you are: %v", err)
+	user, err := g.session.User(ctx)
+	if err != nil {
+		return err.Error()
 	}
-	user := review.Status.UserInfo
-	if kind := g.directory.Identify(actor.User{Name: user.Username, Groups: user.Groups}, probeManager, "").Kind; kind != actor.Person {
+	if kind := g.directory.Identify(actor.User{Name: user.Username, Groups: user.Groups}, protocol.FieldManager, "").Kind; kind != actor.Person {
 		return fmt.Sprintf("the guard lets %s pass, as it does any %s; run this as a person", user.Username, kind)
 	}
 	return ""
@@ -111,22 +81,14 @@ func (g *gatherer) tryProbes(ctx context.Context) (reason string) {
 		reason = "none of the objects that you may list suits a dry run"
 	}
 	for _, ref := range g.probeTargets() {
-		target := &unstructured.Unstructured{}
-		target.SetGroupVersionKind(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
-		target.SetNamespace(ref.Namespace)
-		target.SetName(ref.Name)
-		g.warnings.take()
-		err := g.api.Patch(ctx, target, client.RawPatch(types.MergePatchType, []byte(probePatch)), client.DryRunAll, client.FieldOwner(probeManager))
-		objected := slices.ContainsFunc(g.warnings.take(), func(warning string) bool {
-			return strings.HasPrefix(warning, protocol.WouldDeny) || strings.HasPrefix(warning, protocol.EmergencyGroup)
-		})
+		heard, err := g.session.DryRun(ctx, byref.Stub(ref), protocol.FieldManager, session.Annotating(map[string]any{probeMark: "dry run"}))
 		switch {
-		case objected:
+		case heard.Objects:
 			g.probe = probeResult{object: ref, objected: true}
 			return ""
 		case err == nil && len(g.gaps[partSettings])+len(g.gaps[partNamespaces]) > 0:
 			return fmt.Sprintf("the guard did not object to a dry run on %s, but its mode is not known, and may be audit", ref)
-		case err == nil || strings.Contains(err.Error(), `failed calling webhook "`+v1alpha1.ValidatingWebhook):
+		case err == nil || protocol.IsUnanswered(err):
 			g.probe = probeResult{object: ref, failure: err}
 			return ""
 		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot patch "):

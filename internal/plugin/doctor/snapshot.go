@@ -8,6 +8,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/explain"
@@ -95,11 +96,12 @@ type gap struct {
 	resource string
 }
 
-// owner is an Application, Kustomization or HelmRelease.
+// owner is an object of an owner kind, or a source.
 type owner struct {
 	*fields.Object
 
-	ref v1alpha1.ObjectRef
+	ref  v1alpha1.ObjectRef
+	kind *gitops.OwnerKind
 	// generator is what to change in its place, in Git or in an ApplicationSet. It is nil for one applied by hand.
 	generator *ownership.Management
 }
@@ -125,10 +127,11 @@ type workload struct {
 	container corev1.Container
 }
 
+// ownerOf is nil unless the owner was read, and its kind has checks.
 func (s *Snapshot) ownerOf(o object) *owner {
 	ref := o.management.Owner
 	for i := range s.owners {
-		if candidate := s.owners[i].ref; candidate.Kind == ref.Kind && candidate.Namespace == ref.Namespace && candidate.Name == ref.Name {
+		if s.owners[i].ref.SameName(engines.ObjectOf(ref)) && s.owners[i].kind.Checks != nil {
 			return &s.owners[i]
 		}
 	}

@@ -41,7 +41,7 @@ func (r *Report) WriteText(out io.Writer) error {
 		say("")
 	}
 	say("%s, %s. Of %d checks, %d passed, %d could not be completed and %d were skipped.",
-		counted(severities[Error], "error"), counted(severities[Warning], "warning"), len(r.Checks), statuses[Passed], statuses[Incomplete], statuses[Skipped])
+		plain.Count(severities[Error], "error"), plain.Count(severities[Warning], "warning"), len(r.Checks), statuses[Passed], statuses[Incomplete], statuses[Skipped])
 	_, err := io.WriteString(out, text.String())
 	return err
 }

@@ -9,41 +9,13 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
-	"gitonly.dev/gitonly/internal/plugin/session/windows"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // about makes a finding whose message goes on from the object's name.
 func about(object v1alpha1.ObjectRef, fix Fix, format string, args ...any) Finding {
 	return Finding{Object: &object, Message: object.String() + " " + fmt.Sprintf(format, args...), Fix: fix}
-}
-
-// some names the first few.
-func some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-func counted[N int | int64](count N, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
-
-// kubectl writes a command to paste. Its namespace may be empty.
-func kubectl(namespace string, words ...string) string {
-	command := []string{"kubectl"}
-	if namespace != "" {
-		words = append(slices.Clip(words), "-n", namespace)
-	}
-	for _, word := range words {
-		command = append(command, plain.ShellWord(word))
-	}
-	return strings.Join(command, " ")
 }
 
 // inGit says where a managed object is changed.
@@ -59,7 +31,7 @@ func (o owner) change(what, patch string) Fix {
 	if o.generator != nil {
 		return Fix{Advice: fmt.Sprintf("%s, %s.", what, inGit(o.generator))}
 	}
-	return Fix{Advice: what + ".", Command: kubectl(o.ref.Namespace, "patch", windows.TypeAndName(o.ref), "--type=merge", "-p", patch)}
+	return Fix{Advice: what + ".", Command: kubectl(o.ref.Namespace, "patch", o.ref.TypeAndName(), "--type=merge", "-p", patch)}
 }
 
 // values are the chart's, by their dotted names.
@@ -96,3 +68,9 @@ func (v values) yaml() string {
 	text, _ := yaml.Marshal(tree) // Texts and lists of them always encode.
 	return string(text)
 }
+
+// some names the first few.
+func some(names []string) string { return plain.Some(names, 5) }
+
+// kubectl writes a command to paste. Its namespace may be empty.
+var kubectl = session.Kubectl

@@ -18,16 +18,17 @@ import (
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
-// Unmanaged is the standing of an object that no engine manages.
+// Unmanaged is the relation of an object that no engine manages.
 const Unmanaged ownership.Relation = "unmanaged"
 
 // Explanation is what -o prints. Scripts rely on it: add fields, never change one.
 type Explanation struct {
 	Object   v1alpha1.ObjectRef `json:"object"`
-	Standing ownership.Relation `json:"standing"`
+	Relation ownership.Relation `json:"standing"`
 	Owner    *v1alpha1.OwnerRef `json:"owner,omitempty"`
 	Sources  []v1alpha1.Source  `json:"sources"`
 
@@ -61,7 +62,8 @@ type IgnoreRule struct {
 }
 
 // Object explains the object that a reference names. Only the right to get that object is needed.
-func Object(ctx context.Context, api client.Client, source *catalog.Source, ref v1alpha1.ObjectRef) (*Explanation, error) {
+func Object(ctx context.Context, s *session.Session, ref v1alpha1.ObjectRef) (*Explanation, error) {
+	api, source := s.Client, s.Source
 	subject, err := read(ctx, api, source, ref)
 	if err != nil {
 		return nil, err
@@ -74,12 +76,12 @@ func Object(ctx context.Context, api client.Client, source *catalog.Source, ref 
 	}
 
 	e := &Explanation{
-		Object: subject.Ref, Standing: Unmanaged, Additions: guard.Config.Additions,
+		Object: subject.Ref, Relation: Unmanaged, Additions: guard.Config.Additions,
 		Sources: []v1alpha1.Source{}, IgnoreRules: []IgnoreRule{}, Fields: []Field{}, Notes: []string{},
 	}
 	e.setMode(guard, known.NamespaceMode(ref.HomeNamespace()))
 	e.noteUnknown(unknown)
-	e.readRecords(ctx, api)
+	e.readRecords(ctx, s)
 
 	management, fault := known.Resolve(ctx, subject)
 	if fault != nil {
@@ -160,8 +162,8 @@ func (e *Explanation) noteUnknown(resources []string) {
 	}
 }
 
-func (e *Explanation) readRecords(ctx context.Context, api client.Reader) {
-	records, err := ReadRecords(ctx, api, e.Object.HomeNamespace())
+func (e *Explanation) readRecords(ctx context.Context, s *session.Session) {
+	records, err := ReadRecords(ctx, s, e.Object.HomeNamespace())
 	e.Records, e.WindowsKnown = records, err == nil && !records.Partial
 	if err != nil {
 		e.note("Windows are not shown: %v.", err)
@@ -171,7 +173,7 @@ func (e *Explanation) readRecords(ctx context.Context, api client.Reader) {
 }
 
 func (e *Explanation) describe(ctx context.Context, known ownership.Cluster, subject gitops.Subject, management *ownership.Management) {
-	e.Standing, e.Owner, e.Sources = management.Relation, &management.Owner, append(e.Sources, management.Sources...)
+	e.Relation, e.Owner, e.Sources = management.Relation, &management.Owner, append(e.Sources, management.Sources...)
 	if why := filter.NeverSent(subject.Ref); why != "" {
 		e.note("This kind cannot be guarded or held: %s. Nothing denies a change to it, and the engine may undo one.", why)
 		return

@@ -71,7 +71,7 @@ func NewInspector(known ownership.Cluster, subject gitops.Subject, management *o
 	outstanding := slice.Without(records, func(change *v1alpha1.Change) bool { return change.Outcome.Settled() })
 	return &Inspector{
 		Subject: subject, snapshot: snapshotOf(known, records), management: management,
-		git:  declared.Read(known.Resolver, subject, management, records),
+		git:  declared.Read(known, subject, management, records),
 		held: handedit.Net(subject.Old.Unstructured(), outstanding, nil),
 	}
 }
@@ -100,7 +100,7 @@ func (i *Inspector) Field(ctx context.Context, path fields.Path) (Field, bool) {
 		}
 	}
 	for _, manager := range i.Old.Managers() {
-		if !i.management.Engine.Role(manager.Name).WritesGit() && manager.Owns(path) && !slices.Contains(field.SetBy, manager.Name) {
+		if !i.management.Kind.Engine.Role(manager.Name).WritesGit() && manager.Owns(path) && !slices.Contains(field.SetBy, manager.Name) {
 			field.SetBy = append(field.SetBy, manager.Name)
 		}
 	}

@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
@@ -72,9 +74,9 @@ func loadNearby(ctx context.Context, api client.Client, known ownership.Cluster,
 		}
 		return home == "" || err == nil
 	}
-	for _, adapter := range known.Engines {
+	for _, adapter := range engines.All {
 		for _, claim := range adapter.Claims(known.View, subject) {
-			if slices.ContainsFunc(claim.Candidates, get) {
+			if slices.ContainsFunc(claim.Candidates, func(owner v1alpha1.OwnerRef) bool { return get(engines.KeyOf(owner)) }) {
 				return true
 			}
 		}

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"context"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,18 +11,19 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/parts"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
 )
 
 // ReadRecords lists windows, the settled ones too, since they tell the guard what Git declares. A user who may not
 // list them all gets those of fallback, unless that is empty. The result is usable even with an error.
-func ReadRecords(ctx context.Context, reader client.Reader, fallback string) (*windows.Records, error) {
-	records := &windows.Records{Now: time.Now()}
+func ReadRecords(ctx context.Context, s *session.Session, fallback string) (*windows.Records, error) {
+	records := &windows.Records{Now: s.Now()}
 	var list v1alpha1.BreakGlassList
-	err := parts.List(ctx, reader, &list)
+	err := parts.List(ctx, s.Client, &list)
 	if apierrors.IsForbidden(err) && fallback != "" {
 		records.Partial = true
-		err = parts.List(ctx, reader, &list, client.InNamespace(fallback))
+		err = parts.List(ctx, s.Client, &list, client.InNamespace(fallback))
 	}
 	for i := range list.Items {
 		records.Windows = append(records.Windows, &list.Items[i])

@@ -22,11 +22,9 @@ var somebody = actor.User{Name: "somebody"}
 
 // snapshotOf has no policy, since explain shows classes and not verdicts. That keeps OPA out of the plugin.
 func snapshotOf(known ownership.Cluster, changes []*v1alpha1.Change) admission.Snapshot {
-	if known.Reader != nil {
-		known.Reader = readOnce{known.Reader, map[readKey]readResult{}}
-	}
+	known = ownership.New(known.Catalog, known.Config, readOnce{known.Reader, map[readKey]readResult{}})
 	return admission.Snapshot{
-		Now: time.Now(), Cluster: known, Directory: actor.NewDirectory(config.Default(), known.Engines), Filter: filter.New(known.Config, "", ""),
+		Now: time.Now(), Cluster: known, Directory: actor.NewDirectory(config.Default()), Filter: filter.New(known.Config, "", ""),
 		HandMadeRequest: true,
 		Windows:         pastChanges(changes),
 		Authorize:       func(context.Context, actor.User, string, string) (bool, error) { return false, nil },

@@ -3,19 +3,20 @@ package explain
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/plugin/session"
 )
 
 // Surroundings reads the objects that a verdict on a subject rests on, as far as the user may: its owner, its
 // Namespace, its autoscaler, its CRD, and the windows that concern it.
-func Surroundings(ctx context.Context, api client.Client, source *catalog.Source, subject gitops.Subject) (ownership.Cluster, []map[string]any, error) {
+func Surroundings(ctx context.Context, s *session.Session, subject gitops.Subject) (ownership.Cluster, []map[string]any, error) {
+	api, source := s.Client, s.Source
 	known := ownership.New(catalog.New(), FindGuard(ctx, api).Config, source)
 	if _, err := load(ctx, api, source, known, subject); err != nil {
 		return known, nil, err
@@ -35,22 +36,15 @@ func Surroundings(ctx context.Context, api client.Client, source *catalog.Source
 	var owner *v1alpha1.OwnerRef
 	if management != nil {
 		owner = &management.Owner
-		key, _ := management.Engine.OwnerKey(*owner)
-		add(key)
+		add(engines.KeyOf(*owner))
 	}
 	add(catalog.Key{Kind: "Namespace", Name: ref.HomeNamespace()})
 	add(catalog.Key{Group: "autoscaling", Kind: "HorizontalPodAutoscaler", Namespace: ref.Namespace, Name: known.Autoscaler(ctx, ref).Name})
 	add(catalog.CRDs.Key("", ref.Resource+"."+ref.Group))
-	if records, err := ReadRecords(ctx, api, ref.HomeNamespace()); err == nil {
+	if records, err := ReadRecords(ctx, s, ref.HomeNamespace()); err == nil {
 		for _, window := range windowsOver(records, subject, owner) {
 			add(catalog.Key{Group: v1alpha1.Group, Kind: "BreakGlass", Namespace: window.Namespace, Name: window.Name})
 		}
 	}
 	return known, objects, nil
-}
-
-// RefOf names an object that Surroundings returned.
-func RefOf(object map[string]any) v1alpha1.ObjectRef {
-	read := unstructured.Unstructured{Object: object}
-	return v1alpha1.ObjectRef{Group: read.GroupVersionKind().Group, Kind: read.GetKind(), Namespace: read.GetNamespace(), Name: read.GetName()}
 }

@@ -1,13 +1,13 @@
 package credential
 
-// These functions read the value of a field. Its path, as people are shown it, gives the value's name.
-
 import (
 	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // Hidden is shown in place of a value that is secret, and NotKept in place of free text that is left out.
@@ -93,11 +93,7 @@ func Conceal(path, encoded string) string {
 	if !In(path, value) {
 		return encoded
 	}
-	var shown strings.Builder
-	encoder := json.NewEncoder(&shown)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(Replace(path, value, func(string) any { return Hidden })) // It came from JSON.
-	return strings.ReplaceAll(strings.TrimSpace(shown.String()), `"`+Hidden+`"`, Hidden)
+	return strings.ReplaceAll(plain.JSON(Replace(path, value, func(string) any { return Hidden })), `"`+Hidden+`"`, Hidden)
 }
 
 func hasHint(text string) bool {

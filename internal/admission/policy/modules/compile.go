@@ -161,8 +161,6 @@ func allowQueryFor(parsed map[string]*ast.Module) (string, error) {
 	case isUsed("allow", rules):
 		return "set()", nil
 	default:
-		fault := notASet(rules[helper])
-		fault.DependsOnRelease = true // The first release gave allow no meaning.
-		return "", fault
+		return "", notASet(rules[helper])
 	}
 }

@@ -15,8 +15,6 @@ type Error struct {
 	File  string
 	Line  int
 	Cause string
-	// DependsOnRelease is set if another release could accept the module, as one with more input fields or functions would.
-	DependsOnRelease bool
 
 	// detail is OPA's own, on several lines.
 	detail []string
@@ -66,7 +64,6 @@ func faultsIn(file string, err error) Errors {
 		place := cmp.Or(cause.Location, &ast.Location{})
 		faults[i] = Error{
 			File: cmp.Or(place.File, file), Line: place.Row, Cause: cause.Code + ": " + cause.Message,
-			DependsOnRelease: strings.HasPrefix(cause.Message, "undefined ref") || strings.HasPrefix(cause.Message, "undefined function"),
 		}
 		if cause.Details != nil {
 			faults[i].detail = cause.Details.Lines()

@@ -1,9 +1,6 @@
 package modules
 
-import (
-	"maps"
-	"slices"
-)
+import "maps"
 
 // Salvage returns the modules that compile together, and why each of the others does not.
 // A module that needs a rule of a bad one is left out too.
@@ -14,11 +11,8 @@ func Salvage(sources map[string]string) (usable map[string]string, faults Errors
 		if len(found) == 0 {
 			break
 		}
-		// These may only follow from leaving out a module that another release would accept.
-		inDoubt := slices.ContainsFunc(faults, func(fault Error) bool { return fault.DependsOnRelease })
 		before := len(usable)
 		for _, fault := range found {
-			fault.DependsOnRelease = fault.DependsOnRelease || inDoubt
 			faults = append(faults, fault)
 			delete(usable, fault.File)
 		}

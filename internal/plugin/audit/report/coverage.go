@@ -59,7 +59,7 @@ func Coverage(h *history.History) []string {
 			lines = append(lines, "  "+plain.Line(detail))
 		}
 		if more := len(s.Details) - detailsOnTerminal; more > 0 {
-			lines = append(lines, fmt.Sprintf("  The formats html and json have %s.", counted(more, "more gap")))
+			lines = append(lines, fmt.Sprintf("  The formats html and json have %s.", plain.Count(more, "more gap")))
 		}
 	}
 	return lines
@@ -88,7 +88,7 @@ func newStatement(c history.Coverage, namespace string, from, to time.Time) stat
 	watched := slices.MaxFunc([]time.Time{from, c.WatchedSince}, time.Time.Compare)
 	gaps := "with no gap"
 	if len(c.Gaps) > 0 {
-		gaps = "except for " + counted(len(c.Gaps), "gap")
+		gaps = "except for " + plain.Count(len(c.Gaps), "gap")
 	}
 	period := fmt.Sprintf("from %s to %s UTC, %s.", minute(watched), minute(to), gaps)
 	s.Summary = "The guard was in force " + period
@@ -103,7 +103,7 @@ func newStatement(c history.Coverage, namespace string, from, to time.Time) stat
 		s.Standing, s.Label = interrupted, "Not enforcing"
 		s.Summary = nothingRefused(c, namespace, watched, to) + " The guard was recording " + period
 	case len(c.Gaps) > 0:
-		s.Standing, s.Label = interrupted, counted(len(c.Gaps), "gap")
+		s.Standing, s.Label = interrupted, plain.Count(len(c.Gaps), "gap")
 	case watched.Sub(from) > startUp:
 		s.Standing, s.Label = unknown, "Partly known"
 	default:
@@ -163,7 +163,7 @@ func leniency(c history.Coverage) (sentences []string) {
 			lenient = append(lenient[:mostNamed], "...")
 		}
 		sentences = append(sentences, fmt.Sprintf("When the records were read, %s had a mode that does not refuse hand edits: %s.",
-			counted(count, "namespace"), strings.Join(lenient, ", ")))
+			plain.Count(count, "namespace"), strings.Join(lenient, ", ")))
 	}
 	return sentences
 }
@@ -184,7 +184,7 @@ func completeness(c history.Coverage, from time.Time) (sentences []string) {
 		sentences = append(sentences, sentence+".")
 	}
 	for _, discard := range c.Discards {
-		records := counted(discard.Count, discard.Kind+" record")
+		records := plain.Count(discard.Count, discard.Kind+" record")
 		if discard.Namespace != "" {
 			records += " of namespace " + discard.Namespace
 		}

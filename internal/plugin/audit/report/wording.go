@@ -27,7 +27,7 @@ func Omissions(h *history.History) []string {
 		}
 	}
 	if count := len(h.Restored); count > 0 && h.GroupBy != nil {
-		omissions = append(omissions, fmt.Sprintf("The groups leave out %s, which the guard did not make.", counted(count, "restored record")))
+		omissions = append(omissions, fmt.Sprintf("The groups leave out %s, which the guard did not make.", plain.Count(count, "restored record")))
 	}
 	for _, export := range h.Source.Exports {
 		asked := narrowing(h.Filter)
@@ -41,13 +41,13 @@ func Omissions(h *history.History) []string {
 		}
 		if log.DamagedLines > 0 {
 			omissions = append(omissions, fmt.Sprintf("%s: skipped %s of %d, the first at line %d.",
-				log.File, counted(log.DamagedLines, "damaged line"), log.Lines, log.FirstDamagedLine))
+				log.File, plain.Count(log.DamagedLines, "damaged line"), log.Lines, log.FirstDamagedLine))
 		}
 		if log.OversizedLines > 0 {
-			omissions = append(omissions, fmt.Sprintf("%s: skipped %s too long to be about a write.", log.File, counted(log.OversizedLines, "line")))
+			omissions = append(omissions, fmt.Sprintf("%s: skipped %s too long to be about a write.", log.File, plain.Count(log.OversizedLines, "line")))
 		}
 		if log.Truncated {
-			omissions = append(omissions, fmt.Sprintf("%s: the compressed data breaks off after %s.", log.File, counted(log.Lines, "line")))
+			omissions = append(omissions, fmt.Sprintf("%s: the compressed data breaks off after %s.", log.File, plain.Count(log.Lines, "line")))
 		}
 	}
 	for i, omission := range omissions {
@@ -80,13 +80,6 @@ func narrowing(filter history.Filter) (parts []string) {
 	return parts
 }
 
-func counted[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 func who(row history.Row) string {
 	switch {
 	case row.ViaUI:
@@ -117,7 +110,7 @@ func what(row history.Row) []string {
 		parts = append(parts, fieldChange(field))
 	}
 	if row.MoreFields > 0 {
-		parts = append(parts, counted(row.MoreFields, "more field"))
+		parts = append(parts, plain.Count(row.MoreFields, "more field"))
 	}
 	return parts
 }

@@ -16,7 +16,6 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
-	"gitonly.dev/gitonly/internal/gitops/flux"
 	"gitonly.dev/gitonly/internal/gitops/rollback"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
@@ -39,28 +38,19 @@ type App struct {
 	Contents gitops.Contents
 }
 
-// ReadFlux reads a Kustomization or a HelmRelease, and its source. url stands in for a source that the user may not read,
-// such as a HelmRepository, which no rollback needs a right on.
-func (p Previewer) ReadFlux(ctx context.Context, ref v1alpha1.OwnerRef, url, deployed, earlier string) (app App, err error) {
-	app.Owner = ref
-	key, _ := flux.Engine{}.OwnerKey(ref)
-	owner, err := p.read(ctx, v1alpha1.ObjectRef{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+// ReadPinned reads an owner whose source is to be pinned, and that source. url stands in for a source that the user may not read,
+// such as a chart's repository, which no rollback needs a right on.
+func (p Previewer) ReadPinned(ctx context.Context, ref v1alpha1.OwnerRef, url, deployed, earlier string) (App, error) {
+	owner, err := p.read(ctx, engines.ObjectOf(ref))
 	if err != nil {
+		return App{Owner: ref}, err
+	}
+	app, pinner := App{Owner: ref, Manifest: owner.Unstructured(), Contents: engines.KindOf(ref).Contents(owner)}, engines.Pinner()
+	source, err := p.read(ctx, pinner.SourceRef(owner))
+	if err != nil && url == "" {
 		return app, err
 	}
-	app.Manifest, app.Contents = owner.Unstructured(), flux.Engine{}.Contents(owner)
-	source, err := p.read(ctx, flux.SourceRef(owner))
-	if err != nil && url != "" {
-		source, err = fields.ObjectFrom(map[string]any{"spec": map[string]any{"url": url}})
-	}
-	if err != nil {
-		return app, err
-	}
-	before := flux.SourceAt(owner, source, deployed)
-	app.Recipe = gitops.Recipe{Deployed: []v1alpha1.Source{before}, Earlier: []v1alpha1.Source{flux.SourceAt(owner, source, earlier)}, Prunes: app.Contents.Prunes}
-	if before.Helm != nil {
-		app.Recipe.Namespace = before.Helm.Namespace
-	}
+	app.Recipe = pinner.Recipe(owner, source, url, deployed, earlier)
 	return app, nil
 }
 
@@ -74,7 +64,7 @@ func (p Previewer) read(ctx context.Context, object v1alpha1.ObjectRef) (*fields
 
 // Steps lists what a rollback does to an app's objects.
 func (p Previewer) Steps(ctx context.Context, app App, deleteData bool) (steps []v1alpha1.RollbackStep, err error) {
-	pauser, _, _ := gitops.PauserOf(engines.All(), app.Owner)
+	pauser := engines.PauserOf(&app.Owner)
 	deployed, err := p.render(ctx, pauser, app, app.Recipe.Deployed)
 	if err != nil {
 		return nil, err
@@ -118,7 +108,7 @@ func images(object *fields.Object) []string {
 // render leaves out hooks.
 func (p Previewer) render(ctx context.Context, treats gitops.Rollbacker, app App, sources []v1alpha1.Source) (map[v1alpha1.ObjectRef]*fields.Object, error) {
 	for _, source := range sources {
-		if isChart := source.Chart != "" && source.Helm.SourceKind != "GitRepository"; !isChart && !gitops.IsCommit(source.Revision) {
+		if !gitedit.IsPackagedChart(source) && !gitops.IsCommit(source.Revision) {
 			return nil, fmt.Errorf("%s is neither a chart's version nor the whole hash of a Git commit", source.Revision)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/object/byref"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 func ShowToGuard(ctx context.Context, cluster client.Client, records []*Window, now time.Time) bool {
 	var objects []v1alpha1.ObjectRef
 	add := func(object v1alpha1.ObjectRef) {
-		if len(objects) < mostShown && !slices.ContainsFunc(objects, func(other v1alpha1.ObjectRef) bool { return SameName(object, other) }) {
+		if len(objects) < mostShown && !slices.ContainsFunc(objects, func(other v1alpha1.ObjectRef) bool { return object.SameName(other) }) {
 			objects = append(objects, object)
 		}
 	}
@@ -52,5 +53,5 @@ func ShowToGuard(ctx context.Context, cluster client.Client, records []*Window, 
 
 func showToGuard(ctx context.Context, cluster client.Client, ref v1alpha1.ObjectRef) {
 	// After a failure the change simply stays unconfirmed, and says so.
-	_ = cluster.Patch(ctx, Stub(ref), client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll)
+	_ = cluster.Patch(ctx, byref.Stub(ref), client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll)
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/slice"
@@ -62,11 +63,11 @@ func (r *Records) Objects(ctx context.Context, cluster client.Client, changes []
 func oldestFirst(a, b *v1alpha1.Change) int { return a.At.Compare(b.At.Time) }
 
 func isAbout(change *v1alpha1.Change, object v1alpha1.ObjectRef) bool {
-	return SameName(change.Object, object) && change.Object.UID == object.UID
+	return change.Object.SameName(object) && change.Object.UID == object.UID
 }
 
 func (c *Changed) read(ctx context.Context, cluster client.Client) {
-	live, err := Get(ctx, cluster, c.Ref)
+	live, err := byref.Get(ctx, cluster, c.Ref)
 	c.Live, c.Err, c.Deletion = nil, nil, nil
 	switch {
 	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || err == nil && live.GetDeletionTimestamp() != nil:

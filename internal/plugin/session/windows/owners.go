@@ -7,30 +7,20 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/slice"
 )
-
-var ownerKinds = []schema.GroupKind{
-	{Group: "argoproj.io", Kind: "Application"},
-	{Group: "argoproj.io", Kind: "ApplicationSet"},
-	{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"},
-	{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"},
-	{Group: "fluxcd.controlplane.io", Kind: "ResourceSet"},
-}
-
-// engineNamespaces are where owners usually are.
-var engineNamespaces = []string{"argocd", "flux-system"}
 
 // FindOwners looks for an app of any kind. Someone who may not search the cluster may still read
 // it in nearby, their own namespace, or in an engine's usual one. Restricted tells if RBAC hid any place.
 func FindOwners(ctx context.Context, cluster client.Client, app annotation.App, nearby string) (found []v1alpha1.ObjectRef, restricted bool, err error) {
-	for _, kind := range ownerKinds {
-		mapping, err := cluster.RESTMapper().RESTMapping(kind)
+	for _, kind := range engines.OwnerKinds {
+		mapping, err := cluster.RESTMapper().RESTMapping(kind.GroupKind())
 		if meta.IsNoMatchError(err) || app.Kind != "" && !strings.EqualFold(app.Kind, kind.Kind) {
 			continue
 		} else if err != nil {
@@ -46,12 +36,12 @@ func FindOwners(ctx context.Context, cluster client.Client, app annotation.App, 
 			}
 			err := cluster.List(ctx, &owners, options...)
 			for i := range owners.Items {
-				found = append(found, RefTo(&owners.Items[i]))
+				found = append(found, byref.RefTo(&owners.Items[i]))
 			}
 			if apierrors.IsForbidden(err) && namespace != "" && app.Name != "" {
 				ref := v1alpha1.ObjectRef{Group: kind.Group, Version: mapping.GroupVersionKind.Version, Kind: kind.Kind, Namespace: namespace, Name: app.Name}
-				if owner, err := Get(ctx, cluster, ref); err == nil {
-					found = append(found, RefTo(owner))
+				if owner, err := byref.Get(ctx, cluster, ref); err == nil {
+					found = append(found, byref.RefTo(owner))
 				}
 			}
 			return err
@@ -65,7 +55,7 @@ func FindOwners(ctx context.Context, cluster client.Client, app annotation.App, 
 		if app.Namespace != "" {
 			continue
 		}
-		for _, namespace := range slice.SortedSet(append([]string{nearby}, engineNamespaces...)) {
+		for _, namespace := range slice.SortedSet(append([]string{nearby}, engines.UsualNamespaces()...)) {
 			if err := list(namespace); err != nil && !apierrors.IsForbidden(err) {
 				return nil, false, err
 			}

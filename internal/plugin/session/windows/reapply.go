@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
 )
@@ -64,7 +65,7 @@ func reapply(ctx context.Context, cluster client.Client, object v1alpha1.ObjectR
 		for i, loss := range losses {
 			results[i] = Reapplied{loss, loss.Unrestorable()}
 		}
-		live, err := Get(ctx, cluster, object)
+		live, err := byref.Get(ctx, cluster, object)
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/object/byref"
 )
 
 // These keep `close` quick for a very wide window.
@@ -31,7 +32,7 @@ func ReleaseTraces(ctx context.Context, cluster client.Client, closed *Window) {
 			written[change.Object.UID] = true
 			patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: null}}}`, change.Object.UID, v1alpha1.AnnotationBreakGlassHeld)
 			writes.Go(func() error {
-				return cluster.Patch(ctx, Stub(change.Object), client.RawPatch(types.MergePatchType, patch))
+				return cluster.Patch(ctx, byref.Stub(change.Object), client.RawPatch(types.MergePatchType, patch))
 			})
 		}
 	}

@@ -16,11 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/handmade"
 	"gitonly.dev/gitonly/internal/breakglass/parts"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/slice"
-	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 // Window is a break-glass record.
@@ -39,18 +38,18 @@ var ErrNotInstalled = errors.New("gitonly is not installed in this cluster: it h
 
 // Read lists the whole cluster's records if the user may, since a window on an owner is kept in the
 // owner's namespace. Otherwise it lists those of namespace, unless that is empty, and of the engines' usual ones.
-func Read(ctx context.Context, cluster client.Client, namespace string) (*Records, error) {
+func Read(ctx context.Context, cluster client.Client, namespace string, now time.Time) (*Records, error) {
 	unsettled, err := labels.NewRequirement(v1alpha1.LabelState, selection.NotEquals, []string{string(v1alpha1.StateSettled)})
 	if err != nil {
 		return nil, err
 	}
 	selector := client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*unsettled)}
-	records := &Records{}
+	records := &Records{Now: now}
 	var list v1alpha1.BreakGlassList
 	if err = parts.List(ctx, cluster, &list, selector); apierrors.IsForbidden(err) && namespace != "" {
 		records.Partial = true
 		err = parts.List(ctx, cluster, &list, selector, client.InNamespace(namespace))
-		for _, other := range engineNamespaces {
+		for _, other := range engines.UsualNamespaces() {
 			// Most responders may not read these.
 			var more v1alpha1.BreakGlassList
 			if err == nil && other != namespace && parts.List(ctx, cluster, &more, selector, client.InNamespace(other)) == nil {
@@ -64,12 +63,7 @@ func Read(ctx context.Context, cluster client.Client, namespace string) (*Record
 	case err != nil:
 		return nil, fmt.Errorf("cannot read the break-glass records: %w", err)
 	}
-	records.Now = time.Now()
 	for i := range list.Items {
-		for j := range list.Items[i].Spec.Grants {
-			grant := &list.Items[i].Spec.Grants[j]
-			grant.Reason = credential.Redact(grant.Reason) // Earlier versions kept it as it was typed.
-		}
 		if list.Items[i].StateAt(records.Now) != v1alpha1.StateSettled {
 			records.Windows = append(records.Windows, &list.Items[i])
 		}
@@ -103,9 +97,6 @@ func (r *Records) ReadSettled(ctx context.Context, cluster client.Client, namesp
 	slices.SortFunc(settled.Windows, byOpening)
 	return settled, nil
 }
-
-// IsPaused reports whether an open window stops its app.
-func IsPaused(record *Window) bool { return breakglass.IsPaused(record) }
 
 // Open are the windows that have not ended.
 func (r *Records) Open() []*Window {
@@ -154,7 +145,16 @@ func (r *Records) In(ctx context.Context, cluster client.Client, namespace strin
 		if window.Spec.Scope != v1alpha1.ScopeOwner || window.OnConfigMap() {
 			return true
 		}
-		owner, err := Get(ctx, cluster, window.Spec.Target)
-		return err != nil || !slices.Contains(handmade.Destinations(owner), namespace)
+		return !slices.Contains(handmade.Destinations(ctx, cluster, window.Spec.Target), namespace)
 	})
+}
+
+// Reread replaces a window with its record as it is now.
+func Reread(ctx context.Context, cluster client.Client, window *Window) error {
+	var latest Window
+	if err := cluster.Get(ctx, client.ObjectKeyFromObject(window), &latest); err != nil {
+		return err
+	}
+	*window = latest
+	return parts.Complete(ctx, cluster, window)
 }

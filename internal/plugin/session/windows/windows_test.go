@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -46,7 +47,7 @@ func clientOf(t *testing.T, cluster *inmemory.Cluster, namespaces ...string) cli
 func TestAUserSeesTheWindowsThatTheirRightsAllow(t *testing.T) {
 	cluster := inmemory.New(t, record("shop", "own", "2126", 2, 3)+record("argocd", "engines", "2126", 1, 2)+record("pay", "others", "2126", 3, 4))
 	for rights, want := range map[string]string{"": "engines own others false", "shop": "own true", "shop argocd": "engines own true"} {
-		records, err := windows.Read(t.Context(), clientOf(t, cluster, strings.Fields(rights)...), "shop")
+		records, err := windows.Read(t.Context(), clientOf(t, cluster, strings.Fields(rights)...), "shop", time.Now())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,14 +62,14 @@ func TestAUserSeesTheWindowsThatTheirRightsAllow(t *testing.T) {
 		}
 	}
 	cluster.Remove("breakglasses", "", "")
-	if _, err := windows.Read(t.Context(), clientOf(t, cluster), "shop"); !errors.Is(err, windows.ErrNotInstalled) {
+	if _, err := windows.Read(t.Context(), clientOf(t, cluster), "shop", time.Now()); !errors.Is(err, windows.ErrNotInstalled) {
 		t.Errorf("with no CRD, got %v", err)
 	}
 }
 
 func TestAnEditReachesBackToGitButOnlyItsLastWindowCanUndoIt(t *testing.T) {
 	api := clientOf(t, inmemory.New(t, inmemory.Shop+record("shop", "first", "2026", 1, 2)+record("shop", "second", "2126", 2, 3)))
-	records, err := windows.Read(t.Context(), api, "shop")
+	records, err := windows.Read(t.Context(), api, "shop", time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 package gitedit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +60,7 @@ func (r *release) fetchChart(ctx context.Context) (c *chart, err error) {
 		return nil, fmt.Errorf("its source path %w", err)
 	}
 	// A HelmRelease on a branch may take its chart from a tag of the same repository.
-	if slices.ContainsFunc(r.ownerSources(), func(other v1alpha1.Source) bool { return other.URL == source.URL && other.Revision != source.Revision }) && r.owner.Kind == kindHelmRelease {
+	if slices.ContainsFunc(r.ownerSources(), func(other v1alpha1.Source) bool { return other.URL == source.URL && other.Revision != source.Revision }) && isHelmRelease(r.owner) {
 		c.checkout, err = r.open(r.options.Repositories.Copy(ctx, source))
 	} else {
 		c.checkout, c.fixed, err = r.readable(ctx, source)
@@ -74,21 +73,6 @@ func (r *release) fetchChart(ctx context.Context) (c *chart, err error) {
 	}
 	c.files, err = r.readChart(ctx, c.checkout, c.dir, nil)
 	return c, err
-}
-
-func pullChart(ctx context.Context, source v1alpha1.Source) (helm.Chart, error) {
-	url, name, version := source.URL, source.Chart, cmp.Or(source.Helm.Version, source.Revision)
-	switch kind := source.Helm.SourceKind; {
-	case kind == "OCIRepository":
-		// Flux adds the digest to the version that it reports.
-		version, _, _ = strings.Cut(version, "+")
-		return helm.Pull(ctx, url, "", cmp.Or(source.Revision, version))
-	case kind != "" && kind != "HelmRepository":
-		return nil, fmt.Errorf("helm cannot read a Flux %s", kind)
-	case kind == "" && !strings.Contains(url, "://"):
-		url = "oci://" + url // Argo CD names a registry without a scheme.
-	}
-	return helm.Pull(ctx, url, name, version)
 }
 
 // readChart adds the dependencies that Git does not have, as helm dependency build would, but outside the checkout.

@@ -31,7 +31,7 @@ func (d *Draft) create(ctx context.Context, request Request) error {
 	if err := r.start(ctx); err != nil {
 		return err
 	}
-	if beside := r.ownerSources(); len(beside) > 0 && r.owner.Kind == kindHelmRelease {
+	if beside := r.ownerSources(); len(beside) > 0 && isHelmRelease(r.owner) {
 		if declared, err := d.find(ctx, request.Object, beside); err == nil {
 			return alreadyThere(declared, nil, request.Object, manifest)
 		}

@@ -151,7 +151,7 @@ func (d *Draft) locate(ctx context.Context, object v1alpha1.ObjectRef, request R
 func (d *Draft) splitSources(ctx context.Context, request Request) (charts []*release, others []v1alpha1.Source) {
 	for i, source := range request.Sources {
 		isChart := source.Chart != "" || source.Helm != nil
-		if !isChart && source.Path != "" && request.Owner.Kind == kindApplication {
+		if !isChart && source.Path != "" && isApplication(request.Owner) {
 			c, dir, err := d.folderOf(ctx, source)
 			isChart = err == nil && c.exists(path.Join(dir, "Chart.yaml"))
 		}

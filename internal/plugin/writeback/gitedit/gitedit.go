@@ -6,7 +6,6 @@ package gitedit
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -77,7 +76,7 @@ type declaration interface {
 
 // UnfitForGit says why a request's values must not be shown or written, if so.
 func UnfitForGit(request Request) error {
-	if request.Object.Group == "" && request.Object.Kind == "Secret" && !request.Delete {
+	if request.Object.IsSecret() && !request.Delete {
 		return errors.New("a Secret's values are never written to Git; change them where you keep your secrets")
 	}
 	if request.Create {
@@ -107,21 +106,10 @@ func inOrder(edits []handedit.Edit) []handedit.Edit {
 	return slices.SortedStableFunc(slices.Values(edits), func(a, b handedit.Edit) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
-// encode writes a value as JSON, in which a URL reads as it does outside.
-func encode(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Sprint(value)
-	}
-	return strings.TrimSuffix(text.String(), "\n")
-}
-
 // show writes a value for a message.
 func show(value any) string {
 	if value == nil {
 		return "nothing"
 	}
-	return plain.Shorten(credential.Conceal("", encode(value)), 80)
+	return plain.Shorten(credential.Conceal("", plain.JSON(value)), 80)
 }

@@ -16,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 const deployment = `# The shop's checkout.
@@ -418,7 +419,7 @@ func TestNothingIsFetched(t *testing.T) {
 		{kustomization: onBase + "patches: [{path: '" + server.URL + "'}]\n"},
 		{kustomization: onBase + "configMapGenerator: [{name: a, files: ['key=" + server.URL + "']}]\n"},
 		{kustomization: onBase + "transformers: [t.yaml]\n", "prod/t.yaml": transformer},
-		{kustomization: onBase + "transformers: [" + encode(transformer) + "]\n"},
+		{kustomization: onBase + "transformers: [" + plain.JSON(transformer) + "]\n"},
 	} {
 		mustRefuse(t, environments.with(files), checkoutWith(scale), "which is not fetched")
 	}

@@ -12,6 +12,7 @@ import (
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
 	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // layer is one place that an app takes values from.
@@ -202,7 +203,7 @@ func (all layers) secrets(public string) []string {
 	}
 	for _, l := range all {
 		if !l.isSecret {
-			public += encode(l.values)
+			public += plain.JSON(l.values)
 		}
 	}
 	for _, l := range all {
@@ -226,11 +227,11 @@ func (all layers) withoutSecrets(err error) error {
 
 // checkPublic keeps a list that is written whole from carrying a secret into Git.
 func (all layers) checkPublic(old, value any, chart helm.Chart) error {
-	after := encode(value)
+	after := plain.JSON(value)
 	if credential.In("", value) && !credential.In("", old) {
 		return errors.New("it would hold a password or token, which is never written to Git")
 	}
-	if slices.ContainsFunc(all.secrets(string(chart["values.yaml"])), func(secret string) bool { return strings.Contains(after, strings.Trim(encode(secret), `"`)) }) {
+	if slices.ContainsFunc(all.secrets(string(chart["values.yaml"])), func(secret string) bool { return strings.Contains(after, strings.Trim(plain.JSON(secret), `"`)) }) {
 		return errors.New("it would hold text from a Secret, which is never written to Git")
 	}
 	return nil

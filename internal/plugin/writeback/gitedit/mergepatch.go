@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // The types of a Patch, as kubectl patch --type names them.
@@ -35,10 +36,10 @@ func Patch(request Request, live *unstructured.Unstructured) (patch map[string]a
 	var encoded []byte
 	if typed, unknown := scheme.Scheme.New(live.GroupVersionKind()); unknown == nil {
 		patchType = StrategicPatch
-		encoded, err = strategicpatch.CreateTwoWayMergePatch([]byte(encode(before)), []byte(encode(after)), typed)
+		encoded, err = strategicpatch.CreateTwoWayMergePatch([]byte(plain.JSON(before)), []byte(plain.JSON(after)), typed)
 	} else {
 		patchType = MergePatch
-		encoded, err = jsonpatch.CreateMergePatch([]byte(encode(before)), []byte(encode(after)))
+		encoded, err = jsonpatch.CreateMergePatch([]byte(plain.JSON(before)), []byte(plain.JSON(after)))
 	}
 	if err != nil {
 		return nil, "", err

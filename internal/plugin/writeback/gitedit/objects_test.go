@@ -7,6 +7,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 func decode(t *testing.T, text string) map[string]any {
@@ -69,8 +70,8 @@ func TestWhatTheServerFilledInIsLeftOutOfANewManifest(t *testing.T) {
 		service + "spec: {clusterIP: None, clusterIPs: [None]}}":                                                   service + "spec: {clusterIP: None}}",
 		"{apiVersion: example.com/v1, kind: Service, metadata: {name: a, generation: 1}, spec: {type: ClusterIP}}": "{apiVersion: example.com/v1, kind: Service, metadata: {name: a}, spec: {type: ClusterIP}}",
 	} {
-		if got := Manifest(decode(t, live)); encode(got) != encode(decode(t, want)) {
-			t.Errorf("got %s, want %s", encode(got), want)
+		if got := Manifest(decode(t, live)); plain.JSON(got) != plain.JSON(decode(t, want)) {
+			t.Errorf("got %s, want %s", plain.JSON(got), want)
 		}
 	}
 }

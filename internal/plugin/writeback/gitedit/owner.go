@@ -9,15 +9,8 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/gitops/argocd"
-	"gitonly.dev/gitonly/internal/gitops/flux"
-	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/slice"
-)
-
-const (
-	kindApplication = "Application"
-	kindHelmRelease = "HelmRelease"
 )
 
 // ownerManifest is an Application or a HelmRelease: as Git declares it, or else as the user can read it.
@@ -39,19 +32,11 @@ func (m *ownerManifest) document() (map[string]any, error) {
 	return asMap(document), err
 }
 
-func objectOf(owner v1alpha1.OwnerRef) v1alpha1.ObjectRef {
-	group := map[string]string{kindHelmRelease: "helm.toolkit.fluxcd.io", "Kustomization": "kustomize.toolkit.fluxcd.io"}[owner.Kind]
-	if owner.Engine == argocd.Name {
-		group = "argoproj.io"
-	}
-	return v1alpha1.ObjectRef{Group: group, Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}
-}
-
 // ownerSources are where the owner's own manifest comes from, if an engine deploys it.
 func (r *release) ownerSources() []v1alpha1.Source { return besideOwner([]v1alpha1.Source{r.source}) }
 
 func (r *release) findOwner(ctx context.Context) *ownerManifest {
-	m, object := &ownerManifest{}, objectOf(r.owner)
+	m, object := &ownerManifest{}, engines.ObjectOf(r.owner)
 	if sources := r.ownerSources(); len(sources) > 0 {
 		m.declared, m.whyNot = r.find(ctx, object, sources)
 		m.isDeployed = true
@@ -66,32 +51,10 @@ func (r *release) findOwner(ctx context.Context) *ownerManifest {
 
 // isOwner tells the owner's manifest from that of a namesake in another cluster.
 func (r *release) isOwner(document any) bool {
-	if r.owner.Kind == kindHelmRelease {
-		return valueAt(document, "spec", "chartRef") != nil || textAt(document, "spec", "chart", "spec", "chart") == r.source.Chart
+	if isHelmRelease(r.owner) {
+		return installsChart(document, r.source.Chart)
 	}
 	return r.indexIn(document) >= 0
-}
-
-// indexIn finds the release among an Application's sources.
-func (r *release) indexIn(application any) int {
-	return slices.IndexFunc(applicationSources(application), func(source v1alpha1.Source) bool {
-		if source.URL != r.source.URL || source.Path != r.source.Path || source.Chart != r.source.Chart {
-			return false
-		}
-		if source.Helm == nil {
-			return r.source.Helm == nil || len(r.source.Helm.ValueFiles) == 0
-		}
-		return r.source.Helm == nil || source.Helm.ReleaseName == r.source.Helm.ReleaseName &&
-			source.Helm.Namespace == r.source.Helm.Namespace && slices.Equal(source.Helm.ValueFiles, r.source.Helm.ValueFiles)
-	})
-}
-
-func applicationSources(application any) []v1alpha1.Source {
-	object, err := fields.ObjectFrom(application)
-	if err != nil {
-		return nil
-	}
-	return argocd.SourcesOf(object)
 }
 
 // findAnywhere looks through whole checkouts for an object that no engine is known to deploy.
@@ -144,28 +107,6 @@ func (c *checkout) manifestsOf(object v1alpha1.ObjectRef, fits func(document any
 	return found
 }
 
-// completeSource fills in what a record of an older guard does not say.
-func (r *release) completeSource(owner map[string]any) error {
-	if r.source.Helm != nil {
-		return nil
-	}
-	object, err := fields.ObjectFrom(owner)
-	switch i := r.indexIn(owner); {
-	case err != nil:
-		return err
-	case r.owner.Kind == kindHelmRelease && owner != nil:
-		r.source.Helm = flux.HelmSourceOf(object)
-	case i >= 0:
-		r.sources = applicationSources(owner)
-		if r.source.Helm = r.sources[i].Helm; r.source.Helm == nil {
-			r.source.Helm = &v1alpha1.HelmSource{ReleaseName: r.owner.Name, Namespace: textAt(owner, "spec", "destination", "namespace")}
-		}
-	default:
-		return fmt.Errorf("it comes from %s, but its record does not say with which values, and %s can be read neither from the cluster nor from Git", r, r.owner)
-	}
-	return nil
-}
-
 // rewriteOwner changes the owner's manifest in Git.
 func (r *release) rewriteOwner(change func(document map[string]any) any) error {
 	document, err := r.manifest.document()
@@ -191,10 +132,6 @@ func GitSources(sources []v1alpha1.Source) []v1alpha1.Source {
 	return append(slice.Where(sources, func(source v1alpha1.Source) bool { return isInGit(source) }), besideOwner(sources)...)
 }
 
-func isInGit(source v1alpha1.Source) bool {
-	return !strings.HasPrefix(source.URL, "oci://") && (source.Chart == "" || source.Helm != nil && source.Helm.SourceKind == "GitRepository")
-}
-
 // SourcesIn reads an owner's sources from its manifest in a checkout, for someone who may not read the owner.
 func SourcesIn(dir string, owner v1alpha1.OwnerRef) ([]v1alpha1.Source, error) {
 	c, err := openCheckout(dir)
@@ -203,7 +140,7 @@ func SourcesIn(dir string, owner v1alpha1.OwnerRef) ([]v1alpha1.Source, error) {
 	}
 	defer c.close()
 	var documents []any
-	found := c.manifestsOf(objectOf(owner), func(document any) bool {
+	found := c.manifestsOf(engines.ObjectOf(owner), func(document any) bool {
 		documents = append(documents, document)
 		return true
 	})
@@ -212,40 +149,23 @@ func SourcesIn(dir string, owner v1alpha1.OwnerRef) ([]v1alpha1.Source, error) {
 		return nil, nil
 	case len(found) > 1:
 		return nil, fmt.Errorf("%s: %w, in %s and in %s", owner, errAmbiguous, found[0], found[1])
-	case owner.Kind == kindApplication:
+	case isApplication(owner):
 		return applicationSources(documents[0]), nil
-	case owner.Kind != kindHelmRelease:
-		return []v1alpha1.Source{c.fluxSource(documents[0], valueAt(documents[0], "spec", "sourceRef"), textAt(documents[0], "spec", "path"))}, nil
+	default:
+		return c.fluxSources(owner, documents[0])
 	}
-	object, err := fields.ObjectFrom(documents[0])
-	if err != nil {
-		return nil, err
-	}
-	chart, reference := valueAt(documents[0], "spec", "chart", "spec"), valueAt(documents[0], "spec", "chartRef")
-	if reference == nil {
-		reference = valueAt(chart, "sourceRef")
-	}
-	source := c.fluxSource(documents[0], reference, "")
-	source.Chart, source.Helm = textAt(chart, "chart"), flux.HelmSourceOf(object)
-	if source.Helm.Version = textAt(chart, "version"); source.Chart == "" {
-		source.Chart = textAt(reference, "name")
-	}
-	return []v1alpha1.Source{source}, nil
 }
 
-// fluxSource has no URL unless the checkout declares the source that an owner refers to.
-func (c *checkout) fluxSource(owner, reference any, path string) v1alpha1.Source {
-	source := v1alpha1.Source{Path: path}
-	object := v1alpha1.ObjectRef{Group: "source.toolkit.fluxcd.io", Kind: textAt(reference, "kind"), Name: textAt(reference, "name")}
-	if object.Namespace = textAt(reference, "namespace"); object.Namespace == "" {
-		object.Namespace = identify(owner).namespace
+// completeSource fills in how a chart is rendered, where the source does not say.
+func (r *release) completeSource(owner map[string]any) (err error) {
+	switch {
+	case r.source.Helm != nil:
+	case isHelmRelease(r.owner) && owner != nil:
+		r.source.Helm, err = helmSourceOf(owner)
+	case r.indexIn(owner) >= 0:
+		r.completeFromApplication(owner)
+	default:
+		err = fmt.Errorf("it comes from %s, but its record does not say with which values, and %s can be read neither from the cluster nor from Git", r, r.owner)
 	}
-	if found := c.manifestsOf(object, func(any) bool { return true }); len(found) == 1 {
-		document, _ := found[0].document() // It has just been read.
-		if declared, err := fields.ObjectFrom(document); err == nil {
-			source = flux.SourceOf(declared)
-			source.Path = path
-		}
-	}
-	return source
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // patch is one of the overlay's own patches, in a file or inline in a kustomization.
@@ -130,7 +131,7 @@ func writtenKeys(g goal) fields.Path {
 		if item := valueOn(g.built.document, handedit.Edit{Path: g.Path[:depth+1]}); step.Key != "" && item != nil {
 			key := step.KeyFields()
 			maps.DeleteFunc(key, func(name string, _ any) bool { return valueAt(item, name) == nil })
-			keyed[depth].Key = encode(key)
+			keyed[depth].Key = plain.JSON(key)
 		}
 	}
 	return keyed

@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // plan turns edits of a live object into ops on its manifest. It is a three-way merge: only what
@@ -166,7 +167,7 @@ func (p *plan) merge(at yamledit.Location, before, after any) error {
 }
 
 func conflict(inGit, before, after any) error {
-	if strings.Contains(encode(inGit), "${") {
+	if strings.Contains(plain.JSON(inGit), "${") {
 		return fmt.Errorf("has %s, a variable that is filled in elsewhere; change the variable by hand", show(inGit))
 	}
 	return fmt.Errorf("has %s, which is neither the value before the fix (%s) nor after it (%s); check the branch, or edit it by hand",

@@ -19,6 +19,7 @@ import (
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // TestPublicCharts takes the figure in docs/helm.md. GITONLY_CHARTS is a folder of charts, which may bring its own fixes.yaml.
@@ -78,15 +79,6 @@ func (a publicApp) render(dir string) map[v1alpha1.ObjectRef]map[string]any {
 	return objects
 }
 
-func readFile(t *testing.T, path ...string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
 func changesBetween(before, after map[v1alpha1.ObjectRef]map[string]any) map[v1alpha1.ObjectRef][]handedit.Edit {
 	edits := map[v1alpha1.ObjectRef][]handedit.Edit{}
 	either := maps.Clone(before)
@@ -106,7 +98,7 @@ func asStored(objects map[v1alpha1.ObjectRef]map[string]any) map[v1alpha1.Object
 	quantity := regexp.MustCompile(`"cpu":"([\d.]+)"`)
 	stored := map[v1alpha1.ObjectRef]map[string]any{}
 	for object, document := range objects {
-		stored[object] = asMap(handedit.Decode(quantity.ReplaceAllString(encode(newPlan(object, nil).withoutDefaults("", document)), `"cpu":$1`)))
+		stored[object] = asMap(handedit.Decode(quantity.ReplaceAllString(plain.JSON(newPlan(object, nil).withoutDefaults("", document)), `"cpu":$1`)))
 	}
 	return stored
 }
@@ -134,7 +126,7 @@ func (a publicApp) try(fix map[string]any) (isWritten bool) {
 		requests = append(requests, Request{Object: object, Owner: application, Sources: sources, Live: wanted[object], Edits: edits})
 	}
 	if len(requests) == 0 {
-		a.t.Fatalf("%s changes nothing", encode(fix))
+		a.t.Fatalf("%s changes nothing", plain.JSON(fix))
 	}
 
 	dir := tree{"values.yaml": string(yamledit.Marshal(a.values))}.onDisk(a.t)
@@ -144,12 +136,12 @@ func (a publicApp) try(fix map[string]any) (isWritten bool) {
 	draft, _, err := writeWith(options, requests)
 	took := time.Since(started).Round(100 * time.Millisecond)
 	if err != nil {
-		a.t.Logf("REFUSED in %s: %s: %v", took, encode(fix), err)
+		a.t.Logf("REFUSED in %s: %s: %v", took, plain.JSON(fix), err)
 		return false
 	}
-	a.t.Logf("written in %s, %d tried: %s as %v", took, tries, encode(fix), draft.Values)
+	a.t.Logf("written in %s, %d tried: %s as %v", took, tries, plain.JSON(fix), draft.Values)
 	if wrong := a.byHand(changesBetween(asStored(wanted), asStored(a.render(dir)))); len(wrong) > 0 {
-		a.t.Errorf("WRONG: %s was written as\n%s\nwhich differs in %v", encode(fix), readFile(a.t, dir, "values.yaml"), wrong)
+		a.t.Errorf("WRONG: %s was written as\n%s\nwhich differs in %v", plain.JSON(fix), readFile(a.t, dir, "values.yaml"), wrong)
 	}
 	return true
 }

@@ -81,7 +81,7 @@ func (r *release) load(ctx context.Context) (app *helmApp, err error) {
 	if app.chart, err = r.chart.current(); err != nil {
 		return nil, err
 	}
-	if r.owner.Kind == kindHelmRelease {
+	if isHelmRelease(r.owner) {
 		err = r.loadFlux(ctx, app, &settings, document)
 	} else {
 		err = r.loadArgoCD(ctx, app, &settings, document)
@@ -235,7 +235,7 @@ func (r *release) editValues(ctx context.Context, requests []Request) error {
 // takeCause takes out of the requests the edit that a search failed on, if a post-renderer could make it.
 func (r *release) takeCause(err error, requests []Request) (Request, bool) {
 	notFound, ok := errors.AsType[*helmvalues.NotFoundError](err)
-	if !ok || r.owner.Kind != kindHelmRelease {
+	if !ok || !isHelmRelease(r.owner) {
 		return Request{}, false
 	}
 	for i, request := range requests {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -380,4 +381,13 @@ func TestWhatNoValueGivesIsOfferedAsAPostRenderer(t *testing.T) {
 `}
 	mustWriteOnce(t, files, requests, patched, func(options *Options) { options.PostRenderer = true })
 	mustWriteOnce(t, files.with(patched), requests, nil)
+}
+
+func readFile(t *testing.T, path ...string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
 }

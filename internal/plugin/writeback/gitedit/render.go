@@ -1,15 +1,12 @@
 package gitedit
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -53,39 +50,8 @@ func Render(ctx context.Context, options Options, app App) ([]map[string]any, er
 		}
 		objects = append(objects, rendered...)
 	}
-	if postBuild := valueAt(app.Manifest, "spec", "postBuild"); postBuild != nil {
-		substitute := d.substitution(ctx, app.Owner.Namespace, postBuild)
-		for _, object := range objects {
-			replaceTexts(object, substitute)
-		}
-	}
+	d.substituteAsFlux(ctx, app, objects)
 	return objects, nil
-}
-
-var variable = regexp.MustCompile(`\$?\$\{(\w+)(?::?[=-]([^}]*))?\}`)
-
-// substitution fills in a Kustomization's variables. It leaves as they are those that a Secret, or a ConfigMap that it cannot read, may set.
-func (d *Draft) substitution(ctx context.Context, namespace string, postBuild any) func(string) string {
-	values, isWhole := map[string]any{}, true
-	for _, reference := range listAt(postBuild, "substituteFrom") {
-		var live map[string]any
-		if textAt(reference, "kind") == "ConfigMap" {
-			live, _ = d.options.Cluster.Get(ctx, v1alpha1.ObjectRef{Kind: "ConfigMap", Namespace: namespace, Name: textAt(reference, "name")})
-		}
-		if maps.Copy(values, asMap(live["data"])); live == nil {
-			values, isWhole = map[string]any{}, false
-		}
-	}
-	maps.Copy(values, asMap(valueAt(postBuild, "substitute")))
-	return func(text string) string {
-		return variable.ReplaceAllStringFunc(text, func(written string) string {
-			parts := variable.FindStringSubmatch(written)
-			if value := textAt(values, parts[1]); !strings.HasPrefix(written, "$$") && (value != "" || isWhole) {
-				return cmp.Or(value, parts[2])
-			}
-			return written
-		})
-	}
 }
 
 // renderWhole hides whatever text comes from a Secret.
@@ -113,7 +79,7 @@ func (r *release) renderWhole(ctx context.Context, of App) (objects []map[string
 	for _, object := range rendered {
 		objects = append(objects, asMap(replaceTexts(object.Document, hide)))
 	}
-	if r.owner.Kind != kindApplication {
+	if !isApplication(r.owner) {
 		return objects, nil
 	}
 	crds, err := crdsOf(app.chart)
@@ -162,10 +128,10 @@ func manifestsIn(file *yamledit.File) (objects []map[string]any) {
 }
 
 func (c *checkout) renderFolder(dir string, app App) (objects []map[string]any, err error) {
-	if app.Owner.Kind != kindApplication {
+	if !isApplication(app.Owner) {
 		err = c.kustomizeAsFlux(dir, asMap(app.Manifest["spec"]))
-	} else if overrides, _ := fs.Glob(c.root.FS(), path.Join(dir, ".argocd-source*.yaml")); len(overrides) > 0 {
-		err = fmt.Errorf("%s overrides the app's settings", overrides[0])
+	} else {
+		err = c.checkNoOverrides(dir)
 	}
 	if err != nil {
 		return nil, err
@@ -193,47 +159,4 @@ func (c *checkout) renderFolder(dir string, app App) (objects []map[string]any, 
 		return err
 	})
 	return objects, err
-}
-
-// kustomizeAsFlux gives a folder, in memory, the kustomization that Flux builds: its own or a list of its files, with the owner's settings.
-func (c *checkout) kustomizeAsFlux(dir string, spec map[string]any) (err error) {
-	name, kustomization := c.kustomizationIn(dir), map[string]any{}
-	if name == "" {
-		name = path.Join(dir, "kustomization.yaml")
-		kustomization["resources"], err = c.resourcesBelow(dir)
-	} else if file, fault := c.parse(name); fault != nil {
-		err = fault
-	} else {
-		maps.Copy(kustomization, asMap(valueAt(file.Documents(), 0)))
-	}
-	if err != nil {
-		return err
-	}
-	for setting, key := range map[string]string{"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"} {
-		if text := textAt(spec, setting); text != "" {
-			kustomization[key] = text
-		}
-	}
-	kustomization["images"] = slices.DeleteFunc(listAt(kustomization, "images"), func(own any) bool {
-		return slices.ContainsFunc(listAt(spec, "images"), func(image any) bool { return textAt(image, "name") == textAt(own, "name") })
-	})
-	for _, list := range []string{"patches", "images", "components"} {
-		kustomization[list] = slices.Concat(listAt(kustomization, list), listAt(spec, list))
-	}
-	c.pending[name], err = json.Marshal(kustomization)
-	return err
-}
-
-func (c *checkout) resourcesBelow(dir string) (resources []any, err error) {
-	err = c.walk(dir, func(name string, isDir bool) error {
-		isOverlay := isDir && c.kustomizationIn(name) != ""
-		if isOverlay || !isDir && slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) && !strings.HasPrefix(path.Base(name), ".") {
-			resources = append(resources, "./"+strings.TrimPrefix(name, dir+"/"))
-		}
-		if isOverlay {
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return resources, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 func parsed(t rapid.TB, text string) map[string]any {
@@ -72,7 +73,7 @@ func TestWhateverAResponderChangedTheOverlayThenBuildsIt(t *testing.T) {
 			}
 			got := all[slices.IndexFunc(all, func(b built) bool { return b.id.Kind == "Deployment" })].document
 			if !reflect.DeepEqual(withoutEmpties(got), want) {
-				r.Fatalf("%s builds\n%s\nwant\n%s", folder, encode(got), encode(want))
+				r.Fatalf("%s builds\n%s\nwant\n%s", folder, plain.JSON(got), plain.JSON(want))
 			}
 		}
 		if again, err := write(dir, checkoutWith(edits...)); err != nil || len(again) > 0 {
@@ -95,7 +96,7 @@ func TestThePrintedPatchHasOnlyTheFixUnlessAListMustBeWhole(t *testing.T) {
 	} {
 		patch, patchType, err := Patch(c.request, &unstructured.Unstructured{Object: parsed(t, c.live)})
 		if err != nil || patchType != c.patchType || !reflect.DeepEqual(patch, parsed(t, c.want)) {
-			t.Errorf("got the %s patch %s (%v), want\n%s", patchType, encode(patch), err, c.want)
+			t.Errorf("got the %s patch %s (%v), want\n%s", patchType, plain.JSON(patch), err, c.want)
 		}
 	}
 }

@@ -2,7 +2,8 @@ package helmvalues
 
 import (
 	"fmt"
-	"strings"
+
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // NotFoundError says that no value was found to give a change, and only that change.
@@ -42,10 +43,4 @@ func (e *NotFoundError) Error() string {
 	}
 }
 
-func summary(parts []string) string {
-	const most = 3
-	if len(parts) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(parts[:most], ", "), len(parts)-most)
-	}
-	return strings.Join(parts, ", ")
-}
+func summary(parts []string) string { return plain.Some(parts, 3) }
