@@ -87,7 +87,7 @@ test-faults: $(HELM) ## Break things under load, with the race detector
 	GITONLY_RACE=1 $(GO_TEST) -race -v ./test/faults $(TESTFLAGS)
 
 .PHONY: test-engines
-test-engines: $(HELM) ## Run every test of real Argo CD and real Flux (docs/engines.md)
+test-engines: $(HELM) ## Run every test of real Argo CD and real Flux (docs/dev/testing.md)
 	GITONLY_ENGINES=all $(GO_TEST) -timeout=120m -v ./test/engines $(TESTFLAGS)
 
 .PHONY: test-pods

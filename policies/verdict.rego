@@ -1,4 +1,4 @@
-# The verdict on one write. This is the only place where the table in docs/verdicts.md is decided.
+# The verdict on one write. This is the only place where the table in docs/reference/verdicts.md is decided.
 #
 # It is given no names, paths or values, and of each list or message only whether there is any. That
 # lets the guard remember its answers. To tell it more, add to internal/admission/policy/opa/situation.go.

@@ -45,7 +45,7 @@ func recorded(t testing.TB, name string) []byte {
 }
 
 // mutate posts reviews to a guard that has no cluster behind it.
-func mutate(t testing.TB) func(review []byte) *httptest.ResponseRecorder {
+func mutate(t testing.TB, ready func() error) func(review []byte) *httptest.ResponseRecorder {
 	t.Helper()
 	log := slog.New(slog.NewJSONHandler(io.Discard, nil))
 	instruments := metrics.New(prometheus.NewRegistry(), log)
@@ -54,7 +54,7 @@ func mutate(t testing.TB) func(review []byte) *httptest.ResponseRecorder {
 	if err := guard.configure(t.Context(), config.Default()); err != nil {
 		t.Fatal(err)
 	}
-	handler := guard.handlers(func() error { return nil }, func(context.Context, string) bool { return true })["/mutate/{secret}"]
+	handler := guard.handlers(ready, func(context.Context, string) bool { return true })["/mutate/{secret}"]
 	return func(review []byte) *httptest.ResponseRecorder {
 		answer := httptest.NewRecorder()
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "/mutate", bytes.NewReader(review))
@@ -65,7 +65,7 @@ func mutate(t testing.TB) func(review []byte) *httptest.ResponseRecorder {
 
 // A response that does not allow would deny a controller's write, whatever the failure policy says.
 func TestAPanicIsAnHTTPErrorAndNeverADenial(t *testing.T) {
-	answer := mutate(t)(recorded(t, "hand/scale.json")) // There is nothing to read the parent with.
+	answer := mutate(t, func() error { panic("a fault") })(recorded(t, "hand/scale.json"))
 	if answer.Code != http.StatusInternalServerError || strings.Contains(answer.Body.String(), "AdmissionReview") {
 		t.Errorf("got %d %s", answer.Code, answer.Body)
 	}
@@ -107,7 +107,7 @@ func BenchmarkDenialOfManyChanges(b *testing.B) {
 func BenchmarkDenial(b *testing.B) { benchmarkDenial(b, recorded(b, "hand/set-env.json")) }
 
 func benchmarkDenial(b *testing.B, review []byte) {
-	post := mutate(b)
+	post := mutate(b, func() error { return nil })
 	b.ReportAllocs()
 	for b.Loop() {
 		if answer := post(review); !bytes.Contains(answer.Body.Bytes(), []byte(`"allowed":false`)) {

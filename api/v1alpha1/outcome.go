@@ -22,7 +22,7 @@ const (
 // Settled reports whether nothing is left to do about the change.
 func (o Outcome) Settled() bool { return o != OutcomeHeld && o != OutcomeUnsettled }
 
-// Cause says why a change has its outcome. docs/records.md lists the causes of each outcome.
+// Cause says why a change has its outcome. docs/reference/records.md lists the causes of each outcome.
 type Cause string
 
 // The causes.

@@ -30,7 +30,7 @@ protectedKeys:
   - "*/aggregate-to-*"
   - autoscaling.alpha.kubernetes.io/*
 
-# Your own Rego modules, as file name: source. See docs/policies.md.
+# Your own Rego modules, as file name: source. See docs/guides/policies.md.
 policies: {}
 
 # Each entry is a user name, in which * matches any text, or group:NAME.
@@ -60,7 +60,7 @@ audit:
 # Names this cluster in notifications and reports.
 clusterName: ""
 
-# Who hears of windows, lost fixes, emergency writes, changed settings and gaps in coverage. See docs/notifications.md.
+# Who hears of windows, lost fixes, emergency writes, changed settings and gaps in coverage. See docs/reference/notifications.md.
 notifications: []
 # - name: on-call
 #   format: slack           # or json

@@ -1,3 +1,3 @@
 // Package bench measures the guard beside its baselines, and tests what it costs the API server.
-// docs/performance.md has the method and the figures. It reads Linux's process clocks and /proc.
+// docs/dev/benchmarks.md has the method and the figures. It reads Linux's process clocks and /proc.
 package bench

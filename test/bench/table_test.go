@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// results is printed after the last benchmark, as the table in docs/performance.md.
+// results is printed after the last benchmark, as the rows of docs/dev/benchmarks.md.
 var results table
 
 type table struct{ rows [][]string }

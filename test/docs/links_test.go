@@ -20,7 +20,8 @@ var (
 func TestEveryLinkLeadsToAFileAndAHeading(t *testing.T) {
 	top, _ := filepath.Glob(filepath.Join(cluster.Root(t), "*.md"))
 	manual, _ := filepath.Glob(filepath.Join(cluster.Root(t), "docs", "*.md"))
-	for _, page := range slices.Concat(top, manual) {
+	nested, _ := filepath.Glob(filepath.Join(cluster.Root(t), "docs", "*", "*.md"))
+	for _, page := range slices.Concat(top, manual, nested) {
 		content, err := os.ReadFile(page)
 		cluster.Must(t, err)
 		for _, match := range link.FindAllStringSubmatch(string(content), -1) {

@@ -1,4 +1,4 @@
-// Package engines tests the guard against real Argo CD and real Flux. See docs/engines.md.
+// Package engines tests the guard against real Argo CD and real Flux. See docs/dev/testing.md.
 package engines
 
 import (

@@ -15,7 +15,7 @@ import (
 	"gitonly.dev/gitonly/test/standin"
 )
 
-// letSyncThrough runs the command in docs/outage.md.
+// letSyncThrough runs the command in docs/guides/outage.md.
 func (s *shop) letSyncThrough(t *testing.T, objects ...string) {
 	t.Helper()
 	admin := s.User(t, "last-resort@example.com", "gitonly:emergency", "system:masters")

@@ -48,7 +48,7 @@ func (c *child) waitForRollback(t *testing.T, phase v1alpha1.RollbackPhase, says
 	})
 }
 
-// rollBackByHand asks with kubectl alone, as docs/rollback.md says. Under Flux, the responder must have been given the rights.
+// rollBackByHand asks with kubectl alone, as docs/guides/rollback.md says. Under Flux, the responder must have been given the rights.
 func (c *child) rollBackByHand(t *testing.T, good string) {
 	t.Helper()
 	c.run(t, "kubectl create configmap incident")

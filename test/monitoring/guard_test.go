@@ -74,7 +74,7 @@ func TestAnAdminsAlertsDashboardAndManualUseWhatTheGuardExports(t *testing.T) {
 	for _, alert := range decode[ruleFile](t, alertRules(t)).Groups[0].Rules {
 		queries = append(queries, alert.Expr)
 	}
-	manual, err := os.ReadFile("../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../docs/reference/monitoring.md")
 	cluster.Must(t, err)
 
 	// Gauges about windows exist only while there is one to report: one about to expire with a lost fix, and one unsettled.

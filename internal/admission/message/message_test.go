@@ -25,7 +25,7 @@ func edited(t *testing.T, kind string, class v1alpha1.Class, from, to string) me
 		Facts:  &policy.Input{Operation: "UPDATE", Actor: policy.Actor{Kind: "person", Name: "dev", FieldManager: "kubectl-patch"}},
 		Management: &ownership.Management{
 			Kind: &gitops.OwnerKind{}, Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Name: "shop"}, Relation: ownership.Managed,
-			Treatment: gitops.Treatment{Sources: []v1alpha1.Source{{URL: "https://git.example.com/shop"}}, RemovesKubectlFields: true},
+			Treatment: gitops.Treatment{Sources: []v1alpha1.Source{{URL: "https://git.example.com/shop"}}, RemovesKubectlFields: true, KeptManager: "flux-client-side-apply"},
 		},
 		Decision: policy.Decision{Verdict: v1alpha1.VerdictWarned, Concerns: []policy.Rule{policy.Rule(class)}},
 	}
@@ -80,6 +80,7 @@ func TestADenialsWayOut(t *testing.T) {
 		"a failing sync":        {func(c *message.Case) { c.Management.Failure = "BuildFailed" }, "Kustomization is failing to sync (BuildFailed)", ""},
 		"a pod":                 {func(c *message.Case) { c.Facts.Actor.StartedBy = "hand" }, "identities.controllers", ""},
 		"an ApplicationSet's app": {func(c *message.Case) {
+			c.Object.Kind, c.Management.Kind.Generator = "Application", true
 			c.Management.Owner.Kind, c.Deploys, c.Management.Sources = "ApplicationSet", c.Management.Sources, nil
 		}, "Change it in that ApplicationSet. This Application deploys https://git.example.com/shop", "propose"},
 	} {

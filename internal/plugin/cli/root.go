@@ -48,6 +48,8 @@ type exitCode int //nolint:errname // It is a result, not a failure.
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
+//go:generate go run ../../../hack/clidoc ../../../docs/reference/cli.md
+
 // NewCommand has all the verbs.
 func NewCommand(s *session.Session) *cobra.Command {
 	root := &cobra.Command{

@@ -7,13 +7,13 @@ import (
 )
 
 func TestAnAdminFindsEveryCheckInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/doctor.md")
+	manual, err := os.ReadFile("../../../docs/reference/doctor.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range checks {
 		if row := "| `" + c.id + "` | " + string(c.severity) + " |"; !strings.Contains(string(manual), row) {
-			t.Errorf("docs/doctor.md has no row %s", row)
+			t.Errorf("docs/reference/doctor.md has no row %s", row)
 		}
 	}
 }

@@ -81,7 +81,7 @@ spec:
                 by:
                   type: string
                 cause:
-                  description: Cause says why a change has its outcome. docs/records.md
+                  description: Cause says why a change has its outcome. docs/reference/records.md
                     lists the causes of each outcome.
                   type: string
                 class:
@@ -106,7 +106,7 @@ spec:
                           format: date-time
                           type: string
                         cause:
-                          description: Cause says why a change has its outcome. docs/records.md
+                          description: Cause says why a change has its outcome. docs/reference/records.md
                             lists the causes of each outcome.
                           type: string
                         commit:

@@ -431,7 +431,7 @@ spec:
                     by:
                       type: string
                     cause:
-                      description: Cause says why a change has its outcome. docs/records.md
+                      description: Cause says why a change has its outcome. docs/reference/records.md
                         lists the causes of each outcome.
                       type: string
                     class:
@@ -458,7 +458,8 @@ spec:
                               type: string
                             cause:
                               description: Cause says why a change has its outcome.
-                                docs/records.md lists the causes of each outcome.
+                                docs/reference/records.md lists the causes of each
+                                outcome.
                               type: string
                             commit:
                               type: string

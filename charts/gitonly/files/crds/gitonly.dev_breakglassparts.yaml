@@ -50,7 +50,7 @@ spec:
                 by:
                   type: string
                 cause:
-                  description: Cause says why a change has its outcome. docs/records.md
+                  description: Cause says why a change has its outcome. docs/reference/records.md
                     lists the causes of each outcome.
                   type: string
                 class:
@@ -75,7 +75,7 @@ spec:
                           format: date-time
                           type: string
                         cause:
-                          description: Cause says why a change has its outcome. docs/records.md
+                          description: Cause says why a change has its outcome. docs/reference/records.md
                             lists the causes of each outcome.
                           type: string
                         commit:

@@ -22,7 +22,7 @@ import (
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
-// TestPublicCharts takes the figure in docs/helm.md. GITONLY_CHARTS is a folder of charts, which may bring its own fixes.yaml.
+// TestPublicCharts takes the figure in docs/dev/benchmarks.md. GITONLY_CHARTS is a folder of charts, which may bring its own fixes.yaml.
 func TestPublicCharts(t *testing.T) {
 	charts := os.Getenv("GITONLY_CHARTS")
 	if charts == "" {
