@@ -98,11 +98,11 @@ func TestABadUpgradeLocksNobodyOut(t *testing.T) {
 		expect(t, w.User(t, "last-resort", "gitonly:emergency", "system:masters"), allow, patch+" --dry-run=server", "cannot use this", "mine.rego:3")
 	})
 
-	t.Run("a later release is refused only for what no release could use, and can be rolled back", func(t *testing.T) {
+	t.Run("the settings of a later release only get warnings, and can be rolled back", func(t *testing.T) {
 		upgrade := "helm upgrade gitonly " + laterChart(t) + ` --reuse-values --set-file 'policies.mine\.rego='`
 		expect(t, admin, allow, upgrade+w.WriteFile(t, "*.rego", []byte(futureModule)), "laterSetting", "input.object.laterField")
 		expect(t, admin, allow, "helm rollback gitonly")
-		expect(t, admin, deny, upgrade+w.WriteFile(t, "*.rego", []byte(badModule)), "mine.rego:3")
+		expect(t, admin, allow, upgrade+w.WriteFile(t, "*.rego", []byte(badModule)), "another release may", "mine.rego:3")
 		w.guard.Upgrade(t, cluster.Values{})
 		w.waitForGauge(t, "gitonly_config_valid", 1)
 	})
