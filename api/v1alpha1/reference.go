@@ -129,18 +129,18 @@ const (
 func OriginalName(name string) string { return name[strings.LastIndex(name, ".")+1:] }
 
 // IsSecret reports whether the object's data must never be shown.
-func (o ObjectRef) IsSecret() bool { return o.Group == "" && o.Kind == "Secret" }
+func (r ObjectRef) IsSecret() bool { return r.Group == "" && r.Kind == "Secret" }
 
 // SameName reports whether two references name the same object, or one that has replaced it.
-func (o ObjectRef) SameName(other ObjectRef) bool {
-	return o.Name == other.Name && o.Namespace == other.Namespace && o.Kind == other.Kind && o.Group == other.Group
+func (r ObjectRef) SameName(other ObjectRef) bool {
+	return r.Name == other.Name && r.Namespace == other.Namespace && r.Kind == other.Kind && r.Group == other.Group
 }
 
 // TypeAndName names the object as kubectl takes it.
-func (o ObjectRef) TypeAndName() string {
-	kind := strings.ToLower(o.Kind)
-	if strings.Contains(o.Group, ".") {
-		kind += "." + o.Group
+func (r ObjectRef) TypeAndName() string {
+	kind := strings.ToLower(r.Kind)
+	if strings.Contains(r.Group, ".") {
+		kind += "." + r.Group
 	}
-	return kind + "/" + o.Name
+	return kind + "/" + r.Name
 }

@@ -21,7 +21,10 @@ func TestATestAuthorControlsWhichReplicaAnswers(t *testing.T) {
 		return c.Client.Patch(t.Context(), namespace, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll)
 	}
 	calls := func(replica *cluster.Replica) float64 {
-		return replica.Metrics(t).Sum("gitonly_request_duration_seconds_count")
+		// Pin can cut off one of the guard's own probes, which then counts as a call to the webhook for records.
+		const name = "gitonly_request_duration_seconds_count"
+		metrics := replica.Metrics(t)
+		return metrics.Sum(name, "webhook", "mutate") + metrics.Sum(name, "webhook", "validate")
 	}
 
 	replicas := guard.Replicas()

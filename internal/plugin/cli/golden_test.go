@@ -33,12 +33,12 @@ var update = flag.Bool("update", false, "write what the verbs print into testdat
 // prints, with "2> " before standard error. A line that starts with ## is a comment.
 func TestWhatEveryVerbPrints(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
-	var everything string
+	var everything strings.Builder
 	for _, file := range files {
 		file, _ = filepath.Abs(file)
 		want, err := os.ReadFile(file)
 		must(t, err)
-		everything += string(want)
+		everything.Write(want)
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) {
 			var got string
 			synctest.Test(t, func(t *testing.T) { got = newTerminal(t).replay(string(want)) })
@@ -53,7 +53,7 @@ func TestWhatEveryVerbPrints(t *testing.T) {
 	streams, _, out, _ := genericiooptions.NewTestIOStreams()
 	cli.Run(t.Context(), []string{"kubectl_complete-gitonly", ""}, session.Environment{IOStreams: streams})
 	for line := range strings.Lines(out.String()) {
-		if verb, _, isVerb := strings.Cut(line, "\t"); isVerb && verb != "help" && verb != "completion" && !strings.Contains(everything, " kubectl gitonly "+verb) {
+		if verb, _, isVerb := strings.Cut(line, "\t"); isVerb && verb != "help" && verb != "completion" && !strings.Contains(everything.String(), " kubectl gitonly "+verb) {
 			t.Errorf("no session in testdata runs %s", verb)
 		}
 	}

@@ -96,7 +96,7 @@ func (t *Target) namedObjects() ([]v1alpha1.ObjectRef, error) {
 		if info.Namespaced() {
 			ref.Namespace = t.Namespace
 		}
-		if !slices.ContainsFunc(refs, func(other v1alpha1.ObjectRef) bool { return ref.SameName(other) }) {
+		if !slices.ContainsFunc(refs, ref.SameName) {
 			refs = append(refs, ref)
 		}
 	}

@@ -52,7 +52,7 @@ func createdItems(ctx context.Context, t *targets.Target, choices []targets.Choi
 // referrerOf is the origin of a change that refers to an object.
 func referrerOf(object v1alpha1.ObjectRef, items []Item) *protocol.Origin {
 	for _, item := range items {
-		if item.request != nil && slices.ContainsFunc(gitedit.NewReferences(*item.request), func(other v1alpha1.ObjectRef) bool { return object.SameName(other) }) {
+		if item.request != nil && slices.ContainsFunc(gitedit.NewReferences(*item.request), object.SameName) {
 			return &protocol.Origin{Owner: item.request.Owner, Sources: item.request.Sources}
 		}
 	}

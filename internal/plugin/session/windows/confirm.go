@@ -25,7 +25,7 @@ const (
 func ShowToGuard(ctx context.Context, cluster client.Client, records []*Window, now time.Time) bool {
 	var objects []v1alpha1.ObjectRef
 	add := func(object v1alpha1.ObjectRef) {
-		if len(objects) < mostShown && !slices.ContainsFunc(objects, func(other v1alpha1.ObjectRef) bool { return object.SameName(other) }) {
+		if len(objects) < mostShown && !slices.ContainsFunc(objects, object.SameName) {
 			objects = append(objects, object)
 		}
 	}

@@ -51,13 +51,13 @@ func TestAUserSeesTheWindowsThatTheirRightsAllow(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got string
+		var names []string
 		for _, window := range records.Windows {
-			if got += window.Name + " "; strings.Contains(window.Opening().Reason, "hunter2") {
+			if names = append(names, window.Name); strings.Contains(window.Opening().Reason, "hunter2") {
 				t.Errorf("a credential shows in %q", window.Opening().Reason)
 			}
 		}
-		if got += fmt.Sprint(records.Partial); got != want {
+		if got := strings.Join(append(names, fmt.Sprint(records.Partial)), " "); got != want {
 			t.Errorf("with rights in %q, got %q, want %q", rights, got, want)
 		}
 	}

@@ -129,7 +129,7 @@ func (r *release) whyOwnerIsFixed() error {
 
 // GitSources lists the places in Git that an owner's manifests and values may be in.
 func GitSources(sources []v1alpha1.Source) []v1alpha1.Source {
-	return append(slice.Where(sources, func(source v1alpha1.Source) bool { return isInGit(source) }), besideOwner(sources)...)
+	return append(slice.Where(sources, isInGit), besideOwner(sources)...)
 }
 
 // SourcesIn reads an owner's sources from its manifest in a checkout, for someone who may not read the owner.
