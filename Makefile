@@ -80,7 +80,7 @@ SHORT_FAULTS := 'WhenAReplicaIsKilled|WhenTheAPIServerRestarts|UpgradesTheChartU
 .PHONY: test-race test-faults
 test-race test-faults: export CGO_ENABLED := 1
 test-race: $(HELM) ## Run the guard's unit tests and a few fault tests, with the race detector
-	go test -race $$(go list ./internal/... ./webhook/... | grep -v /internal/plugin)
+	PATH="$(dir $(HELM)):$$PATH" go test -race $$(go list ./internal/... ./webhook/... | grep -v /internal/plugin)
 	GITONLY_RACE=1 $(GO_TEST) -race ./test/faults -run $(SHORT_FAULTS) $(TESTFLAGS)
 
 test-faults: $(HELM) ## Break things under load, with the race detector
