@@ -10,7 +10,7 @@ import (
 )
 
 // OwnerKind is a kind of object that deploys others. Each has one value, in a file of its engine's adapter.
-// The chart lists the same kinds, marks and accounts, and a test in the package engines holds it to these values.
+// The chart lists the same kinds, marks and field managers, and a test in the package engines holds it to these values.
 type OwnerKind struct {
 	Group, Kind, Resource string
 	// Versions are tried in order, and then any other that the API server has.

@@ -92,6 +92,9 @@ func Role(manager string) gitops.Role {
 	return gitops.Stranger
 }
 
+// IsKeptManager is true of the field manager that an engine offers for hand edits. It stays on an object that another engine takes over.
+func IsKeptManager(manager string) bool { return manager == flux.KeptManager }
+
 // UsualNamespaces has the one in which each engine usually runs.
 func UsualNamespaces() (namespaces []string) {
 	for _, engine := range All {

@@ -27,8 +27,8 @@ const (
 	kindResourceSet   = "ResourceSet"
 
 	helmHookAnnotation = "helm.sh/hook"
-	// keptManager is the field manager that Flux documents for hand edits that it must not remove.
-	keptManager = "flux-client-side-apply"
+	// KeptManager is the field manager that Flux documents for hand edits that it must not remove.
+	KeptManager = "flux-client-side-apply"
 )
 
 // requestAnnotations are what `flux reconcile` sets, and the name that Flux Operator's UI leaves when it suspends.

@@ -31,7 +31,7 @@ var optOuts = [...]struct{ ownerLabel, key, value string }{
 
 // Treatment implements gitops.Engine.
 func (Engine) Treatment(view gitops.View, subject gitops.Subject, owner *gitops.Owner) gitops.Treatment {
-	treatment := gitops.Treatment{KeptManager: keptManager}
+	treatment := gitops.Treatment{KeptManager: KeptManager}
 	for _, optOut := range optOuts {
 		if subject.Old.Label(optOut.ownerLabel) != "" && says(subject.Old, optOut.key, optOut.value) {
 			treatment.Ignore = append(treatment.Ignore, ignore.Everything(optOut.key+": "+optOut.value))
@@ -41,7 +41,7 @@ func (Engine) Treatment(view gitops.View, subject gitops.Subject, owner *gitops.
 		subject.Old.Label(kustomizeGroup+"/name") != "" && len(treatment.Ignore) == 0 && !says(subject.Old, keySSA, "Merge")
 	if treatment.RemovesKubectlFields {
 		treatment.RestartAdvice = "Flux removes kubectl's restart stamp at its next reconcile, which restarts the pods a second time. " +
-			"To restart once, add --field-manager=" + keptManager + "."
+			"To restart once, add --field-manager=" + KeptManager + "."
 	}
 	if owner == nil {
 		return treatment

@@ -98,7 +98,7 @@ func adviseOnFix(p *printer, all incident.Openings) {
 	} else if open[0].Spec.Pause == nil {
 		p.say("Make your fix with kubectl now. Self-heal will leave it alone, but will recreate what you delete.")
 	}
-	if by := open[0].Spec.UIAllowedBy; by != "" {
+	if by := open[0].Spec.UIAllowedBy; by != "" && !slices.ContainsFunc(open, func(window *windows.Window) bool { return window.Spec.UIAllowedBy != by }) {
 		p.say("Writes through Argo CD's UI and CLI can use the window too. They are recorded under the name %s.", by)
 	}
 	p.say("Then, before the window ends:")

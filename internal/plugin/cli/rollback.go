@@ -48,6 +48,7 @@ whatever else uses that source, and you need the right to patch the source and i
 			return err
 		}
 		if plan.Done != nil {
+			plan.Done.DryRun = dryRun
 			p.say("This window has rolled the app back already. To go further back, name the revision with --to.")
 			return printRolledBack(p, plan.Done)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/explain"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
@@ -21,7 +22,7 @@ func (o object) handManagers() []fields.Manager {
 		return nil
 	}
 	return slice.Without(o.Old.Managers(), func(manager fields.Manager) bool {
-		byHand := fields.IsHandTool(manager.Name) || fields.IsConsole(manager.Name) || manager.Name != "" && manager.Name == o.management.KeptManager ||
+		byHand := fields.IsHandTool(manager.Name) || fields.IsConsole(manager.Name) || engines.IsKeptManager(manager.Name) ||
 			o.management.Kind.Engine.Role(manager.Name) == gitops.UI
 		return !byHand || manager.Subresource != "" || o.management.RemovesKubectlFields && strings.HasPrefix(manager.Name, "kubectl")
 	})

@@ -102,6 +102,7 @@ var rows = []struct{ check, objects, removed, want string }{
 			path: data.banner, steps: [f:data, f:banner], after: '"hello"', outcome: Unsettled}]}`),
 	},
 	{check: "added-by-hand", objects: setByHand("f:minReadySeconds", "minReadySeconds: 5"), want: "spec.minReadySeconds (kubectl-patch)"},
+	{check: "added-by-hand", objects: strings.Replace(setByHand("f:minReadySeconds", "minReadySeconds: 5"), "kubectl-patch", "flux-client-side-apply", 1), want: "spec.minReadySeconds"},
 	{check: "added-by-hand", objects: setByHand("f:replicas", "replicas: 5")},
 	{check: "switched-by-hand", objects: setByHand("f:paused", "paused: true"), want: "spec.paused (kubectl-patch)"},
 	{check: "switched-by-hand", objects: setByHand("f:paused", "paused: false")},

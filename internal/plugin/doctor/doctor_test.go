@@ -32,3 +32,13 @@ func TestAnAdminSeesASharedFixOnceAndNoEscapeCodes(t *testing.T) {
 		t.Errorf("got:\n%q", text)
 	}
 }
+
+func TestAPastedFixReachesTheClusterThatWasExamined(t *testing.T) {
+	report := &Report{Findings: []Finding{{Fix: Fix{Command: "kubectl edit cm/a"}}, {Fix: Fix{Command: "helm upgrade gitonly"}}, {}}}
+	report.AimFixes([]string{"--context", "prod eu"})
+	for i, want := range []string{"kubectl edit cm/a --context 'prod eu'", "helm upgrade gitonly --kube-context 'prod eu'", ""} {
+		if got := report.Findings[i].Fix.Command; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
