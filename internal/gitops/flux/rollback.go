@@ -176,6 +176,8 @@ func (pauser) RollbackProgress(owner, pinned *fields.Object, of *v1alpha1.Rollba
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded}
 	case isTarget && keptOnlyData(ready):
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded, Message: "Flux reports PruneFailed, because it was kept from deleting data"}
+	case isTarget && before == v1alpha1.RollbackRunning && awaitsAnotherAttempt(owner):
+		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: "waiting for Flux to try the revision again"}
 	case isTarget && ready.Get("status").Text() == "False":
 		return failure(owner)
 	case isTarget:
@@ -197,6 +199,15 @@ func isLatestAttempt(owner *fields.Object, revision string) bool {
 	}
 	history := historyOf(owner)
 	return len(history) > 0 && gitops.NamesRevision(history[0].revision, revision)
+}
+
+// awaitsAnotherAttempt is true of a Kustomization that failed before it was last suspended or resumed. That failure is an earlier
+// rollback's, and says nothing of one that is asked for again. A HelmRelease makes no further attempt when it is resumed.
+func awaitsAnotherAttempt(owner *fields.Object) bool {
+	ready := readyCondition(owner)
+	observed := ready.Get("observedGeneration")
+	return owner.Get("kind").Text() == kindKustomization && ready.Get("status").Text() == "False" &&
+		observed != nil && observed.Raw() != owner.Get("metadata", "generation").Raw()
 }
 
 func isPinnedTo(pinned *fields.Object, revision string) bool {

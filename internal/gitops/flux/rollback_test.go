@@ -108,3 +108,21 @@ func TestHowARollbackStands(t *testing.T) {
 		}
 	}
 }
+
+func TestARollbackThatIsAskedForAgainDoesNotInheritTheLastOnesFailure(t *testing.T) {
+	const running, failed = v1alpha1.RollbackRunning, v1alpha1.RollbackFailed
+	for name, test := range map[string]struct {
+		generation   int
+		before, want v1alpha1.RollbackPhase
+	}{
+		"Flux has just failed":                  {1, running, failed},
+		"the failed owner was then suspended":   {2, failed, failed},
+		"the rollback was then asked for again": {2, running, running},
+	} {
+		owner := fieldstest.YAML(t, fmt.Sprintf(`{kind: Kustomization, metadata: {generation: %d},
+  status: {lastAttemptedRevision: 'main@sha1:%s', conditions: [{type: Ready, status: 'False', observedGeneration: 1}]}}`, test.generation, withCommits("<a>")))
+		if got := (pauser{}).RollbackProgress(owner, nil, &v1alpha1.Rollback{ID: withCommits("<a>")}, test.before).Phase; got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func TestATenantsAccountWithAnEnginesNameIsNoEngine(t *testing.T) {
 	}).Build()
 
 	settings, err := (&installs.Finder{Client: cluster}).Complete(t.Context(), cluster, config.Default())
-	if want := append(config.Default().Flux.Namespaces, "delivery"); err != nil || !slices.Equal(settings.Flux.Namespaces, want) {
+	if want := slices.Concat(config.Default().Flux.Namespaces, []string{"delivery"}); err != nil || !slices.Equal(settings.Flux.Namespaces, want) {
 		t.Errorf("got %v and %v, want %v", settings.Flux.Namespaces, err, want)
 	}
 }
