@@ -10,7 +10,6 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/records"
-	"gitonly.dev/gitonly/internal/slice"
 )
 
 const (
@@ -101,8 +100,7 @@ func (g *guard) updateWindow(ctx context.Context, plan admission.Plan, deadline 
 		g.metrics.Error(metrics.StageWindow, err)
 		return nil, err
 	}
-	isEarlierVersion := func(other *v1alpha1.BreakGlass) bool { return breakglass.Same(other, record) }
-	plan.Windows.Records = append(slice.Without(plan.Windows.Records, isEarlierVersion), record)
+	plan.Windows.Records = append(breakglass.Others(plan.Windows.Records, record), record)
 	g.storeEvidence(ctx, plan, deadline)
 	return record, nil
 }

@@ -39,7 +39,7 @@ func (s *server) addChores(file *configFiles, certificate getCertificate) error 
 		s.every(time.Second, metrics.StageAudit, s.modeRecorder()),
 		s.every(time.Second, metrics.StageAudit, s.recordRescuer()),
 		s.every(time.Second, metrics.StageWindow, controller.NewWaker(s.live, s.guard.store, s.guard.cluster).WakeOwners),
-		s.every(10*time.Second, metrics.StageAudit, func(ctx context.Context) error { return records.Seal(ctx, s.live) }),
+		s.every(10*time.Second, metrics.StageAudit, func(ctx context.Context) error { return records.Seal(ctx, s.live, s.guard.hasher) }),
 		s.every(10*time.Second, metrics.StageConfig, s.misconfigurationReporter()),
 		s.every(time.Second, metrics.StageWatch, s.missingCRDReporter()),
 		s.every(time.Second/2, metrics.StageCertificate, func(context.Context) error {

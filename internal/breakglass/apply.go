@@ -131,3 +131,8 @@ func IsPending(record *v1alpha1.BreakGlass, change *v1alpha1.Change, now time.Ti
 		return change.Cause == v1alpha1.CauseNeverStored && record.OpenAt(now) && now.Sub(change.At.Time) < requestTimeout
 	}
 }
+
+// Others are the records without any version of one of them.
+func Others(records []*v1alpha1.BreakGlass, record *v1alpha1.BreakGlass) []*v1alpha1.BreakGlass {
+	return slice.Without(records, func(other *v1alpha1.BreakGlass) bool { return Same(other, record) })
+}

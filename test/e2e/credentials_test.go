@@ -83,6 +83,9 @@ func TestNoCredentialShowsAnywhere(t *testing.T) {
 
 	plant(i.developer, false)
 	i.as(i.developer).fails("kubectl set env deploy/checkout BANNER=unrecognisable")
+	if denial := i.developer.Kubectl(t, "set", "env", "deploy/checkout", "SEED=q7Zr81LmXw04TbKe95Hs"); !strings.Contains(denial.Stderr, `"value":"hidden"`) {
+		t.Errorf("a denial shows what looks like a generated secret:\n%s", denial)
+	}
 	plant(w.lastResort(t), true)
 	i.responder.Kubectl(t, "gitonly", "break-glass", "--app", i.Name, "--reason", "rotating "+p.text()).Must(t)
 	plant(i.responder, true)

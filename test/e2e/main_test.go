@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"sync"
@@ -16,6 +17,10 @@ import (
 var suite cluster.T
 
 func TestMain(m *testing.M) {
+	// A third test fills the others' waits. More gain little on two cores, and risk the webhook's timeout. The flag -parallel still counts.
+	if err := flag.Set("test.parallel", "3"); err != nil {
+		panic(err)
+	}
 	os.Exit(cluster.Main(func(t cluster.T) int {
 		suite = t
 		return m.Run()

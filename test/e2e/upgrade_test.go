@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,7 +50,31 @@ func TestAWindowOfTheFirstReleaseStillHoldsItsFixAfterAnUpgrade(t *testing.T) {
 		shops[engine] = s
 	}
 
+	leaky := w.newShopWith(t, standin.Flux, func(all standin.Manifests) standin.Manifests { return all.Only(t, "Deployment/checkout") })
+	leaky.developer.Kubectl(t, "set", "env", "deploy/checkout", "DB_PASSWORD=sesame-denied")
+	expect(t, leaky.responder, allow, `kubectl annotate deploy/checkout gitonly.dev/break-glass=1h gitonly.dev/break-glass-reason='password=sesame-typed' &&
+		kubectl set env deploy/checkout DB_PASSWORD=sesame-held`)
+	waitForLeaks := func(want int) {
+		t.Helper()
+		cluster.Eventually(t, func() error {
+			stored := c.Admin.Kubectl(t, "get", "breakglasses,auditentries", "-n", leaky.Namespace, "-o", "yaml").Must(t).Stdout
+			leaks := regexp.MustCompile(`sesame-\w+`).FindAllString(stored, -1)
+			if slices.Sort(leaks); len(slices.Compact(leaks)) != want || !strings.Contains(stored, "verdict: denied") {
+				return fmt.Errorf("want a denial and %d credentials in\n%s", want, stored)
+			}
+			return nil
+		})
+	}
+	waitForLeaks(3)
+
 	w.guard.UpgradeToCheckout(t)
+
+	t.Log("The records lose their credentials, and the fix is held by its hash.")
+	waitForLeaks(0)
+	leaky.Sync(t)
+	if env := leaky.responder.Kubectl(t, "set", "env", "deploy/checkout", "--list").Must(t).Stdout; !strings.Contains(env, "sesame-held") {
+		t.Errorf("the fix is gone:\n%s", env)
+	}
 
 	forEach(t, standin.Engines, func(t *testing.T, engine standin.Engine) {
 		s := shops[engine]

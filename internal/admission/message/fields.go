@@ -97,7 +97,8 @@ func listFields(changed []v1alpha1.Field) []string {
 		case field.From == "" && field.To == "":
 			lines = append(lines, "  "+field.Path+": wiped or rewritten")
 		default:
-			lines = append(lines, "  "+field.Path+": "+cmp.Or(field.From, "(none)")+" -> "+cmp.Or(field.To, "(none)"))
+			// The API server and CI systems log what a client is told.
+			lines = append(lines, "  "+field.Path+": "+credential.WithoutGenerated(cmp.Or(field.From, "(none)")+" -> "+cmp.Or(field.To, "(none)")))
 		}
 	}
 	if len(changed) > most {

@@ -4,6 +4,7 @@ package engines
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
@@ -112,4 +113,13 @@ func IsSecretField(object v1alpha1.ObjectRef, path fields.Path) bool {
 	return key == fields.LastApplied || slices.ContainsFunc(OwnerKinds, func(kind *gitops.OwnerKind) bool {
 		return slices.ContainsFunc(kind.SecretFields, func(secret fields.Path) bool { return secret.Contains(path) })
 	})
+}
+
+// KindNames lists the owner kinds for a sentence, with "or" before the last.
+func KindNames() string {
+	var names []string
+	for _, kind := range OwnerKinds {
+		names = append(names, kind.Kind)
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }

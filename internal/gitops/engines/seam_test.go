@@ -41,8 +41,8 @@ func TestTheChartKnowsEveryOwnerKind(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(document), &object); err != nil {
 			t.Fatal(err)
 		}
-		if object.Kind == "ClusterRole" && object.Metadata.Name == "gitonly" {
-			rules = object.Rules
+		if object.Kind == "ClusterRole" && (object.Metadata.Name == "gitonly" || object.Metadata.Name == "gitonly-pause") {
+			rules = append(rules, object.Rules...)
 		}
 		for _, webhook := range object.Webhooks {
 			if webhook.Name == v1alpha1.ValidatingWebhook {
@@ -52,10 +52,16 @@ func TestTheChartKnowsEveryOwnerKind(t *testing.T) {
 	}
 
 	for _, kind := range engines.OwnerKinds {
-		if !slices.ContainsFunc(rules, func(rule rbacv1.PolicyRule) bool {
-			return slices.Contains(rule.APIGroups, kind.Group) && slices.Contains(rule.Resources, kind.Resource) && slices.Contains(rule.Verbs, "watch")
-		}) {
+		may := func(verb string) bool {
+			return slices.ContainsFunc(rules, func(rule rbacv1.PolicyRule) bool {
+				return slices.Contains(rule.APIGroups, kind.Group) && slices.Contains(rule.Resources, kind.Resource) && slices.Contains(rule.Verbs, verb)
+			})
+		}
+		if !may("watch") {
 			t.Errorf("the guard may not watch %s", kind.Resource)
+		}
+		if pauses := kind.Pauser != nil; may("patch") != pauses {
+			t.Errorf("the guard may patch %s: %t, though it pauses them: %t", kind.Resource, may("patch"), pauses)
 		}
 		names := append([]string{kind.Group + "/" + kind.Kind}, kind.Managers...)
 		if kind.Marks != nil {
@@ -68,6 +74,14 @@ func TestTheChartKnowsEveryOwnerKind(t *testing.T) {
 		for _, name := range names {
 			if !strings.Contains(conditions, "'"+name+"'") && !strings.Contains(conditions, `"`+name+`"`) {
 				t.Errorf("the webhook's conditions lack %s, of the kind %s", name, kind.Kind)
+			}
+		}
+	}
+	for _, engine := range engines.All {
+		controllers, _ := engine.Identities(*engine.Namespaces(config.Default()))
+		for _, account := range controllers {
+			if name := account[strings.LastIndexAny(account, ":*")+1:]; !strings.Contains(conditions, name) {
+				t.Errorf("the webhook's conditions lack the account %s, of %s", account, engine.Name())
 			}
 		}
 	}

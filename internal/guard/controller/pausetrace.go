@@ -3,10 +3,8 @@ package controller
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -79,7 +77,7 @@ func (p *PauseTrace) start(ctx context.Context, record *v1alpha1.BreakGlass) err
 
 // Update makes the trace on a record's owner agree with that record and with the other pauses.
 func (p *PauseTrace) Update(ctx context.Context, record *v1alpha1.BreakGlass) error {
-	records := append(slices.DeleteFunc(p.Store.Active(), func(other *v1alpha1.BreakGlass) bool { return breakglass.Same(other, record) }), record)
+	records := append(breakglass.Others(p.Store.Active(), record), record)
 	owner, now := record.Spec.Pause.Object, time.Now()
 	err := edit(ctx, p.Client, owner, func(stored *fields.Object, next map[string]any) {
 		wanted := trace.Of(stored)
@@ -90,7 +88,7 @@ func (p *PauseTrace) Update(ctx context.Context, record *v1alpha1.BreakGlass) er
 		wanted.WriteTo(next)
 	})
 	// Without the chart's value rbac.pause, the API server shows the guard every automated sync.
-	if err == nil || apierrors.IsForbidden(err) {
+	if unlessForbidden(err) == nil {
 		return nil
 	}
 	return fmt.Errorf("marking the pause of %s: %w", owner, err)

@@ -21,7 +21,6 @@ import (
 	"gitonly.dev/gitonly/internal/guard/store"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
-	"gitonly.dev/gitonly/internal/slice"
 )
 
 // forbiddenDelay follows a write that RBAC or a policy refuses, which only an admin can mend.
@@ -118,8 +117,7 @@ func EndPause(ctx context.Context, cluster client.Client, record *v1alpha1.Break
 			return err
 		}
 	}
-	others := slice.Without(records, func(other *v1alpha1.BreakGlass) bool { return breakglass.Same(other, record) })
-	if (breakglass.View{Now: time.Now(), Records: others}).Pausing(record.Spec.Owner) {
+	if (breakglass.View{Now: time.Now(), Records: breakglass.Others(records, record)}).Pausing(record.Spec.Owner) {
 		return nil
 	}
 	return unlessForbidden(edit(ctx, cluster, record.Spec.Pause.Object, dropper.Resume))

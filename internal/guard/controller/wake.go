@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -85,7 +84,7 @@ func (w *Waker) recompareReleased(ctx context.Context) (faults error) {
 		owner := w.cluster().Owners.Get(ref)
 		if owner == nil {
 			delete(released, ref) // The catalog may not be filled yet.
-		} else if recomparer, remembers := owner.Kind.Engine.(gitops.Recomparer); remembers && at.After(w.recompared[ref]) {
+		} else if recomparer := engines.RecomparerOf(ref); recomparer != nil && at.After(w.recompared[ref]) {
 			asked := true
 			if err := w.edit(ctx, owner, func(_ *fields.Object, next map[string]any) { asked = recomparer.Recompare(next) }); err != nil || !asked {
 				faults = errors.Join(faults, err)
@@ -133,7 +132,7 @@ func (w *Waker) edit(ctx context.Context, owner *gitops.Owner, change func(store
 	if err == nil {
 		err = edit(ctx, w.client, ref, change)
 	}
-	if client.IgnoreNotFound(err) == nil || apierrors.IsForbidden(err) {
+	if unlessForbidden(client.IgnoreNotFound(err)) == nil {
 		return nil
 	}
 	return fmt.Errorf("waking %s: %w", owner.Ref, err)

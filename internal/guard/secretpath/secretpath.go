@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -87,23 +88,19 @@ func (k *Keeper) Publish(ctx context.Context) error {
 	if err != nil {
 		return client.IgnoreNotFound(err) // An installer makes it last, and an admin may delete it.
 	}
-	next, now := stored.DeepCopy(), time.Now()
-	var (
-		own   []*admissionv1.MutatingWebhook
-		renew bool
-	)
-	for i := range next.Webhooks {
-		// A path that someone else has set stays, as after a rollback to a release whose chart sets it.
-		if webhook := &next.Webhooks[i]; Of(webhook) != "" || prefixes[webhook.Name] != "" && webhook.ClientConfig.Service != nil && pathOf(webhook) == "" {
-			own, renew = append(own, webhook), renew || isDue(Of(webhook), now)
-		}
+	now := time.Now()
+	// A path that someone else has set stays, as after a rollback to a release whose chart sets it.
+	isOwn := func(webhook *admissionv1.MutatingWebhook) bool {
+		return Of(webhook) != "" || prefixes[webhook.Name] != "" && webhook.ClientConfig.Service != nil && pathOf(webhook) == ""
 	}
-	if !renew {
+	if !slices.ContainsFunc(stored.Webhooks, func(webhook admissionv1.MutatingWebhook) bool { return isOwn(&webhook) && isDue(Of(&webhook), now) }) {
 		return nil
 	}
-	secret := newSecret(now)
-	for _, webhook := range own {
-		webhook.ClientConfig.Service.Path = new(prefixes[webhook.Name] + secret)
+	next, secret := stored.DeepCopy(), newSecret(now)
+	for i := range next.Webhooks {
+		if webhook := &next.Webhooks[i]; isOwn(webhook) {
+			webhook.ClientConfig.Service.Path = new(prefixes[webhook.Name] + secret)
+		}
 	}
 	err = k.Live.Patch(ctx, next, client.StrategicMergeFrom(stored, client.MergeFromWithOptimisticLock{}))
 	if err == nil || apierrors.IsConflict(err) {

@@ -1,6 +1,7 @@
 package handedit
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -51,6 +52,16 @@ func (h *Hasher) Encode(path fields.Path, value any, secret bool) string {
 		}
 	}
 	return plain.JSON(h.hash(value))
+}
+
+// Conceal hashes the credentials that an earlier release left in a change, as Encode would have.
+func (h *Hasher) Conceal(change *v1alpha1.Change) {
+	for _, encoded := range []*string{&change.Before, &change.After, &change.Evidence.GitValue} {
+		if value := Decode(*encoded); credential.In(change.Path, value) {
+			*encoded = plain.JSON(credential.Replace(change.Path, value, func(text string) any { return h.hash(text) }))
+			change.Evidence.HashKey = cmp.Or(change.Evidence.HashKey, h.KeyID())
+		}
+	}
 }
 
 func (h *Hasher) hash(value any) string {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/plugin/incident"
 	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/targets"
@@ -12,7 +13,7 @@ import (
 )
 
 func addAppFlag(cmd *cobra.Command, t *targets.Target) {
-	cmd.Flags().StringVar(&t.App, "app", "", "An Application, ApplicationSet, Kustomization or HelmRelease, as NAME, NAMESPACE/NAME or KIND:NAMESPACE/NAME")
+	cmd.Flags().StringVar(&t.App, "app", "", "An "+engines.KindNames()+", as NAME, NAMESPACE/NAME or KIND:NAMESPACE/NAME")
 	completeFlag(cmd, "app", completer{t}.appNames)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
@@ -78,7 +79,7 @@ func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) 
 		}
 		return place{}, targets.WhichApp(app, commands)
 	case len(owners) == 0 && !restricted:
-		return place{}, fmt.Errorf("no Application, ApplicationSet, Kustomization or HelmRelease is called %s. "+
+		return place{}, fmt.Errorf("no "+engines.KindNames()+" is called %s. "+
 			"If it lives in another cluster, use break-glass with TYPE/NAME or --whole-namespace", o.App)
 	}
 	var paused, nearby []v1alpha1.ObjectRef

@@ -102,6 +102,19 @@ func hasHint(text string) bool {
 	return slices.ContainsFunc(stems, isIn) || slices.ContainsFunc(shapes, func(s shape) bool { return slices.ContainsFunc(s.hints, isIn) })
 }
 
+// generated is a run of letters in both cases and digits, as a machine makes for a secret. A commit or a digest has only one case.
+var generated = regexp.MustCompile(`[A-Za-z0-9+]{20,}`)
+
+// WithoutGenerated hides what looks machine-made in a shown value. That may be a secret with neither a telling name nor a known shape.
+func WithoutGenerated(shown string) string {
+	return generated.ReplaceAllStringFunc(shown, func(run string) string {
+		if strings.ContainsAny(run, "0123456789") && run != strings.ToLower(run) && run != strings.ToUpper(run) {
+			return mask
+		}
+		return run
+	})
+}
+
 var (
 	// measure is a number, a boolean, a quantity, a percentage or a duration, quoted or not.
 	measure = regexp.MustCompile(`^"?(?:true|false|null|-?\d{1,12}(?:\.\d{1,12})?(?:[numkMGTPE]i?|Ki|%|ms|s|h)?)"?$`)
