@@ -13,10 +13,12 @@ TOOLS          := $(CURDIR)/bin/.tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen/v0.23.0/bin/controller-gen
 GOLANGCI_LINT  := $(TOOLS)/golangci-lint/2.12.2/bin/golangci-lint
 HELM           := $(TOOLS)/helm/4.2/bin/helm
+KUSTOMIZE      := $(TOOLS)/kustomize/5.8.1/bin/kustomize
 OPA            := $(TOOLS)/opa/1.17.0/bin/opa
 
+WITH_TOOLS := PATH="$(dir $(HELM)):$(dir $(KUSTOMIZE)):$$PATH"
 # These tests build and start programs, which Go's test cache cannot see.
-GO_TEST := PATH="$(dir $(HELM)):$$PATH" go test -count=1 -timeout=60m
+GO_TEST := $(WITH_TOOLS) go test -count=1 -timeout=60m
 # Only what is under test/ starts a server.
 UNIT_PACKAGES = $$(go list ./... | grep -v '/gitonly/test/')
 
@@ -62,14 +64,14 @@ lint-generated: $(CONTROLLER_GEN)
 	@$(CHECKSUMS) | diff bin/before-generate - || { echo 'These generated files were out of date. Commit them.'; exit 1; }
 
 .PHONY: test
-test: $(HELM) test-rego ## Run the unit, Rego and end-to-end tests, some under real Argo CD
+test: $(HELM) $(KUSTOMIZE) test-rego ## Run the unit, Rego and end-to-end tests, some under real Argo CD
 	$(GO_TEST) $$(go list ./... | grep -Ev '/test/(faults|engines)$$') $(TESTFLAGS)
 	@# Beside other tests, real Argo CD makes a small machine miss the webhook's timeout.
 	$(GO_TEST) ./test/engines $(TESTFLAGS)
 
 .PHONY: test-unit test-rego
-test-unit: $(HELM) test-rego ## Run the unit and Rego tests, which start no server
-	PATH="$(dir $(HELM)):$$PATH" go test $(UNIT_PACKAGES) $(TESTFLAGS)
+test-unit: $(HELM) $(KUSTOMIZE) test-rego ## Run the unit and Rego tests, which start no server
+	$(WITH_TOOLS) go test $(UNIT_PACKAGES) $(TESTFLAGS)
 
 test-rego: $(OPA)
 	"$(OPA)" test --ignore '*.json' policies
@@ -80,14 +82,14 @@ SHORT_FAULTS := 'WhenAReplicaIsKilled|WhenTheAPIServerRestarts|UpgradesTheChartU
 .PHONY: test-race test-faults
 test-race test-faults: export CGO_ENABLED := 1
 test-race: $(HELM) ## Run the guard's unit tests and a few fault tests, with the race detector
-	PATH="$(dir $(HELM)):$$PATH" go test -race $$(go list ./internal/... ./webhook/... | grep -v /internal/plugin)
+	$(WITH_TOOLS) go test -race $$(go list ./internal/... ./webhook/... | grep -v /internal/plugin)
 	GITONLY_RACE=1 $(GO_TEST) -race ./test/faults -run $(SHORT_FAULTS) $(TESTFLAGS)
 
 test-faults: $(HELM) ## Break things under load, with the race detector
 	GITONLY_RACE=1 $(GO_TEST) -race -v ./test/faults $(TESTFLAGS)
 
 .PHONY: test-engines
-test-engines: $(HELM) ## Run every test of real Argo CD and real Flux (docs/dev/testing.md)
+test-engines: $(HELM) $(KUSTOMIZE) ## Run every test of real Argo CD and real Flux (docs/dev/testing.md)
 	GITONLY_ENGINES=all $(GO_TEST) -timeout=120m -v ./test/engines $(TESTFLAGS)
 
 .PHONY: test-pods
@@ -123,3 +125,6 @@ $(TOOLS)/golangci-lint/%/bin/golangci-lint:
 
 $(HELM):
 	$(call conda_or_go_install,kubernetes-helm=4.2.0,helm.sh/helm/v4/cmd/helm@v4.2.4)
+
+$(TOOLS)/kustomize/%/bin/kustomize:
+	$(call conda_or_go_install,kustomize=$*,sigs.k8s.io/kustomize/kustomize/v5@v$*)

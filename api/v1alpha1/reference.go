@@ -55,6 +55,9 @@ type Source struct {
 	Chart string `json:"chart,omitempty"`
 	// Ref is the name under which this source lends values files to another, as in $values/prod.yaml.
 	Ref string `json:"ref,omitempty"`
+	// Overrides names the owner's own settings that change what the folder renders, with commas between them,
+	// as in "kustomize.images,kustomize.patches". It is for someone who may not read the owner.
+	Overrides string `json:"overrides,omitempty"`
 	// Helm is set when the source is known to be a Helm chart.
 	Helm *HelmSource `json:"helm,omitempty"`
 }

@@ -10,6 +10,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/protocol"
 )
@@ -34,7 +35,10 @@ func (e *evaluation) replyTo(j judged) {
 	switch scope := j.use.scope; {
 	case !j.request.DryRun:
 	case asked == protocol.AsksForOrigin && j.management != nil && j.management.Relation == ownership.Managed:
-		e.reply.Origin = &protocol.Origin{Owner: j.management.Owner, Sources: j.management.Sources}
+		e.reply.Origin = &protocol.Origin{
+			Owner: j.management.Owner, Sources: j.management.Sources,
+			Ancestors: e.origins(e.Cluster.Ancestors(j.management.Owner)), Neighbours: e.origins(e.Cluster.Neighbours(j.management.Owner)),
+		}
 	case asked != protocol.AsksForPlan || !j.use.asksForTime():
 	case objects:
 		e.reply.Plan = &protocol.WindowPlan{Refusal: &protocol.RefusalError{Message: e.denial(j), Causes: j.causes()}}
@@ -44,4 +48,11 @@ func (e *evaluation) replyTo(j judged) {
 		}
 		e.reply.Plan.SetPause(scope.pause)
 	}
+}
+
+func (e *evaluation) origins(owners []*gitops.Owner) (origins []protocol.Origin) {
+	for _, owner := range owners {
+		origins = append(origins, protocol.Origin{Owner: owner.Ref, Sources: e.Cluster.DeployedBy(owner)})
+	}
+	return origins
 }

@@ -49,13 +49,33 @@ type Reply struct {
 type Origin struct {
 	Owner   v1alpha1.OwnerRef `json:"owner"`
 	Sources []v1alpha1.Source `json:"sources"`
+	// Ancestors are the owner that deploys this one, then that one's. They tell it from its namesakes in other clusters.
+	Ancestors []Origin `json:"ancestors,omitempty"`
+	// Neighbours are some of the other owners that name the same folders or values files.
+	Neighbours []Origin `json:"neighbours,omitempty"`
 }
 
-// Warning is what Add reads. A recipe that does not fit is left out.
+// shorten reports false if there is nothing left to leave out.
+func (o *Origin) shorten() bool {
+	switch {
+	case o == nil || len(o.Ancestors)+len(o.Neighbours) == 0:
+		return false
+	case len(o.Neighbours) > 1 || len(o.Ancestors) == 0:
+		o.Neighbours = o.Neighbours[:len(o.Neighbours)-1]
+	default:
+		o.Ancestors = o.Ancestors[:len(o.Ancestors)-1]
+	}
+	return true
+}
+
+// Warning is what Add reads. A recipe or a relative that does not fit is left out.
 func (r Reply) Warning() string {
 	encoded := plain.JSON(r)
 	if len(encoded) > longestReply && r.Plan != nil && r.Plan.Recipe != nil {
 		r.Plan.Recipe = nil
+		return r.Warning()
+	}
+	if len(encoded) > longestReply && r.Origin.shorten() {
 		return r.Warning()
 	}
 	return plain.Line(replyPrefix + encoded)

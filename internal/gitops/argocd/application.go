@@ -80,6 +80,11 @@ func digestApplication(app *fields.Object) *gitops.Owner {
 	if owner.InCluster {
 		details.destinationServer = cmp.Or(details.destinationServer, localServer)
 	}
+	for reference := range app.Get("metadata", "ownerReferences").Items() {
+		if reference.Get("kind").Text() == kindApplicationSet {
+			owner.Generator = new(ownerRef(kindApplicationSet, namespace, reference.Get("name").Text()))
+		}
+	}
 	owner.Commit, owner.Applied = progressOf(app)
 	owner.Syncing = app.Get("operation") != nil
 	listings := inventoryOf(status.Get("resources"))

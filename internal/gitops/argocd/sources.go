@@ -3,6 +3,7 @@ package argocd
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -27,11 +28,12 @@ func SourcesOf(app *fields.Object) []v1alpha1.Source {
 	var sources []v1alpha1.Source
 	for i, value := range declared {
 		source := v1alpha1.Source{
-			URL:      credential.Redact(value.Get("repoURL").Text()),
-			Path:     value.Get("path").Text(),
-			Chart:    value.Get("chart").Text(),
-			Revision: targetRevisionOf(value),
-			Ref:      value.Get("ref").Text(),
+			URL:       credential.Redact(value.Get("repoURL").Text()),
+			Path:      value.Get("path").Text(),
+			Chart:     value.Get("chart").Text(),
+			Revision:  targetRevisionOf(value),
+			Ref:       value.Get("ref").Text(),
+			Overrides: overridesOf(value),
 		}
 		if source.Chart != "" || value.Get("helm") != nil || i < len(types) && types[i] == "Helm" {
 			source.Helm = helmSourceOf(app, value.Get("helm"))
@@ -42,6 +44,22 @@ func SourcesOf(app *fields.Object) []v1alpha1.Source {
 		sources = append(sources, source)
 	}
 	return sources
+}
+
+func overridesOf(source *jsonview.Value) string {
+	var names []string
+	for _, tool := range []string{"directory", "kustomize"} {
+		settings := source.Get(tool).Members()
+		for i := range settings {
+			if gitops.IsSet(settings[i].Value()) {
+				names = append(names, tool+"."+settings[i].Key)
+			}
+		}
+	}
+	if source.Get("plugin") != nil {
+		names = append(names, "plugin")
+	}
+	return strings.Join(names, ",")
 }
 
 func targetRevisionOf(source *jsonview.Value) string {

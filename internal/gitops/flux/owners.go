@@ -12,6 +12,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
+	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/credential"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
@@ -57,6 +58,7 @@ func trim(owner map[string]any) {
 type detail struct {
 	source         catalog.Key
 	path, chart    string
+	overrides      string
 	chartVersion   string
 	helm           *v1alpha1.HelmSource
 	serviceAccount string
@@ -65,11 +67,15 @@ type detail struct {
 	dependencies
 }
 
+// overrides are the settings of a Kustomization that change what its folder renders.
+var overrides = []string{"commonMetadata", "components", "images", "namePrefix", "nameSuffix", "patches", "postBuild", "targetNamespace"}
+
 func digestKustomization(object *fields.Object) *gitops.Owner {
 	spec := object.Get("spec")
 	owner, details := digestOwner(kindKustomization, object, true)
 	details.source = sourceKey(spec.Get("sourceRef"), owner.Ref.Namespace)
 	details.path = cmp.Or(spec.Get("path").Text(), "./")
+	details.overrides = strings.Join(slice.Where(overrides, func(name string) bool { return gitops.IsSet(spec.Get(name)) }), ",")
 	details.ignore, details.force = parseIgnoreRules(spec.Get("ignore")), spec.Get("force").IsTrue()
 	return owner
 }

@@ -75,7 +75,7 @@ func (d *detail) describeSource(known *catalog.Catalog) v1alpha1.Source {
 	if source.URL == "" {
 		source.URL = v1alpha1.ObjectRef{Kind: d.source.Kind, Namespace: d.source.Namespace, Name: d.source.Name}.String()
 	}
-	source.Path, source.Chart, source.Helm = d.path, d.chart, d.helm
+	source.Path, source.Chart, source.Overrides, source.Helm = d.path, d.chart, d.overrides, d.helm
 	source.Revision = cmp.Or(source.Revision, d.chartVersion)
 	return source
 }
@@ -131,4 +131,6 @@ func (r ignoreRule) selects(subject gitops.Subject) bool {
 }
 
 // LacksURL is true of a source that could not be read. Its kind and name stand in for its URL.
-func LacksURL(source v1alpha1.Source) bool { return strings.Contains(source.URL, "Repository ") }
+func LacksURL(source v1alpha1.Source) bool {
+	return strings.Contains(source.URL, " ") && !strings.Contains(source.URL, ":")
+}

@@ -54,6 +54,8 @@ func addGitFlags(cmd *cobra.Command, g *writeback.Options) {
 	flags.BoolVar(&g.Commit, "commit", false, "Commit in the checkout that --write names, or else in this one")
 	flags.BoolVar(&g.Push, "push", false, "Commit on a new branch, push that, and print the link that opens a pull request. It needs no checkout")
 	flags.StringVar(&g.Repo, "repo", "", "With --push, the `URL` of the repository that has the Application or HelmRelease, where the cluster does not say")
+	flags.StringVar(&g.Folder, "folder", "", "For an app whose source is an artifact, the `FOLDER` of the repository that it is built from")
+	flags.BoolVar(&g.Shared, "shared", false, "Accept an edit that changes other apps too, where this app has no place of its own")
 	flags.BoolVar(&g.SideEffects, "allow-side-effects", false, "Accept a Helm value that changes more than the fix, where no other gives it")
 	flags.BoolVar(&g.PostRenderer, "post-renderer", false, "Add a postRenderers patch to the HelmRelease for what no Helm value gives")
 	cobra.CheckErr(cmd.MarkFlagDirname("write"))

@@ -29,10 +29,10 @@ func newPatchCommand(s *session.Session) *cobra.Command {
 		Short: "Bring a fix to Git: show the change, make it in a checkout, or push it on a new branch",
 		Long: `Show the change that brings a fix to Git, with the repository and path that it belongs in.
 
-With --write, edit the plain manifests, the Kustomize overlay or the Helm values in a checkout. Only the
-changed lines differ afterwards, and a shared base is never touched. A Helm value is found by rendering
-with your helm, and is written only if it gives the fix and nothing else. Objects that were created or
-deleted during the window are added or removed. If any field cannot be written, none is, and you are told why.
+With --write, edit the plain manifests, the Kustomize overlay, the Helm values or the app's own manifest in a
+checkout. An edit is written only if the app, rendered as its engine does, has the fix and nothing else, and
+no other app changes. Objects that were created or deleted during the window are added or removed.
+If any field cannot be written, none is, and you are told why.
 
 With --push, do the same in a temporary clone, push a new branch, and print the link that opens a pull request.`,
 		Example: `  kubectl gitonly patch -n shop
@@ -66,7 +66,7 @@ With --push, do the same in a temporary clone, push a new branch, and print the 
 	addWindowFlags(cmd, p.Target)
 	addAllFlag(cmd, p.Target)
 	addGitFlags(cmd, &options)
-	cmd.Flags().StringSliceVar(&without, "without", nil, "Leave out these objects, as `KIND/NAME`")
+	cmd.Flags().StringSliceVar(&without, "without", nil, "Leave out these objects, as `KIND/NAME`, or these fields, as KIND/NAME:FIELD")
 	return cmd
 }
 

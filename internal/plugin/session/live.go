@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/byref"
@@ -51,4 +53,19 @@ func (c *LiveCluster) Capabilities() (string, []string) {
 	slices.Sort(c.apiVersions)
 	c.apiVersions = slices.Compact(c.apiVersions)
 	return c.kubeVersion, c.apiVersions
+}
+
+// List reads the objects of a kind that have some labels, in one namespace or, with none, in all.
+func (c *LiveCluster) List(ctx context.Context, kind v1alpha1.ObjectRef, labels map[string]string) (objects []map[string]any, err error) {
+	mapping, err := c.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: kind.Group, Kind: kind.Kind})
+	if err != nil {
+		return nil, err
+	}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(kind.Kind + "List"))
+	err = c.Client.List(ctx, list, client.InNamespace(kind.Namespace), client.MatchingLabels(labels))
+	for _, item := range list.Items {
+		objects = append(objects, item.Object)
+	}
+	return objects, err
 }

@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,18 +9,20 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/writeback/git"
 	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // Options say how far a change is taken. With neither Dir nor Push, it is only shown.
 type Options struct {
-	Dir, Repo                 string
-	Commit, Push              bool
-	SideEffects, PostRenderer bool
+	Dir, Repo, Folder                 string
+	Commit, Push                      bool
+	SideEffects, PostRenderer, Shared bool
 }
 
 // Writes is false if the change is only to be shown.
@@ -27,8 +30,8 @@ func (o Options) Writes() bool { return o.Dir != "" || o.Push }
 
 // words repeats the options, for a command to paste.
 func (o Options) words() []string {
-	return slices.Concat(session.FlagWords("--write", o.Dir, "--repo", o.Repo), session.Switch("--commit", o.Commit), session.Switch("--push", o.Push),
-		session.Switch("--allow-side-effects", o.SideEffects), session.Switch("--post-renderer", o.PostRenderer))
+	return slices.Concat(session.FlagWords("--write", o.Dir, "--repo", o.Repo, "--folder", o.Folder), session.Switch("--commit", o.Commit), session.Switch("--push", o.Push),
+		session.Switch("--allow-side-effects", o.SideEffects), session.Switch("--post-renderer", o.PostRenderer), session.Switch("--shared", o.Shared))
 }
 
 // Delivery is what was done in Git.
@@ -82,14 +85,18 @@ func (w *writer) deliver(ctx context.Context, items []Item, why cause) (Delivery
 
 	draft, err := gitedit.Prepare(ctx, gitedit.Options{
 		Repositories: w.workspace, Cluster: &session.LiveCluster{Session: w.session}, Progress: w.session.Progress,
-		AllowSideEffects: w.options.SideEffects, PostRenderer: w.options.PostRenderer,
-	}, requests)
+		Folder: cmp.Or(w.options.Folder, w.workspace.Folder), AllowSideEffects: w.options.SideEffects, PostRenderer: w.options.PostRenderer, Shared: w.options.Shared,
+	}, w.withRelatives(ctx, requests))
 	if err != nil {
 		return Delivery{}, err
 	}
 	defer draft.Close()
 	for _, left := range draft.LeftOut {
-		done.Notes = append(done.Notes, w.oneLine(fmt.Sprintf("Left out %s: %v.", left.Object, left.Reason)))
+		note := fmt.Sprintf("Left out %s: %v.", left.Object, left.Reason)
+		if errors.As(left.Reason, new(*gitedit.SharedError)) {
+			note += " To change those apps too, add --shared."
+		}
+		done.Notes = append(done.Notes, w.oneLine(note))
 	}
 	for _, note := range draft.Notes {
 		done.Notes = append(done.Notes, w.oneLine(note))
@@ -115,6 +122,24 @@ func (w *writer) deliver(ctx context.Context, items []Item, why cause) (Delivery
 	return done, nil
 }
 
+// withRelatives adds what the guard knows of the owners around each app. It asks once for each app.
+func (w *writer) withRelatives(ctx context.Context, requests []gitedit.Request) []gitedit.Request {
+	answers := map[v1alpha1.OwnerRef]*protocol.Origin{}
+	for _, request := range requests {
+		if answers[request.Owner] == nil && len(request.Edits) > 0 {
+			if heard, _ := w.session.AskForOrigin(ctx, byref.Stub(request.Object)); heard.Origin != nil && heard.Origin.Owner == request.Owner {
+				answers[request.Owner] = heard.Origin
+			}
+		}
+	}
+	for i, request := range requests {
+		if origin := answers[request.Owner]; origin != nil {
+			requests[i].Ancestors, requests[i].Neighbours = origin.Ancestors, origin.Neighbours
+		}
+	}
+	return requests
+}
+
 func (w *writer) oneLine(text string) string {
 	return plain.Line(strings.ReplaceAll(w.workspace.Describe(text), "\n", "; "))
 }
@@ -125,19 +150,19 @@ func (w *writer) refusalLines(refusals gitedit.RefusedError) []string {
 	for _, refusal := range refusals {
 		lines = append(lines, "  "+w.oneLine(fmt.Sprintf("%s: %v", refusal.Object, refusal.Reason)))
 	}
-	for _, refusal := range refusals {
-		if gitedit.HasSideEffects(refusal.Reason) {
-			lines = append(lines, "To accept that too, add --allow-side-effects.")
-			break
-		}
+	if wrong := w.workspace.WrongBranch(); wrong != "" && !errors.As(refusals, new(gitedit.CredentialError)) {
+		lines = append(lines, plain.Line(wrong))
 	}
-	for _, refusal := range refusals {
-		if offer, ok := errors.AsType[*gitedit.PostRendererError](refusal.Reason); ok {
-			lines = append(lines, "This patch in the HelmRelease gives it. To write it, add --post-renderer.")
-			for line := range strings.Lines(string(yamledit.Marshal(map[string]any{"postRenderers": []any{offer.Entry}}))) {
-				lines = append(lines, "  "+strings.TrimSuffix(line, "\n"))
-			}
-			break
+	if slices.ContainsFunc(refusals.Unwrap(), gitedit.HasSideEffects) {
+		lines = append(lines, "To accept that too, add --allow-side-effects.")
+	}
+	if errors.As(refusals, new(*gitedit.SharedError)) && !w.options.Shared {
+		lines = append(lines, "To change those apps too, add --shared.")
+	}
+	if offer, ok := errors.AsType[*gitedit.PostRendererError](refusals); ok {
+		lines = append(lines, "This patch in the HelmRelease gives it. To write it, add --post-renderer.")
+		for line := range strings.Lines(string(yamledit.Marshal(map[string]any{"postRenderers": []any{offer.Entry}}))) {
+			lines = append(lines, "  "+strings.TrimSuffix(line, "\n"))
 		}
 	}
 	return lines

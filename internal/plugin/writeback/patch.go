@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/plugin/results"
-	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
 	"gitonly.dev/gitonly/internal/plugin/targets"
 	"gitonly.dev/gitonly/internal/plugin/writeback/gitedit"
@@ -78,7 +76,7 @@ func Patch(ctx context.Context, t *targets.Target, options Options, without []st
 	}
 	result.Delivery, err = w.deliver(ctx, items, why)
 	if refusals, ok := errors.AsType[gitedit.RefusedError](err); ok {
-		return nil, refused(t, options, w.refusalLines(refusals), len(writtenOf(items, refusals)) > 0, without, refusals)
+		return nil, refused(t, options, w.refusalLines(refusals), items, without, refusals)
 	}
 	return result, err
 }
@@ -97,19 +95,6 @@ func itemsOf(ctx context.Context, t *targets.Target, records *windows.Records, c
 	return append(items, created...), err
 }
 
-func leaveOut(items []Item, names []string) ([]Item, error) {
-	for _, name := range names {
-		isNamed := func(item Item) bool {
-			return strings.EqualFold(name, item.Object.TypeAndName()) || strings.EqualFold(name, item.Object.Kind+"/"+item.Object.Name)
-		}
-		if !slices.ContainsFunc(items, isNamed) {
-			return nil, fmt.Errorf("--without %s names none of the changed objects; write it as KIND/NAME, such as configmap/scratch", name)
-		}
-		items = slices.DeleteFunc(items, isNamed)
-	}
-	return items, nil
-}
-
 func checkOneApp(t *targets.Target, changes []*v1alpha1.Change, flags []string) error {
 	app := t.NamedApp()
 	var namespaces []string
@@ -126,17 +111,4 @@ func checkOneApp(t *targets.Target, changes []*v1alpha1.Change, flags []string) 
 		commands = append(commands, t.Gitonly(t.Namespace, t.Verb, append([]string{"--app", namespace + "/" + app.Name}, flags...)...))
 	}
 	return targets.WhichApp(app, commands)
-}
-
-// refused adds the next steps to the lines that say why.
-func refused(t *targets.Target, options Options, lines []string, hasRest bool, without []string, refusals gitedit.RefusedError) error {
-	if hasRest {
-		without = slices.Clone(without)
-		for _, refusal := range refusals {
-			without = append(without, refusal.Object.TypeAndName())
-		}
-		words := slices.Concat(t.Words(), session.Switch("--all", t.All), options.words(), []string{"--without", strings.Join(without, ",")})
-		lines = append(lines, "To write the rest:", "  "+t.Gitonly(t.Namespace, t.Verb, words...))
-	}
-	return errors.New(strings.Join(append(lines, "To see the change and make it by hand, leave out --write, --commit and --push."), "\n"))
 }

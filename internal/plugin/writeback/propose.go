@@ -175,7 +175,7 @@ func (p *proposer) originForNew(ctx context.Context, ref v1alpha1.ObjectRef, ite
 	if err != nil {
 		return nil, err
 	}
-	return origin, p.completeSources(ctx, origin)
+	return origin, p.checkPlace(origin)
 }
 
 func (p *proposer) originWithSources(ctx context.Context, ref v1alpha1.ObjectRef) (*protocol.Origin, error) {
@@ -185,34 +185,16 @@ func (p *proposer) originWithSources(ctx context.Context, ref v1alpha1.ObjectRef
 	} else if origin == nil {
 		return nil, errors.New("Argo CD and Flux do not manage it, so Git has no place for a change; make it with kubectl") //nolint:staticcheck // Argo CD is a name.
 	}
-	return origin, p.completeSources(ctx, origin)
+	return origin, p.checkPlace(origin)
 }
 
-// completeSources looks in Git for what someone who may only read the object cannot learn from the cluster.
-func (p *proposer) completeSources(ctx context.Context, origin *protocol.Origin) error {
-	if p.writer == nil || len(origin.Sources) > 0 && !slices.ContainsFunc(origin.Sources, gitedit.LacksURL) {
+// checkPlace asks for a repository from someone who may only read the object, and so cannot learn it from the cluster.
+func (p *proposer) checkPlace(origin *protocol.Origin) error {
+	isKnown := len(origin.Sources) > 0 && (len(origin.Ancestors) > 0 || !slices.ContainsFunc(origin.Sources, gitedit.LacksURL))
+	if p.writer == nil || isKnown || p.proposal.Dir != "" || p.proposal.Repo != "" {
 		return nil
 	}
-	if p.proposal.Dir == "" && p.proposal.Repo == "" {
-		return fmt.Errorf("you may not read where %s deploys from, nor try a change to ask the guard. Name its repository with --repo URL, or a checkout with --write DIR", origin.Owner)
-	}
-	dir, err := p.writer.workspace.Checkout(ctx, v1alpha1.Source{})
-	if p.Progress(""); err != nil {
-		return err
-	}
-	declared, err := gitedit.SourcesIn(dir, origin.Owner)
-	switch {
-	case err != nil:
-		return err
-	case len(declared) > 0:
-		origin.Sources = declared
-	case len(origin.Sources) > 0:
-		origin.Sources[0].URL = ""
-	default:
-		// The one manifest in the whole repository that declares the object will do.
-		origin.Sources = []v1alpha1.Source{{Path: "."}}
-	}
-	return nil
+	return fmt.Errorf("you may not read where %s deploys from, nor try a change to ask the guard. Name its repository with --repo URL, or a checkout with --write DIR", origin.Owner)
 }
 
 func (p *proposer) finish(ctx context.Context, items []Item) (_ *Result, err error) {

@@ -310,6 +310,11 @@ spec:
                               from a chart repository.
                             type: string
                         type: object
+                      overrides:
+                        description: |-
+                          Overrides names the owner's own settings that change what the folder renders, with commas between them,
+                          as in "kustomize.images,kustomize.patches". It is for someone who may not read the owner.
+                        type: string
                       path:
                         type: string
                       ref:

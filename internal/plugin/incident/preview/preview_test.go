@@ -32,6 +32,8 @@ func (c checkouts) Copy(ctx context.Context, source v1alpha1.Source) (string, er
 	return c.Checkout(ctx, source)
 }
 
+func (checkouts) Follows(string, v1alpha1.Source) bool { return false }
+
 // readable are the objects that the user may get, by name.
 type readable map[string]map[string]any
 
@@ -40,6 +42,10 @@ func (r readable) Get(_ context.Context, object v1alpha1.ObjectRef) (map[string]
 		return nil, errors.New("forbidden")
 	}
 	return r[object.Name], nil
+}
+
+func (readable) List(context.Context, v1alpha1.ObjectRef, map[string]string) ([]map[string]any, error) {
+	return nil, errors.New("forbidden")
 }
 
 func (readable) Capabilities() (string, []string) { return "", nil }

@@ -103,6 +103,6 @@ func (c *clone) push(ctx context.Context, id, topic string) (Commit, error) {
 	if c.parent != "" && !made.Existed {
 		_, _ = run(ctx, c.parent, "branch", "--", made.Branch, id) // It is only a convenience.
 	}
-	made.PullRequest = pullRequestLink(c.remote.url, c.base, made.Branch, answer)
+	made.PullRequest = pullRequestLink(c.remote.site, c.base, made.Branch, answer)
 	return made, nil
 }

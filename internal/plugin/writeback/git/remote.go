@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 // remote is a repository on a server, as it was when it was listed.
 type remote struct {
 	// name is a URL, or the name of a remote of the user's checkout.
 	name, url string
+	// site is the URL whose host people open in a browser.
+	site string
 	// commits are by the full name of a branch or tag.
 	commits       map[string]string
 	defaultBranch string
@@ -21,7 +25,8 @@ func listRemote(ctx context.Context, dir, name, url string) (*remote, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", url, err)
 	}
-	r := &remote{name: name, url: url, commits: map[string]string{}}
+	rewritten, _ := run(ctx, dir, "ls-remote", "--get-url", "--", name) // It has just been listed.
+	r := &remote{name: name, url: url, site: siteOf(url, credential.Redact(rewritten)), commits: map[string]string{}}
 	for line := range strings.Lines(listed) {
 		value, ref, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		if branch, isLink := strings.CutPrefix(value, "ref: refs/heads/"); !isLink {
@@ -44,6 +49,7 @@ type start struct {
 }
 
 var (
+	shortCommit  = regexp.MustCompile(`^[0-9a-f]{7,39}$`)
 	commitID     = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
 	versionRange = regexp.MustCompile(`^[~^<>=*]|^v?\d+\.(?:\d+\.)?[x*]`)
 )
@@ -62,7 +68,7 @@ func (r *remote) resolve(revision string) (start, error) {
 		return start{"refs/heads/" + branch, branch, true}, nil
 	case r.commits[tag] != "":
 		return start{tag, r.defaultBranch, false}, nil
-	case commitID.MatchString(revision):
+	case commitID.MatchString(revision) || shortCommit.MatchString(revision):
 		return start{revision, r.defaultBranch, false}, nil
 	case versionRange.MatchString(revision) && r.defaultBranch != "":
 		return start{"refs/heads/" + r.defaultBranch, r.defaultBranch, false}, nil

@@ -2,7 +2,9 @@ package git
 
 import (
 	"fmt"
+	"net"
 	"net/url"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,12 +38,48 @@ func identify(address string) string {
 	if err != nil {
 		return address
 	}
+	if azure := azureSite(parsed); azure != nil {
+		parsed = azure
+	}
 	// Bitbucket Data Center has /scm in its web URLs only.
 	return strings.ToLower(parsed.Hostname() + strings.TrimPrefix(projectPath(parsed), "/scm"))
 }
 
 func projectPath(parsed *url.URL) string {
 	return strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), ".git")
+}
+
+// azureSite is the web address of a repository of Azure DevOps, and nil for any other.
+func azureSite(parsed *url.URL) *url.URL {
+	host, parts := strings.ToLower(parsed.Hostname()), strings.Split(strings.Trim(projectPath(parsed), "/"), "/")
+	organization, isOldHost := strings.CutSuffix(host, ".visualstudio.com")
+	switch {
+	case !isOldHost && !strings.HasSuffix(host, "dev.azure.com"):
+		return nil
+	case len(parts) == 4 && parts[0] == "v3":
+		parts = []string{parts[1], parts[2], "_git", parts[3]}
+	case isOldHost:
+		parts = slices.Insert(slices.DeleteFunc(parts, func(part string) bool { return part == "DefaultCollection" }), 0, organization)
+	}
+	return &url.URL{Scheme: "https", Host: "dev.azure.com", Path: "/" + path.Join(parts...)}
+}
+
+// isInCluster reports whether a host is a Service's name.
+func isInCluster(host string) bool {
+	return strings.HasSuffix(host, ".svc") || strings.Contains(host, ".svc.")
+}
+
+// siteOf prefers the URL that the user's url.insteadOf leads to, unless that is only an alias or a tunnel.
+func siteOf(deployed, rewritten string) string {
+	own, err := parse(rewritten)
+	engines, fault := parse(deployed)
+	if err != nil || fault != nil || own.Hostname() == "" {
+		return deployed
+	}
+	if host := own.Hostname(); isInCluster(engines.Hostname()) || strings.Contains(host, ".") && net.ParseIP(host) == nil {
+		return rewritten
+	}
+	return deployed
 }
 
 var offeredLink = regexp.MustCompile(`(?m)^remote:\s+(https?://\S*(?:/pull/new/|/pull-requests|/merge_requests/new|/compare/|/pulls/new)\S*)\s*$`)
@@ -60,7 +98,16 @@ func pullRequestLink(address, base, branch, answer string) string {
 		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(strings.ToLower(parsed.Hostname()), name) })
 	}
 	project, repository, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(site.Path, "/scm/"), "/"), "/")
-	switch {
+	offered := ""
+	if match := offeredLink.FindStringSubmatch(answer); match != nil && !strings.Contains(match[1], ".svc") {
+		offered = credential.Redact(match[1])
+	}
+	switch azure := azureSite(parsed); {
+	case isInCluster(parsed.Hostname()):
+		return offered
+	case azure != nil:
+		site = *azure
+		site.Path, site.RawQuery = site.Path+"/pullrequestcreate", url.Values{"sourceRef": {branch}, "targetRef": {base}}.Encode()
 	case isOn("github"):
 		site.Path, site.RawQuery = site.Path+"/compare/"+base+"..."+branch, "expand=1"
 	case isOn("gitlab"):
@@ -74,10 +121,7 @@ func pullRequestLink(address, base, branch, answer string) string {
 	case isOn("gitea", "forgejo", "codeberg"):
 		site.Path += "/compare/" + base + "..." + branch
 	default:
-		if match := offeredLink.FindStringSubmatch(answer); match != nil {
-			return credential.Redact(match[1])
-		}
-		return ""
+		return offered
 	}
 	return site.String()
 }

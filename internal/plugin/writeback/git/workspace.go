@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,19 +33,17 @@ type Workspace struct {
 	remotes map[string]string
 	// matches is set if Dir is known to be the repository of a source. isOnlyOne is set if the sources name no other.
 	matches, isOnlyOne bool
+	// only is that one, by identify.
+	only string
 
-	listed map[string]*remote
-	clones []*clone
-}
-
-// clone is a temporary checkout: a worktree of the user's, or a shallow clone.
-type clone struct {
-	start
-	dir      string
-	remote   *remote
-	revision string
-	// parent is the checkout that it is a worktree of.
-	parent string
+	// Folder is the one of Dir that the user named, if that was not its top.
+	Folder string
+	// served are the sources that Dir was taken for.
+	served []v1alpha1.Source
+	// branch is the one that Dir is on, and defaultBranch its origin's. Either may be unknown.
+	branch, defaultBranch string
+	listed                map[string]*remote
+	clones                []*clone
 }
 
 // Open checks all that can be checked before the sources are known. The caller must Close the workspace.
@@ -67,6 +64,7 @@ func Open(ctx context.Context, options Options) (*Workspace, error) {
 	case needsGit && err != nil:
 		return nil, fmt.Errorf("%s is not a Git checkout: %w", w.Dir, err)
 	case needsGit:
+		w.Folder, _ = run(ctx, w.Dir, "rev-parse", "--show-prefix") // It is a checkout.
 		w.Dir = filepath.Join(w.Dir, up)
 		if err := checkClean(ctx, w.Dir); err != nil {
 			return nil, err
@@ -74,6 +72,9 @@ func Open(ctx context.Context, options Options) (*Workspace, error) {
 	case err != nil || up != "":
 		return w, nil //nolint:nilerr // Files can be edited in any folder.
 	}
+	w.branch, _ = run(ctx, w.Dir, "symbolic-ref", "--quiet", "--short", "HEAD")
+	w.defaultBranch, _ = run(ctx, w.Dir, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+	w.defaultBranch = strings.TrimPrefix(w.defaultBranch, "refs/remotes/origin/")
 	return w, w.readRemotes(ctx)
 }
 
@@ -110,6 +111,9 @@ func (w *Workspace) Expect(ctx context.Context, sources []v1alpha1.Source) (warn
 		if source.URL != "" && !slices.ContainsFunc(urls, func(url string) bool { return identify(url) == identify(source.URL) }) {
 			urls = append(urls, source.URL)
 		}
+	}
+	if len(urls) == 1 {
+		w.only = identify(urls[0])
 	}
 	if w.isOnlyOne = len(urls) < 2; w.Dir == "" || len(urls) == 0 {
 		return "", nil
@@ -158,13 +162,21 @@ func (w *Workspace) sharesCommit(ctx context.Context, url string) bool {
 
 // Checkout implements gitedit.Repositories.
 func (w *Workspace) Checkout(ctx context.Context, source v1alpha1.Source) (string, error) {
+	dir, err := w.checkout(ctx, source)
+	if err == nil && dir == w.Dir && (source.URL != "" || source.Revision != "") {
+		w.served = append(w.served, source)
+	}
+	return dir, err
+}
+
+func (w *Workspace) checkout(ctx context.Context, source v1alpha1.Source) (string, error) {
 	switch {
 	case w.Push || w.Dir == "":
 		return w.Copy(ctx, source)
 	case source.URL == "" || w.remotes[identify(source.URL)] != "":
 		return w.Dir, nil
 	case w.matches:
-	case w.isOnlyOne:
+	case w.isOnlyOne && (w.only == "" || identify(source.URL) == w.only):
 		return w.Dir, nil
 	default:
 		// Nothing says which of several repositories this is, but the folders that it has.
@@ -219,37 +231,6 @@ func (w *Workspace) Copy(ctx context.Context, source v1alpha1.Source) (string, e
 	}
 	w.clones = append(w.clones, c)
 	return c.dir, nil
-}
-
-func (c *clone) fetch(ctx context.Context) (err error) {
-	if c.dir, err = os.MkdirTemp("", "gitonly-checkout-"); err != nil {
-		return err
-	}
-	steps := [][]string{
-		{"init", "--quiet"},
-		{"remote", "add", "--", "origin", c.remote.name}, // The user's config may depend on the remote.
-		{"fetch", "--quiet", "--no-tags", "--depth=1", "--", "origin", c.ref},
-		{"checkout", "--quiet", "--detach", "FETCH_HEAD"},
-	}
-	if c.parent != "" {
-		steps = [][]string{
-			{"fetch", "--quiet", "--no-tags", "--", c.remote.name, c.ref},
-			{"worktree", "add", "--quiet", "--detach", "--", c.dir, "FETCH_HEAD"},
-		}
-	}
-	for _, step := range steps {
-		if _, err := run(ctx, cmp.Or(c.parent, c.dir), step...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *clone) remove(ctx context.Context) {
-	if c.parent != "" {
-		_, _ = run(context.WithoutCancel(ctx), c.parent, "worktree", "remove", "--force", "--", c.dir) // Git prunes it in time otherwise.
-	}
-	_ = os.RemoveAll(c.dir)
 }
 
 // Close removes the temporary checkouts.

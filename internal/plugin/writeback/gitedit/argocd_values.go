@@ -5,284 +5,276 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/bmatcuk/doublestar/v4"
 	"io/fs"
+	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/gitops/argocd"
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
-// loadArgoCD lists an Application's values in Argo CD's order: valueFiles, then valuesObject or values, then parameters.
-func (r *release) loadArgoCD(ctx context.Context, app *helmApp, settings *helm.Release, application map[string]any) error {
-	at := yamledit.Location{"spec", "source", "helm"}
-	switch i := r.indexIn(application); {
-	case i < 0 && application != nil:
-		return fmt.Errorf("%s no longer has %s with the values files of the record; check the branch", r.owner, r)
-	case valueAt(application, "spec", "sourceHydrator") != nil:
-		at = yamledit.Location{"spec", "sourceHydrator", "drySource", "helm"}
-	case len(listAt(application, "spec", "sources")) > 0:
-		at = yamledit.Location{"spec", "sources", i, "helm"}
-	}
-	options := valueAt(application, at...)
-	settings.KubeVersion = cmp.Or(textAt(options, "kubeVersion"), settings.KubeVersion)
-	settings.SkipSchema = valueAt(options, "skipSchemaValidation") == true
-	for _, version := range listAt(options, "apiVersions") {
-		settings.APIVersions = append(slices.Clip(settings.APIVersions), textAt(version))
-	}
-
-	files, err := r.valueFiles(ctx, app.chart)
-	if err != nil {
-		return err
-	}
-	inline, err := r.inlineValues(application, at)
-	if err != nil {
-		return err
-	}
-	parameters, err := r.parameters(at.Then("parameters"), listAt(options, "parameters"), r.partName(at.Then("parameters")), r.rewriteOwner, r.whyOwnerIsFixed())
-	if err != nil {
-		return err
-	}
-	hidden := r.hiddenLayer(append(layers{inline}, parameters...))
-	if parameters, err = r.overriddenParameters(parameters); err != nil {
-		return err
-	}
-	hasOwn := len(files)+len(inline.values)+len(hidden)+len(listAt(options, "parameters")) > 0
-	defaults, err := r.chartDefaults(hasOwn)
-	app.layers = slices.Concat(defaults, files, layers{inline}, parameters, hidden)
-	return err
+func (s *argoSource) release() *release {
+	source := s.source()
+	return &release{Draft: s.Draft, title: "the chart " + strings.TrimPrefix(source.Chart+source.Path, "./"), load: s.loadRelease, reads: s.addReleaseReads}
 }
 
-func (r *release) inlineValues(application map[string]any, at yamledit.Location) (*layer, error) {
-	text := textAt(application, at.Then("values")...)
-	if text == "" || valueAt(application, at.Then("valuesObject")...) != nil {
-		l := r.inlineLayer(application, at.Then("valuesObject"))
-		write, before := l.write, l.values
-		l.write = func(after any) error {
-			for _, key := range changedKeys(nil, before, after) {
-				if value, isSet := key.In(after); isSet && value == nil {
-					return fmt.Errorf("%s would have to be null, which %s loses when it is applied; use a values file", helm.Key(key), l.name)
-				}
+func (s *argoSource) addReleaseReads(ctx context.Context, to places) {
+	if s.in != nil {
+		s.in.addChart(s.dir, to)
+	}
+	for _, name := range s.overrideFiles() {
+		to[place{s.in, name}] = true
+	}
+	settings, _ := s.settings(ctx) // Without them, nothing is rendered.
+	listed := listAt(settings, "helm", "valueFiles")
+	for _, parameter := range listAt(settings, "helm", "fileParameters") {
+		listed = append(slices.Clip(listed), valueAt(parameter, "path"))
+	}
+	for _, name := range listed {
+		source, pattern, err := s.resolveFile(ctx, textAt(name))
+		if err != nil || IsPackagedChart(source) {
+			continue
+		}
+		if c, _ := s.nearby(ctx, source); c != nil {
+			for _, name := range c.filesNamed(pattern) {
+				c.addFile(name, to)
 			}
-			return write(after)
 		}
-		return l, nil
 	}
-	l, err := textLayer(r.partName(at.Then("values")), text, func(text string) error { return r.setInOwner(at.Then("values"), text) })
-	if err == nil {
-		l.fixed, l.isLastResort = r.whyOwnerIsFixed(), !r.manifest.isDeployed
-	}
-	return l, err
 }
 
-// parameters reads the list at a place in a document, which rewrite changes.
-func (r *release) parameters(at yamledit.Location, list []any, name string, rewrite func(func(map[string]any) any) error, fixed error) (layers, error) {
-	var all layers
-	for i, parameter := range list {
-		wasString := valueAt(parameter, "forceString") == true
-		// Layers are written last first, so a removal leaves the other positions as they are.
-		write := func(text *string, asString bool) error {
-			return rewrite(func(document map[string]any) any {
-				if text == nil {
-					return yamledit.Op{Action: yamledit.Remove, At: at.Then(i)}.AppliedTo(document)
-				}
-				if asString != wasString {
-					document = helm.With(document, at.Then(i, "forceString"), asString)
-				}
-				return helm.With(document, at.Then(i, "value"), *text)
-			})
-		}
-		text := textAt(parameter, "value")
-		l, err := parameterLayer(name, textAt(parameter, "name"), r.expand(text), wasString, write)
+// loadRelease lists an Application's values in Argo CD's order: valueFiles, then valuesObject or values, then parameters.
+func (s *argoSource) loadRelease(ctx context.Context) (loaded *helmApp, err error) {
+	settings, err := s.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	manifest, _ := s.manifest(ctx) // It has just been read.
+	source, options := s.source(), asMap(settings["helm"])
+	if s.isSketch && source.Helm == nil {
+		return nil, fmt.Errorf("it comes from a chart, but its record does not say with which values, and %s can be read neither from the cluster nor from Git", s.ref)
+	}
+	loaded = s.newHelmApp(cmp.Or(textAt(options, "releaseName"), textAt(manifest, "metadata", "name")),
+		cmp.Or(textAt(options, "namespace"), textAt(manifest, "spec", "destination", "namespace"), cmp.Or(source.Helm, &v1alpha1.HelmSource{}).Namespace))
+	loaded.takeCapabilities(options)
+	loaded.settings.SkipSchema, loaded.settings.IncludeCRDs = options["skipSchemaValidation"] == true, options["skipCrds"] != true && s.isExact
+	if loaded.chart, err = s.chart(ctx); err != nil {
+		return nil, err
+	}
+	files, err := s.valueFiles(ctx, options, loaded.chart)
+	if err != nil {
+		return nil, err
+	}
+	inline, err := s.inlineValues(ctx, manifest, options)
+	if err != nil {
+		return nil, err
+	}
+	parameters, err := s.parameters(ctx, manifest, options)
+	if err != nil {
+		return nil, err
+	}
+	hidden := s.hiddenLayer(source, append(layers{inline}, parameters...))
+	loaded.layers = slices.Concat(files, layers{inline}, parameters, hidden)
+
+	// The chart's own values.yaml is the place for an app that has no other, as an umbrella chart's has.
+	if defaults := path.Join(s.dir, "values.yaml"); s.in != nil && len(files)+len(inline.values)+len(hidden)+len(parameters) == 0 && s.in.exists(defaults) {
+		l, err := fileLayer(s.in, defaults)
 		if err != nil {
 			return nil, err
 		}
-		if l.fixed = fixed; strings.Contains(text, "ARGOCD_") {
-			l.fixed = errors.New("it is filled in from Argo CD's build environment")
+		l.isDefaults, loaded.templates = true, place{s.in, path.Join(s.dir, "templates")}
+		loaded.layers = slices.Insert(loaded.layers, 0, l)
+	}
+	return loaded, nil
+}
+
+func (s *argoSource) chart(ctx context.Context) (helm.Chart, error) {
+	source := s.source()
+	if IsPackagedChart(source) {
+		return s.deployedChart(ctx, source)
+	}
+	c, err := s.readable(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := s.folderIn(c, source)
+	if err != nil {
+		return nil, err
+	}
+	return s.chartIn(ctx, c, dir)
+}
+
+func (s *argoSource) inlineValues(ctx context.Context, manifest, options map[string]any) (l *layer, err error) {
+	at := yamledit.Location{"helm", "values"}
+	if text := textAt(options, "values"); text != "" && options["valuesObject"] == nil {
+		l, err = textLayer("", text, func(text string) error { return s.set(ctx, at, text) })
+		if err != nil {
+			return nil, fmt.Errorf("the values of %s: %w", s.app, errors.Unwrap(err))
+		}
+	} else {
+		at, l = yamledit.Location{"helm", "valuesObject"}, &layer{values: asMap(options["valuesObject"])}
+		l.write = func(after any) error {
+			for _, key := range changedKeys(nil, options["valuesObject"], after) {
+				if value, isSet := key.In(after); isSet && value == nil {
+					return fmt.Errorf("%s would have to be null, which a valuesObject loses when it is applied; use a values file", helm.Key(key))
+				}
+			}
+			return s.set(ctx, at, after)
+		}
+	}
+	l.name, l.fixed, l.isLastResort = s.partName(s.at(manifest).Then(at...)), s.whySettingsAreFixed(), len(l.values) == 0 || !s.isDeployed()
+	return l, nil
+}
+
+func (s *argoSource) parameters(ctx context.Context, manifest, options map[string]any) (all layers, err error) {
+	environment, at := s.environment(ctx), yamledit.Location{"helm", "parameters"}
+	for i, parameter := range listAt(options, "parameters") {
+		written, wasString := textAt(parameter, "value"), valueAt(parameter, "forceString") == true
+		write := func(text *string, asString bool) error {
+			settings, err := s.settings(ctx)
+			if err != nil {
+				return err
+			}
+			list := slices.Clone(listAt(settings, at...))
+			if text == nil {
+				return s.set(ctx, at, slices.Delete(list, i, i+1))
+			}
+			changed := helm.Merge(asMap(parameter), map[string]any{"value": environment.Carry(written, environment.Text(written), *text).Written})
+			if list[i] = changed; asString != wasString {
+				changed["forceString"] = asString
+			}
+			return s.set(ctx, at, list)
+		}
+		l, err := parameterLayer(s.partName(s.at(manifest).Then(at...)), textAt(parameter, "name"), environment.Text(written), wasString, write)
+		if err != nil {
+			return nil, err
+		}
+		l.fixed, all = s.whySettingsAreFixed(), append(all, l)
+	}
+	for _, parameter := range listAt(options, "fileParameters") {
+		l := &layer{name: textAt(parameter, "path"), isUnknown: true, hiddenKeys: []string{textAt(parameter, "name")}, fixed: errors.New("it is not a file in Git")}
+		if source, name, err := s.resolveFile(ctx, l.name); err == nil && !IsPackagedChart(source) {
+			c, err := s.readable(ctx, source)
+			if err != nil {
+				return nil, err
+			}
+			content, err := c.read(name)
+			key, fault := helm.ParseKey(textAt(parameter, "name"))
+			if err = cmp.Or(err, fault); err != nil {
+				return nil, err
+			}
+			l = &layer{name: name, key: key, value: string(content), write: func(value any) error { return c.write(name, []byte(textAt(value))) }}
 		}
 		all = append(all, l)
 	}
 	return all, nil
 }
 
-// overriddenParameters reads the files beside a chart that replace an Application's parameters. Argo CD Image Updater writes one.
-func (r *release) overriddenParameters(parameters layers) (layers, error) {
-	c, at := r.chart.checkout, yamledit.Location{"helm", "parameters"}
-	for _, base := range []string{".argocd-source.yaml", ".argocd-source-" + r.owner.Name + ".yaml"} {
-		name := path.Join(r.chart.dir, base)
-		if c == nil || !c.exists(name) {
-			continue
-		}
-		file, err := c.parse(name)
-		if err != nil {
-			return nil, err
-		}
-		overrides := asMap(valueAt(file.Documents(), 0, "helm"))
-		if len(overrides) > 1 || len(overrides) == 1 && overrides["parameters"] == nil {
-			return nil, fmt.Errorf("%s overrides more of the app's Helm settings than its parameters; edit the values by hand", name)
-		}
-		rewrite := func(change func(map[string]any) any) error {
-			return c.change(name, func(file *yamledit.File) error { return rewriteValues(file, asMap(change(asMap(file.Documents()[0])))) })
-		}
-		if len(overrides) == 1 {
-			if parameters, err = r.parameters(at, listAt(overrides, "parameters"), name, rewrite, r.chart.fixed); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return parameters, nil
-}
-
-// expand fills in those of Argo CD's build variables that are known here.
-func (r *release) expand(text string) string {
-	var pairs []string
-	for _, pair := range [][2]string{{"ARGOCD_APP_NAMESPACE", r.source.Helm.Namespace}, {"ARGOCD_APP_NAME", r.owner.Name}} {
-		pairs = append(pairs, "${"+pair[0]+"}", pair[1], "$"+pair[0], pair[1])
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
-}
-
 // resolveFile tells which source has a values file, and where.
-func resolveFile(name string, source v1alpha1.Source, sources []v1alpha1.Source) (v1alpha1.Source, string, error) {
-	dir := source.Path
-	if ref, rest, _ := strings.Cut(name, "/"); strings.HasPrefix(ref, "$") {
-		i := slices.IndexFunc(sources, func(other v1alpha1.Source) bool { return other.Ref == ref[1:] })
-		if i < 0 {
-			return source, "", fmt.Errorf("the values file %s names no source of the app", name)
-		}
-		source, dir, name = sources[i], ".", rest
+func (s *argoSource) resolveFile(ctx context.Context, name string) (v1alpha1.Source, string, error) {
+	source, dir := s.source(), cmp.Or(s.dir, s.source().Path)
+	ref, rest, _ := strings.Cut(name, "/")
+	if i := slices.IndexFunc(s.sources, func(other v1alpha1.Source) bool { return other.Ref != "" && "$"+other.Ref == ref }); i >= 0 {
+		source, dir, name = s.sources[i], ".", rest
 	}
-	resolved, err := inside(path.Join(".", dir), name)
+	resolved, err := inside(path.Join(".", dir), s.environment(ctx).Text(name))
 	if err != nil {
 		return source, "", fmt.Errorf("the values file %w", err)
 	}
 	return source, resolved, nil
 }
 
-func (r *release) valueFiles(ctx context.Context, chart helm.Chart) (layers, error) {
-	var all layers
-	places := map[*layer]*checkout{}
-	for _, listed := range r.source.Helm.ValueFiles {
+// filesNamed are the files that a pattern matches, or else the one name, which need not exist.
+func (c *checkout) filesNamed(pattern string) []string {
+	if !strings.ContainsAny(pattern, "*?[") {
+		return []string{pattern}
+	}
+	names, _ := doublestar.Glob(c.root.FS(), pattern, doublestar.WithFilesOnly()) // A bad pattern matches nothing, and Argo CD says so.
+	return names
+}
+
+func (s *argoSource) valueFiles(ctx context.Context, options map[string]any, chart helm.Chart) (all layers, err error) {
+	var last place
+	for _, item := range listAt(options, "valueFiles") {
+		listed := textAt(item)
 		if strings.Contains(listed, "://") {
-			all = append(all, &layer{name: listed, isUnknown: true, fixed: errors.New("it is not a file in Git")})
+			all = append(all, &layer{name: credential.Redact(listed), isUnknown: true, fixed: errors.New("it is not a file in Git")})
 			continue
 		}
-		source, name, err := resolveFile(r.expand(listed), r.source, r.sources)
+		source, pattern, err := s.resolveFile(ctx, listed)
 		if err != nil {
 			return nil, err
 		}
-		if !isInGit(source) {
-			l, err := textLayer(name, string(chart[name]), nil)
+		if IsPackagedChart(source) {
+			l, err := textLayer(pattern, string(chart[pattern]), nil)
 			if err != nil {
 				return nil, err
 			}
-			l.fixed, all = fmt.Errorf("%s is a part of the packaged chart", name), append(all, l)
+			l.fixed, all = fmt.Errorf("%s is a part of the packaged chart", pattern), append(all, l)
 			continue
 		}
-		c, fixed, err := r.readable(ctx, source)
+		c, err := s.readable(ctx, source)
 		if err != nil {
 			return nil, err
 		}
-		found, err := r.filesNamed(c, name, len(all) == 0)
-		if err != nil {
-			return nil, err
-		}
-		for _, l := range found {
-			l.fixed, places[l] = cmp.Or(l.fixed, fixed), c
-		}
-		all = append(all, found...)
-	}
-	r.markShared(all, places)
-	return all, nil
-}
-
-// filesNamed reads the values files that a name, or a pattern, stands for.
-func (r *release) filesNamed(c *checkout, pattern string, isFirst bool) (layers, error) {
-	names := []string{pattern}
-	if strings.Contains(pattern, "**") {
-		return nil, fmt.Errorf("the values files %s cannot be listed here, because of **", pattern)
-	} else if strings.ContainsAny(pattern, "*?[") {
-		names, _ = fs.Glob(c.root.FS(), pattern) // A bad pattern matches nothing, and Argo CD says so.
-	}
-	var all layers
-	for _, name := range names {
-		isChartsOwn := c == r.chart.checkout && name == path.Join(r.chart.dir, "values.yaml")
-		l, err := fileLayer(c, name)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			// Argo CD would not have deployed the app, unless it ignores missing files.
-			r.note("The app lists the values file %s, which %s does not have.", name, c.name)
-		case err != nil:
-			return nil, err
-		case isChartsOwn && isFirst:
-		case isChartsOwn:
-			l.fixed, all = fmt.Errorf("%s holds the chart's own defaults", name), append(all, l)
-		default:
-			all = append(all, l)
-		}
-	}
-	return all, nil
-}
-
-var sharedName = regexp.MustCompile(`(?i)(^|[^a-z])(base|common|defaults?|globals?|shared)([^a-z]|$)`)
-
-// markShared fixes the values files that other apps may use too, since an edit there could change another environment.
-func (r *release) markShared(files layers, places map[*layer]*checkout) {
-	for i, l := range files {
-		if l.fixed != nil {
-			continue
-		}
-		stem := strings.TrimSuffix(l.name, path.Ext(l.name))
-		isRefined := slices.ContainsFunc(files[i+1:], func(later *layer) bool {
-			return places[later] == places[l] && !sharedName.MatchString(path.Base(later.name)) &&
-				(path.Dir(later.name) != path.Dir(l.name) || strings.HasPrefix(later.name, stem))
-		})
-		hasOther := slices.ContainsFunc(files, func(other *layer) bool { return other.fixed == nil && !sharedName.MatchString(path.Base(other.name)) })
-		if other := r.otherApplication(places[l], func(source v1alpha1.Source, sources []v1alpha1.Source) bool {
-			return source.Helm != nil && slices.ContainsFunc(source.Helm.ValueFiles, func(listed string) bool {
-				_, name, err := resolveFile(listed, source, sources)
-				return err == nil && name == l.name
+		for _, name := range c.filesNamed(pattern) {
+			// Argo CD reads a file once, and where it is named rather than matched.
+			isNamedElsewhere := name != pattern && slices.ContainsFunc(listAt(options, "valueFiles"), func(other any) bool {
+				_, named, _ := s.resolveFile(ctx, textAt(other))
+				return named == name
 			})
-		}); other != "" {
-			l.fixed = fmt.Errorf("the Application %s uses %s too", other, l.name)
-		} else if isRefined || hasOther && sharedName.MatchString(path.Base(l.name)) {
-			l.fixed = fmt.Errorf("%s looks like a base that other apps share", l.name)
+			if isNamedElsewhere || slices.ContainsFunc(all, func(l *layer) bool { return l.name == name && last.in == c }) {
+				continue
+			}
+			l, err := s.valuesFile(c, name, options["ignoreMissingValueFiles"] == true, len(all) == 0)
+			if err != nil {
+				return nil, err
+			} else if l != nil {
+				all, last = append(all, l), place{c, name}
+			}
 		}
 	}
-}
-
-// otherApplication names an Application in a checkout, other than the owner, that has a source of some sort.
-func (r *release) otherApplication(c *checkout, is func(source v1alpha1.Source, sources []v1alpha1.Source) bool) (name string) {
-	c.manifestsOf(v1alpha1.ObjectRef{Group: argocd.Application.Group, Kind: argocd.Application.Kind}, func(document any) bool {
-		sources := applicationSources(document)
-		isOwner := identify(document).name == r.owner.Name && r.isOwner(document)
-		if !isOwner && slices.ContainsFunc(sources, func(source v1alpha1.Source) bool { return is(source, sources) }) {
-			name = identify(document).name
-		}
-		return false
-	})
-	return name
-}
-
-// chartDefaults is the chart's values.yaml, which is the app's own only if it has no other values and the chart no other app.
-func (r *release) chartDefaults(hasOwnValues bool) (layers, error) {
-	c, name := r.chart.checkout, path.Join(r.chart.dir, "values.yaml")
-	if c == nil || hasOwnValues || !c.exists(name) {
-		return nil, nil
+	for _, l := range all[:max(len(all)-1, 0)] {
+		// Where Git lacks the owner it lacks its siblings too, and a file outside the app's folder may be theirs as well.
+		isOutside := s.parent == nil && (s.in == nil || !isBelow(s.dir, l.name))
+		l.mayBeShared = func() bool { return isOutside || s.hasUnseenAlternatives(ctx, last) }
 	}
+	return all, nil
+}
+
+// valuesFile is nil for the chart's own values.yaml where that comes first, since Helm reads it anyway.
+func (s *argoSource) valuesFile(c *checkout, name string, mayBeMissing, isFirst bool) (*layer, error) {
+	isChartsOwn := c == s.in && name == path.Join(s.dir, "values.yaml")
 	l, err := fileLayer(c, name)
-	if err != nil {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && mayBeMissing:
+		return missingLayer(c, name), nil
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s lists the values file %s, which %s does not have", s.app, name, c.name)
+	case err != nil || isChartsOwn && isFirst:
 		return nil, err
+	default:
+		return l, nil
 	}
-	l.isDefaults, l.fixed = true, r.chart.fixed
-	if other := r.otherApplication(c, func(source v1alpha1.Source, _ []v1alpha1.Source) bool {
-		return source.Path != "" && path.Join(".", source.Path) == r.chart.dir
-	}); other != "" {
-		l.fixed = fmt.Errorf("the Application %s uses the defaults in %s too", other, name)
+}
+
+// hasUnseenAlternatives reports whether apps that cannot be seen may differ from this one only in their last values file.
+// The signs are a last file that is missing, or one beside it that no app is known to read.
+func (s *argoSource) hasUnseenAlternatives(ctx context.Context, last place) bool {
+	if last.in == nil {
+		return false
+	} else if !last.in.exists(last.name) {
+		return s.parent == nil || !isSet(s.parent.ref)
 	}
-	return layers{l}, nil
+	claimed := places{}
+	for _, other := range slice.Where(s.fleet(ctx, ""), func(other *app) bool { return other.title == "" }) {
+		maps.Copy(claimed, other.reads(ctx))
+	}
+	return len(last.in.valuesLike(last.name, claimed)) > 0
 }

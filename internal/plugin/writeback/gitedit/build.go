@@ -1,12 +1,14 @@
 package gitedit
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
+	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,30 +19,42 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
-// built is one object that an overlay yields.
-type built struct {
-	id       identity
-	document any
-	// file declares it, unless generator (a kustomization) makes it.
-	file, generator string
+// build runs Kustomize on a folder of a checkout, pending changes included. entry takes the place of the folder's kustomization.
+func (d *Draft) build(ctx context.Context, c *checkout, dir string, entry map[string]any) ([]built, error) {
+	key, read := plain.JSON([]any{c.top, dir, entry, d.unknowns.Learned()}), places{}
+	d.reach(c, dir, entry, read)
+	for _, in := range d.writable() {
+		for _, name := range slices.Sorted(maps.Keys(in.pending)) {
+			if read[place{in, name}] {
+				key += fmt.Sprintf("%q %x", name, sha256.Sum256(in.pending[name]))
+			}
+		}
+	}
+	return d.builds.get(key, func() ([]built, error) {
+		files := &buildFiles{FileSystem: filesys.MakeFsOnDisk(), draft: d, made: map[string][]byte{}}
+		files.prepare = func(in *checkout, name string, kustomization map[string]any) (map[string]any, error) {
+			return files.withoutFetching(ctx, in, name, kustomization)
+		}
+		files.entry, files.content = place{c, cmp.Or(c.kustomizationIn(dir), path.Join(dir, konfig.DefaultKustomizationFileName()))}, entry
+		resources, err := kustomize(files, c.absolute(dir))
+		if files.refusal != nil {
+			return nil, files.refusal
+		} else if err != nil {
+			return nil, fmt.Errorf("the kustomization in %s does not build: %s", dir, strings.ReplaceAll(err.Error(), c.top+string(filepath.Separator), ""))
+		}
+		return builtFrom(resources, c, dir)
+	})
 }
 
-// build runs Kustomize on the checkout, pending changes included.
-func (c *checkout) build(dir string) ([]built, error) {
-	files := &buildFiles{FileSystem: filesys.MakeFsOnDisk(), checkout: c, entry: c.kustomizationIn(dir)}
-	resources, err := kustomize(files, c.absolute(dir))
-	if files.refusal != nil {
-		return nil, files.refusal
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the kustomization in %s does not build: %s", dir, strings.ReplaceAll(err.Error(), c.top+string(filepath.Separator), ""))
-	}
-	var all []built
+func builtFrom(resources resmap.ResMap, c *checkout, dir string) (all []built, err error) {
 	for _, resource := range resources.Resources() {
-		var b built
+		b := built{in: c}
 		if origin, err := resource.GetOrigin(); err == nil && origin != nil && strings.HasSuffix(origin.ConfiguredBy.Kind, "Generator") {
 			b.generator = path.Join(dir, filepath.ToSlash(origin.ConfiguredIn))
 		} else if origin != nil && origin.Path != "" {
@@ -53,13 +67,8 @@ func (c *checkout) build(dir string) ([]built, error) {
 		if err != nil {
 			return nil, err
 		}
-		decoder := json.NewDecoder(strings.NewReader(string(encoded)))
-		decoder.UseNumber()
-		if err := decoder.Decode(&b.document); err != nil {
-			return nil, err
-		}
-		b.document = yamledit.Normalize(b.document)
-		b.id = identify(b.document)
+		b.document = yamledit.Normalize(handedit.Decode(string(encoded)))
+		b.id, b.written = identify(b.document), b.document
 		all = append(all, b)
 	}
 	return all, nil
@@ -82,104 +91,79 @@ func kustomize(files filesys.FileSystem, dir string) (resmap.ResMap, error) {
 	return krusty.MakeKustomizer(options).Run(files, dir)
 }
 
-// buildFiles is the checkout as Kustomize sees it. Kustomize has no switch against fetching, so it
-// is never handed a file that names something remote.
+// buildFiles is the checkouts as Kustomize sees them. Kustomize would fetch into the user's folder, and again
+// for every build, so it is never handed a file that names something remote.
 type buildFiles struct {
 	filesys.FileSystem
-	checkout *checkout
-	entry    string
+	draft *Draft
+	// entry is the first kustomization, and content what it says.
+	entry   place
+	content map[string]any
+	prepare func(in *checkout, name string, kustomization map[string]any) (map[string]any, error)
+	// made are the files that stand for downloads and charts, by absolute name.
+	made map[string][]byte
 	// refusal is kept here because Kustomize replaces some read errors with its own.
 	refusal error
 }
 
-func (b *buildFiles) relative(absolute string) string {
-	name, err := filepath.Rel(b.checkout.top, absolute)
-	if err != nil {
-		return absolute
-	}
-	return filepath.ToSlash(name)
-}
-
 func (b *buildFiles) ReadFile(absolute string) ([]byte, error) {
-	name := b.relative(absolute)
-	if !filepath.IsLocal(name) {
-		b.refusal = fmt.Errorf("%s needs %s, which is outside the checkout", b.entry, name)
-		return nil, b.refusal
+	if content, isMade := b.made[absolute]; isMade {
+		return content, nil
 	}
-	content, err := b.checkout.read(name)
+	file, isInside := b.placeOf(absolute)
+	if !isInside {
+		return b.unlessRefused(nil, fmt.Errorf("%s needs %s, which is outside the checkout", b.entry.name, file.name))
+	} else if file == b.entry {
+		return b.prepared(file, helm.Merge(b.content, map[string]any{"buildMetadata": []any{types.OriginAnnotations}}))
+	}
+	content, err := file.in.read(file.name)
 	if err != nil {
-		return nil, err
+		return nil, err // Kustomize tries each name as a file first.
+	} else if !isKustomization(file.name) {
+		return b.unlessRefused(content, checkPlugins(file, content))
 	}
-	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
-	file, err := yamledit.Parse(content)
+	parsed, err := file.in.parse(file.name)
 	if err != nil {
-		if isKustomization || strings.Contains(strings.ReplaceAll(string(content), "\x00", ""), konfig.BuiltinPluginApiVersion) && isManifest(name) {
-			b.refusal = fmt.Errorf("cannot read %s: %w", name, err)
-			return nil, b.refusal
-		}
-		return content, nil // a generator's input, perhaps
+		return b.unlessRefused(nil, err)
 	}
-	for _, at := range objectsIn(file) {
-		document, _ := at.In(file.Documents())
-		if isKustomization || textAt(document, "apiVersion") == konfig.BuiltinPluginApiVersion {
-			if err := offline(name, document); err != nil {
-				b.refusal = err
-				return nil, err
-			}
-		}
-	}
-	if name == b.entry && len(file.Documents()) > 0 {
-		withOrigins := yamledit.Op{At: yamledit.Location{"buildMetadata"}, Value: []any{types.OriginAnnotations}}
-		return json.Marshal(withOrigins.AppliedTo(file.Documents()[0]))
-	}
-	return content, nil
+	return b.prepared(file, asMap(valueAt(parsed.Documents(), 0)))
 }
 
-// remote matches whatever Kustomize would download or clone, also behind a generator's "KEY=".
-var remote = regexp.MustCompile(`(?i)^([^=]*=)?(git::|[a-z][a-z0-9+.-]*:/|[a-z][a-z0-9-]*@|github\.com[/:])`)
-
-func offline(name string, config any) error {
-	if valueAt(config, "helmCharts") != nil || valueAt(config, "helmChartInflationGenerator") != nil {
-		return fmt.Errorf("%s renders a Helm chart, so a change to it cannot be checked here; edit it by hand", name)
-	}
-	for _, reference := range references(config) {
-		if remote.MatchString(reference) {
-			return fmt.Errorf("%s needs %s, which is not fetched, so a change cannot be checked; edit it by hand", name, show(reference))
-		}
-	}
-	return nil
+func (b *buildFiles) prepared(file place, kustomization map[string]any) ([]byte, error) {
+	kustomization, err := b.prepare(file.in, file.name, kustomization)
+	return b.unlessRefused([]byte(plain.JSON(kustomization)), err)
 }
 
-// references lists the files and folders that a kustomization, or the config of a built-in plugin, names.
-func references(config any) []string {
-	var found []string
-	var visit func(key string, value any)
-	visit = func(key string, value any) {
-		switch value := value.(type) {
-		case map[string]any:
-			for key, member := range value {
-				visit(strings.ToLower(key), member) // Kustomize reads keys in any case.
-			}
-		case []any:
-			for _, item := range value {
-				visit(key, item)
-			}
-		case string:
-			if !slices.Contains(referenceKeys, key) {
-				return
-			}
-			found = append(found, value)
-			// In place of a file's name there may be its content.
-			if inline, err := yamledit.Parse([]byte(value)); err == nil && key != "patchesstrategicmerge" {
-				visit("", inline.Documents())
-			}
-		}
-	}
-	visit("", config)
-	return found
+func (b *buildFiles) unlessRefused(content []byte, refusal error) ([]byte, error) {
+	b.refusal = cmp.Or(b.refusal, refusal)
+	return content, refusal
 }
 
-var referenceKeys = []string{
-	"resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators",
-	"patchesstrategicmerge", "path", "paths", "files", "envs", "env", "targetfilepath",
+func (b *buildFiles) placeOf(absolute string) (file place, isInside bool) {
+	for _, c := range slices.Concat([]*checkout{b.entry.in}, slices.Collect(maps.Values(b.draft.checkouts)), []*checkout{b.entry.in}) {
+		name, _ := filepath.Rel(c.top, absolute) // It is empty for another drive.
+		if file = (place{c, filepath.ToSlash(name)}); filepath.IsLocal(name) {
+			return file, true
+		}
+	}
+	return file, false
+}
+
+// checkPlugins refuses the config of a built-in plugin that names something remote.
+func checkPlugins(file place, content []byte) error {
+	if !strings.Contains(strings.ReplaceAll(string(content), "\x00", ""), konfig.BuiltinPluginApiVersion) {
+		return nil
+	}
+	parsed, err := file.in.parse(file.name)
+	if err != nil && isManifest(file.name) {
+		return err
+	} else if err != nil {
+		return nil // A generator's input, perhaps.
+	}
+	for _, at := range objectsIn(parsed) {
+		if document := valueAt(parsed.Documents(), at...); textAt(document, "apiVersion") == konfig.BuiltinPluginApiVersion {
+			err = cmp.Or(err, checkLocal(file.name, document))
+		}
+	}
+	return err
 }

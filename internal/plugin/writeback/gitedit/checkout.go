@@ -2,7 +2,6 @@ package gitedit
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
 )
 
@@ -22,7 +22,16 @@ type checkout struct {
 	name string // as the user gave it
 	top  string // absolute, with links resolved
 	root *os.Root
-	// pending has nil for a file that is to be removed.
+	// fixed says why it must not be changed.
+	fixed error
+	// changed is called whenever pending is.
+	changed func()
+	parsed  memo[string, *yamledit.File]
+	// listed has the files below a folder, and charts those of them that a chart reads.
+	listed, charts memo[string, []string]
+	// survey is made on first use.
+	survey *survey
+	// pending has nil for a file that is to be removed. It is replaced and never changed, so that a snapshot can keep it.
 	pending map[string][]byte
 	// replaced has what save found, and nil for a file that it created.
 	replaced map[string][]byte
@@ -40,7 +49,7 @@ func openCheckout(dir string) (*checkout, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the checkout %s: %w", dir, err)
 	}
-	return &checkout{name: dir, top: top, root: root, pending: map[string][]byte{}}, nil
+	return &checkout{name: dir, top: top, root: root, changed: func() {}}, nil
 }
 
 func (c *checkout) close() { _ = c.root.Close() }
@@ -73,16 +82,30 @@ func (c *checkout) read(name string) ([]byte, error) {
 	}
 }
 
+// parse returns a file that the caller may change.
 func (c *checkout) parse(name string) (*yamledit.File, error) {
 	content, err := c.read(name)
 	if err != nil {
 		return nil, err
 	}
-	file, err := yamledit.Parse(content)
+	return c.parseText(name, content)
+}
+
+func (c *checkout) parseText(name string, content []byte) (*yamledit.File, error) {
+	file, err := c.parsed.get(string(content), func() (*yamledit.File, error) { return yamledit.Parse(content) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	return file, nil
+	return new(*file), nil
+}
+
+// document is the first of a file's, or nil.
+func (c *checkout) document(name string) map[string]any {
+	file, err := c.parse(name)
+	if err != nil {
+		return nil
+	}
+	return asMap(valueAt(file.Documents(), 0))
 }
 
 // apply changes a file in memory.
@@ -90,14 +113,7 @@ func (c *checkout) apply(name string, ops ...yamledit.Op) error {
 	if len(ops) == 0 {
 		return nil
 	}
-	return c.change(name, func(file *yamledit.File) error {
-		for _, op := range ops {
-			if err := file.Apply(op); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return c.change(name, func(file *yamledit.File) error { return file.Apply(ops...) })
 }
 
 func (c *checkout) change(name string, change func(*yamledit.File) error) error {
@@ -111,104 +127,105 @@ func (c *checkout) change(name string, change func(*yamledit.File) error) error 
 	if err := change(file); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	c.pending[name] = file.Bytes()
+	return c.write(name, file.Bytes())
+}
+
+// write replaces a file in memory, or with nil removes it.
+func (c *checkout) write(name string, content []byte) error {
+	old, _ := c.read(name)
+	if err := c.checkWritable(name); err != nil {
+		return err
+	} else if expand.HasUnknown(string(content)) && !expand.HasUnknown(string(old)) {
+		return fmt.Errorf("%s would have to repeat a value that you may not read", name)
+	}
+	pending := map[string][]byte{}
+	maps.Copy(pending, c.pending)
+	pending[name], c.pending = content, pending
+	c.changed()
 	return nil
 }
 
+// saysGenerated matches the comments with which a generated file starts.
+var saysGenerated = regexp.MustCompile(`(?im)do(?: not|n't) (?:\w+ )?(?:edit|modify)|auto-?generated|^#\s*generated (?:by|from|with)|` +
+	`(?:this (?:file|manifest)|code) (?:is |was |has been )?(?:\w+ly )?generated`)
+
+var leadingComments = regexp.MustCompile(`^(?:\x{feff}|\s|---|#.*)*`)
+
 func (c *checkout) checkWritable(name string) error {
+	if c.fixed != nil {
+		return c.fixed
+	}
 	if slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") }) {
 		return fmt.Errorf("%s is in Git's own folder", name)
 	}
-	for _, name := range []string{name, path.Dir(name)} {
-		if resolved, err := filepath.EvalSymlinks(c.absolute(name)); err == nil && resolved != c.absolute(name) {
+	for part := name; part != "." && part != "/"; part = path.Dir(part) {
+		if resolved, err := filepath.EvalSymlinks(c.absolute(part)); err == nil && resolved != c.absolute(part) {
 			return fmt.Errorf("%s is reached through a symbolic link, so other folders may share it", name)
+		} else if c.exists(path.Join(part, ".git")) {
+			return fmt.Errorf("%s is in the submodule %s, which is another repository", name, part)
 		}
+	}
+	if content, _ := c.read(name); saysGenerated.Match(leadingComments.Find(content)) {
+		return fmt.Errorf("%s says that it is generated; change what it is generated from", name)
 	}
 	return nil
 }
 
-// add makes a new file in a folder, under a name that is free.
-func (c *checkout) add(dir, stem string, content []byte) (name string, err error) {
+// addYAML makes a new file in a folder, under a name that is free.
+func (c *checkout) addYAML(dir, stem string, content []byte) (name string, err error) {
 	stem = strings.TrimLeft(unsafeInFileName.ReplaceAllString(strings.ToLower(stem), "-"), ".")
 	name = stem + ".yaml"
 	for n := 2; c.exists(path.Join(dir, name)); n++ {
 		name = fmt.Sprintf("%s-%d.yaml", stem, n)
 	}
-	if err := c.checkWritable(path.Join(dir, name)); err != nil {
-		return "", err
-	}
 	if neighbour, err := c.read(c.kustomizationIn(dir)); err == nil && bytes.Contains(neighbour, []byte("\r\n")) {
 		content = bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))
 	}
-	c.pending[path.Join(dir, name)] = content
-	return name, nil
+	return name, c.write(path.Join(dir, name), content)
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
 
-// walk visits what is below dir, but not Git's own folder or other hidden ones.
-func (c *checkout) walk(dir string, visit func(name string, isDir bool) error) error {
-	return fs.WalkDir(c.root.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && name != dir && entry.Name()[0] == '.':
-			return fs.SkipDir
-		default:
-			return visit(name, entry.IsDir())
-		}
+// filesBelow lists the files at any depth in a folder, in order. It leaves out Git's own folder.
+func (c *checkout) filesBelow(dir string) []string {
+	files, _ := c.listed.get(dir, func() (files []string, err error) {
+		err = fs.WalkDir(c.root.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() && entry.Name() == ".git" {
+				return fs.SkipDir
+			} else if err == nil && !entry.IsDir() {
+				files = append(files, name)
+			}
+			return nil //nolint:nilerr // What cannot be read declares nothing.
+		})
+		slices.Sort(files)
+		return files, err
 	})
-}
-
-// save writes every file beside its place first, so that a full disk or a read-only folder leaves all as it was.
-func (c *checkout) save() ([]File, error) {
-	var files []File
-	defer func() {
-		for _, file := range files {
-			_ = c.root.Remove(draftOf(file.Path))
-		}
-	}()
-	c.replaced = map[string][]byte{}
-	for _, name := range slices.Sorted(maps.Keys(c.pending)) {
-		old, err := c.root.ReadFile(name)
-		file := File{Dir: c.name, Path: name, Created: errors.Is(err, fs.ErrNotExist), Deleted: c.pending[name] == nil}
-		if file.Deleted && file.Created || !file.Deleted && err == nil && bytes.Equal(old, c.pending[name]) {
-			continue
-		}
-		files, c.replaced[name] = append(files, file), old
-		if err := c.draft(name); err != nil {
-			return nil, fmt.Errorf("cannot write %s, so no file was changed: %w", name, err)
+	for name, content := range c.pending {
+		switch i, isListed := slices.BinarySearch(files, name); {
+		case isListed && content == nil:
+			files = slices.Delete(slices.Clone(files), i, i+1)
+		case !isListed && content != nil && isBelow(dir, name):
+			files = slices.Insert(slices.Clone(files), i, name)
 		}
 	}
-	for i, file := range files {
-		err := c.root.Rename(draftOf(file.Path), file.Path)
-		if err == nil && file.Deleted {
-			err = c.root.Remove(file.Path)
-		}
-		if err != nil {
-			return files[:i], fmt.Errorf("cannot replace %s, after %d other files were written: %w", file.Path, i, err)
-		}
-	}
-	return files, nil
+	return files
 }
 
-// restore takes back a save.
-func (c *checkout) restore() error {
-	c.pending = c.replaced
-	_, err := c.save()
-	return err
+func isBelow(dir, name string) bool {
+	return dir == "." && !strings.HasPrefix(name, "../") || strings.HasPrefix(name, dir+"/")
 }
 
-func draftOf(name string) string {
-	return path.Join(path.Dir(name), fmt.Sprintf(".%s.gitonly-%d", path.Base(name), os.Getpid()))
-}
+// isHidden is true of a path with a part that starts with a dot.
+func isHidden(name string) bool { return strings.Contains("/"+name, "/.") }
 
-func (c *checkout) draft(name string) error {
-	if err := c.root.WriteFile(draftOf(name), c.pending[name], 0o666); err != nil {
-		return err
+// inside resolves a path from the cluster as the engines do, where a leading slash means the top of the checkout.
+func inside(dir, name string) (string, error) {
+	if strings.HasPrefix(name, "/") {
+		dir = "."
 	}
-	if info, err := c.root.Stat(name); err == nil {
-		return c.root.Chmod(draftOf(name), info.Mode().Perm())
+	joined := path.Join(dir, strings.TrimLeft(name, "/"))
+	if joined == ".." || strings.HasPrefix(joined, "../") {
+		return "", fmt.Errorf("%s leads out of the checkout", name)
 	}
-	return nil
+	return joined, nil
 }

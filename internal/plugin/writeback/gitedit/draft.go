@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
+	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
+	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/protocol"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // Repositories gives the top folders of checkouts.
@@ -20,6 +23,8 @@ type Repositories interface {
 	Checkout(ctx context.Context, source v1alpha1.Source) (string, error)
 	// Copy is only read.
 	Copy(ctx context.Context, source v1alpha1.Source) (string, error)
+	// Follows reports whether a source may deploy what is merged from a checkout.
+	Follows(dir string, source v1alpha1.Source) bool
 }
 
 // ErrElsewhere says that a source is not in the checkout that the user named.
@@ -28,6 +33,8 @@ var ErrElsewhere = errors.New("another repository")
 // Cluster is read with the user's own rights.
 type Cluster interface {
 	Get(ctx context.Context, object v1alpha1.ObjectRef) (map[string]any, error)
+	// List takes a group, a kind, and a namespace or none.
+	List(ctx context.Context, kind v1alpha1.ObjectRef, labels map[string]string) ([]map[string]any, error)
 	// Capabilities are what a chart may ask of the cluster.
 	Capabilities() (kubeVersion string, apiVersions []string)
 }
@@ -38,10 +45,14 @@ type Options struct {
 	Cluster      Cluster
 	// Progress is told of slow steps.
 	Progress func(step string)
+	// Folder is the one that an artifact is built from.
+	Folder string
 	// AllowSideEffects accepts a Helm value that changes more than the fix.
 	AllowSideEffects bool
 	// PostRenderer puts in a HelmRelease's postRenderers what no value can give.
 	PostRenderer bool
+	// Shared accepts an edit that changes other apps too, where the app has no place of its own.
+	Shared bool
 }
 
 // Draft is changes to checkouts that stay in memory until Save.
@@ -54,29 +65,88 @@ type Draft struct {
 
 	options   Options
 	checkouts map[string]*checkout
-	releases  map[string]*release
+	unknowns  *expand.Unknowns
+	// version names the pending changes, and versions counts all that there have been.
+	version, versions int
+
+	// own are the apps that requests are about, with the owners above them. editing are those that are being changed now.
+	own        []*app
+	editing    []*app
+	neighbours []protocol.Origin
+	// acceptsShared is set once no place of the app's own has been found.
+	acceptsShared bool
+	// isExact is set where all that an app renders matters, and not only what an edit changes.
+	isExact bool
+
+	caches
+}
+
+// caches spare repeated work. None depends on what is pending, unless its key says so.
+type caches struct {
+	resolved  map[string]*app
+	standIns  map[string]*app
+	fleets    memo[[3]int, []*app]
+	objects   memo[v1alpha1.ObjectRef, map[string]any]
+	lists     memo[v1alpha1.ObjectRef, []map[string]any]
+	builds    memo[string, []built]
+	downloads memo[string, []byte]
+	charts    memo[string, helm.Chart]
+	renderers memo[string, *helm.Renderer]
+	releases  memo[string, []helm.Object]
+}
+
+// memo remembers what was worked out for each key, errors too.
+type memo[K comparable, V any] map[K]struct {
+	value V
+	err   error
+}
+
+func (m *memo[K, V]) get(key K, work func() (V, error)) (V, error) {
+	result, isKnown := (*m)[key]
+	if !isKnown {
+		result.value, result.err = work()
+		if *m == nil {
+			*m = memo[K, V]{}
+		}
+		(*m)[key] = result
+	}
+	return result.value, result.err
+}
+
+func newDraft(options Options) *Draft {
+	if options.Progress == nil {
+		options.Progress = func(string) {}
+	}
+	return &Draft{
+		options: options, checkouts: map[string]*checkout{}, unknowns: expand.NewUnknowns(),
+		caches: caches{resolved: map[string]*app{}, standIns: map[string]*app{}},
+	}
 }
 
 // Prepare works out the changes. Those that are there already change no file. The caller must Close the draft.
 func Prepare(ctx context.Context, options Options, requests []Request) (*Draft, error) {
-	d := &Draft{options: options, checkouts: map[string]*checkout{}, releases: map[string]*release{}}
+	d := newDraft(options)
 	if refusals := d.editAll(ctx, requests); len(refusals) > 0 {
 		d.Close()
+		for i, refusal := range refusals {
+			refusals[i].Reason = namedError{refusal.Reason, d.unknowns}
+		}
 		return nil, cmp.Or[error](ctx.Err(), refusals)
 	}
 	var written []Request
 	for _, request := range requests {
-		undo, err := d.mark(), UnfitForGit(request)
-		switch {
-		case err != nil:
-		case request.Create:
-			err = d.create(ctx, request)
-		case request.Delete:
-			err = d.remove(ctx, request)
+		err := UnfitForGit(request)
+		if err == nil && (request.Create || request.Delete) {
+			a := d.appFor(ctx, request)
+			err = a.change(func() error {
+				if request.Create {
+					return a.create(ctx, request)
+				}
+				return a.remove(ctx, request.Object)
+			})
 		}
 		if err != nil {
-			undo()
-			d.LeftOut = append(d.LeftOut, Refusal{request.Object, err})
+			d.LeftOut = append(d.LeftOut, Refusal{request.Object, namedError{err, d.unknowns}})
 		} else {
 			written = append(written, request)
 		}
@@ -85,146 +155,79 @@ func Prepare(ctx context.Context, options Options, requests []Request) (*Draft, 
 	return d, nil
 }
 
-func (d *Draft) editAll(ctx context.Context, requests []Request) RefusedError {
-	var refusals RefusedError
-	var releases []*release
-	// One value can set a field of several objects, so a release takes all of its edits at once.
-	batches := map[*release][]Request{}
-	for _, request := range requests {
-		if len(request.Edits) == 0 {
+// namedError shows unknown values as the variables that they stand for.
+type namedError struct {
+	error
+	unknowns *expand.Unknowns
+}
+
+func (e namedError) Error() string { return e.unknowns.Named(e.error.Error()) }
+
+func (e namedError) Unwrap() error { return e.error }
+
+func (d *Draft) editAll(ctx context.Context, requests []Request) (refusals RefusedError) {
+	var apps []*app
+	batches := map[*app][]Request{}
+	for _, request := range slice.Where(requests, func(request Request) bool { return len(request.Edits) > 0 }) {
+		if err := UnfitForGit(request); err != nil {
+			refusals = append(refusals, Refusal{request.Object, err})
 			continue
 		}
-		r, err := d.edit(ctx, request, requests)
-		if err != nil {
-			refusals = append(refusals, Refusal{request.Object, err})
-		} else if r != nil {
-			if batches[r] = append(batches[r], request); len(batches[r]) == 1 {
-				releases = append(releases, r)
-			}
+		a := d.appFor(ctx, request)
+		if batches[a] = append(batches[a], request); len(batches[a]) == 1 {
+			apps = append(apps, a)
 		}
 	}
-	for _, r := range releases {
-		refusals = append(refusals, r.edit(ctx, batches[r])...)
+	for _, a := range apps {
+		failed, _ := errors.AsType[RefusedError](a.change(func() error { return a.edit(ctx, batches[a]).orNil() }))
+		refusals = append(refusals, failed...)
 	}
 	return refusals
 }
 
-// edit carries out a request, or returns the release that must.
-func (d *Draft) edit(ctx context.Context, request Request, batch []Request) (*release, error) {
-	if err := UnfitForGit(request); err != nil {
-		return nil, err
-	}
-	declared, r, err := d.locate(ctx, request.Object, request)
-	if declared == nil {
-		return r, err
-	}
-	for _, edit := range inOrder(request.Edits) {
-		if err := declared.edit(edit, batch); err != nil {
-			return nil, fmt.Errorf("%s: %w", edit.Path, err)
-		}
-	}
-	return nil, nil
+// state changes whenever what an app renders may have.
+type state struct{ version, learned int }
+
+func (d *Draft) state() state { return state{d.version, d.unknowns.Learned()} }
+
+// snapshot is all that an attempt can change.
+type snapshot struct {
+	version int
+	values  []Value
+	notes   []string
+	pending map[*checkout]map[string][]byte
 }
 
-// locate finds the declaration of an object among the sources of a request, or else the release that renders it.
-func (d *Draft) locate(ctx context.Context, object v1alpha1.ObjectRef, request Request) (declaration, *release, error) {
-	charts, others := d.splitSources(ctx, request)
-	declared, err := d.find(ctx, object, others)
-	if err == nil || errors.Is(err, errAmbiguous) || len(charts) == 0 {
-		return declared, nil, err
+func (d *Draft) snapshot() snapshot {
+	s := snapshot{d.version, slices.Clip(d.Values), slices.Clip(d.Notes), map[*checkout]map[string][]byte{}}
+	for _, c := range d.checkouts {
+		s.pending[c] = c.pending
 	}
-	var reasons []error
-	if !errors.Is(err, errNoFolder) {
-		reasons = append(reasons, err)
-	}
-	for _, r := range charts {
-		if err := r.renders(ctx, object); err != nil {
-			reasons = append(reasons, err)
-			continue
-		}
-		return nil, r, nil
-	}
-	return nil, nil, errors.Join(reasons...)
+	return s
 }
 
-// splitSources tells the Helm releases among an owner's sources from the rest.
-func (d *Draft) splitSources(ctx context.Context, request Request) (charts []*release, others []v1alpha1.Source) {
-	for i, source := range request.Sources {
-		isChart := source.Chart != "" || source.Helm != nil
-		if !isChart && source.Path != "" && isApplication(request.Owner) {
-			c, dir, err := d.folderOf(ctx, source)
-			isChart = err == nil && c.exists(path.Join(dir, "Chart.yaml"))
-		}
-		if !isChart {
-			if source.Path != "" || len(request.Sources) == 1 {
-				others = append(others, source)
-			}
-			continue
-		}
-		key := fmt.Sprint(request.Owner, i)
-		if d.releases[key] == nil {
-			d.releases[key] = &release{Draft: d, owner: request.Owner, sources: request.Sources, source: source}
-		}
-		charts = append(charts, d.releases[key])
-	}
-	return charts, others
-}
-
-// folderOf is a source's folder, in a checkout that may be changed.
-func (d *Draft) folderOf(ctx context.Context, source v1alpha1.Source) (*checkout, string, error) {
-	dir, err := inside(".", source.Path)
-	if err != nil {
-		return nil, "", fmt.Errorf("its source path %w", err)
-	}
-	c, err := d.open(d.options.Repositories.Checkout(ctx, source))
-	if err == nil && !c.isDir(dir) {
-		err = fmt.Errorf("%s has no folder %s; give the top folder of a checkout of %s", c.name, dir, cmp.Or(source.URL, "the repository"))
-	}
-	return c, dir, err
-}
-
-// inside resolves a path from the cluster as the engines do, where a leading slash means the top of the checkout.
-func inside(dir, name string) (string, error) {
-	if strings.HasPrefix(name, "/") {
-		dir = "."
-	}
-	joined := path.Join(dir, strings.TrimLeft(name, "/"))
-	if joined == ".." || strings.HasPrefix(joined, "../") {
-		return "", fmt.Errorf("%s leads out of the checkout", name)
-	}
-	return joined, nil
-}
-
-func (d *Draft) open(dir string, err error) (*checkout, error) {
-	if err != nil || d.checkouts[dir] != nil {
-		return d.checkouts[dir], err
-	}
-	c, err := openCheckout(dir)
-	if err == nil {
-		d.checkouts[dir] = c
-	}
-	return c, err
-}
-
-// mark returns a function that takes back all that is changed after it.
-func (d *Draft) mark() (undo func()) {
-	values, notes, pending := len(d.Values), len(d.Notes), map[string]map[string][]byte{}
-	for dir, c := range d.checkouts {
-		pending[dir] = maps.Clone(c.pending)
-	}
-	return func() {
-		d.Values, d.Notes = d.Values[:values], d.Notes[:notes]
-		for dir, c := range d.checkouts {
-			clear(c.pending)
-			maps.Copy(c.pending, pending[dir])
-		}
+func (d *Draft) restore(s snapshot) {
+	d.version, d.Values, d.Notes = s.version, s.values, s.notes
+	for _, c := range d.checkouts {
+		c.pending = s.pending[c]
 	}
 }
 
 func (d *Draft) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(d.Notes, note) {
+	if note := d.unknowns.Named(fmt.Sprintf(format, args...)); !slices.Contains(d.Notes, note) {
 		d.Notes = append(d.Notes, note)
 	}
+}
+
+// get reads an object of the cluster once.
+func (d *Draft) get(ctx context.Context, object v1alpha1.ObjectRef) (map[string]any, error) {
+	return d.objects.get(object, func() (map[string]any, error) {
+		live, err := d.options.Cluster.Get(ctx, object)
+		if err != nil {
+			return nil, err
+		}
+		return asMap(yamledit.Normalize(live)), nil
+	})
 }
 
 // Save writes the changes.
@@ -253,7 +256,9 @@ func (d *Draft) Close() {
 	for _, c := range d.checkouts {
 		c.close()
 	}
-	for _, r := range d.releases {
-		r.close()
+	for _, renderer := range d.renderers {
+		if renderer.err == nil {
+			renderer.value.Close()
+		}
 	}
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
@@ -61,16 +61,9 @@ func postRender(objects []helm.Object, postRenderers []any) ([]helm.Object, erro
 	return objects, nil
 }
 
-// addPostRenderer adds to the HelmRelease a last post-renderer, which makes the edits.
-func (r *release) addPostRenderer(ctx context.Context, requests []Request) (map[string]any, error) {
-	if err := r.whyOwnerIsFixed(); err != nil {
-		return nil, err
-	}
-	app, err := r.load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	rendered, err := app.render(ctx, app.layers.merged())
+// postRendererFor is an entry of postRenderers that makes some edits.
+func (r *release) postRendererFor(ctx context.Context, requests []Request) (map[string]any, error) {
+	_, rendered, err := r.renderNow(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -78,15 +71,12 @@ func (r *release) addPostRenderer(ctx context.Context, requests []Request) (map[
 	for _, object := range rendered {
 		id, document := identify(object.Document), any(object.Document)
 		var operations []any
-		for _, request := range requests {
-			if !id.hasNameOf(request.Object) || !slices.Contains([]string{"", request.Object.Namespace}, id.namespace) && request.Object.Namespace != "" {
-				continue
-			}
-			p := newPlan(request.Object, document)
-			if err := p.edit(request.Edits[0]); err != nil {
+		for _, request := range slice.Where(requests, func(request Request) bool { return id.mayBe(request.Object) }) {
+			p, err := request.appliedTo(document)
+			if err != nil {
 				return nil, err
 			}
-			operations = append(operations, jsonPatch(goal{Edit: request.Edits[0], built: built{document: document}, ops: p.ops})...)
+			operations = append(operations, jsonPatch(goal{Edit: request.Edits[0], built: built{written: document}, wanted: p.document})...)
 			document = p.document
 		}
 		if len(operations) > 0 {
@@ -94,6 +84,5 @@ func (r *release) addPostRenderer(ctx context.Context, requests []Request) (map[
 			patches = append(patches, map[string]any{"target": target, "patch": string(yamledit.Marshal(operations))})
 		}
 	}
-	entry := map[string]any{"kustomize": map[string]any{"patches": patches}}
-	return entry, r.setInOwner(yamledit.Location{"spec", "postRenderers"}, append(slices.Clone(app.postRenderers), entry))
+	return map[string]any{"kustomize": map[string]any{"patches": patches}}, nil
 }

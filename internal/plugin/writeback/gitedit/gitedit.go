@@ -1,7 +1,10 @@
 // Package gitedit carries hand edits over to checkouts of the repositories that they belong in.
 //
-// It changes as few lines as it can, and either makes every edit or changes nothing. It never runs
-// Git, or reads or writes outside a checkout. It reaches the network only through helm, for a chart.
+// No edit is reasoned to be right. Each way to make one is tried in memory, the tidiest first, and is kept only if two things hold:
+// the app, rendered as its engine does, has the fix and no other change, and no other app's render changes. An owner's own manifest
+// is an object of the app that deploys it, so an edit there is proved in the same way. Start reading at app.
+//
+// It either makes every edit or changes nothing, and writes only inside a checkout.
 package gitedit
 
 import (
@@ -12,7 +15,10 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/text/credential"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
@@ -23,10 +29,40 @@ type Request struct {
 	Owner  v1alpha1.OwnerRef
 	// Sources are its owner's. Exactly one of them must declare the object.
 	Sources []v1alpha1.Source
+	// Ancestors and Neighbours are what the guard knows of other owners, if it has answered.
+	Ancestors, Neighbours []protocol.Origin
 	// Live is the object with the edits made, or the one to create.
 	Live           map[string]any
 	Edits          []handedit.Edit
 	Create, Delete bool
+
+	// id and whole are set for an owner's manifest: which rendered object it is, and what that is to become.
+	id    identity
+	whole any
+}
+
+// appliedTo is what a rendered object is to become. With an error, the plan says where it stopped.
+func (r Request) appliedTo(document any) (*plan, error) {
+	if r.whole != nil {
+		return newPlan(r.Object, r.whole), nil
+	}
+	p := newPlan(r.Object, document)
+	for _, edit := range inOrder(r.Edits) {
+		if err := p.edit(edit); err != nil {
+			p.failed = edit.Path
+			return p, err
+		}
+	}
+	return p, nil
+}
+
+// applied is the live object as the engine applied it, before the edits.
+func (r Request) applied() map[string]any {
+	before := asMap(yamledit.Normalize(r.Live))
+	for _, edit := range r.Edits {
+		edit.Path.Set(before, yamledit.Normalize(edit.Before), edit.Position)
+	}
+	return before
 }
 
 // File is a file that was written or removed, by its slash-separated path in the checkout Dir.
@@ -62,17 +98,52 @@ func (r RefusedError) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// declaration is where a checkout declares an object: a plain manifest, or an overlay.
-type declaration interface {
-	fmt.Stringer
-	// document is the object as it is declared now.
-	document() (any, error)
-	// edit carries out one edit. It may carry out others of the batch with it, and nothing else.
-	edit(edit handedit.Edit, batch []Request) error
-	// rewrite changes the document into another.
-	rewrite(after any) error
-	remove() error
+// Unwrap gives the reasons.
+func (r RefusedError) Unwrap() (reasons []error) {
+	for _, refusal := range r {
+		reasons = append(reasons, refusal.Reason)
+	}
+	return reasons
 }
+
+func (r RefusedError) orNil() error {
+	if len(r) == 0 {
+		return nil
+	}
+	return r
+}
+
+// refuseEach edits one object at a time.
+func refuseEach(requests []Request, edit func(Request) error) (refusals RefusedError) {
+	for _, request := range requests {
+		if err := edit(request); err != nil {
+			refusals = append(refusals, Refusal{request.Object, err})
+		}
+	}
+	return refusals
+}
+
+// CredentialError names a field that must not go to Git.
+type CredentialError struct{ Path fields.Path }
+
+func (e CredentialError) Error() string {
+	return fmt.Sprintf("%s holds a password or token, which is never written to Git; put that in a Secret", e.Path)
+}
+
+// causes are several errors on one line.
+type causes []error
+
+func (c causes) Error() string {
+	var texts []string
+	for _, cause := range c {
+		if !slices.Contains(texts, cause.Error()) {
+			texts = append(texts, cause.Error())
+		}
+	}
+	return strings.Join(texts, "; ")
+}
+
+func (c causes) Unwrap() []error { return c }
 
 // UnfitForGit says why a request's values must not be shown or written, if so.
 func UnfitForGit(request Request) error {
@@ -86,7 +157,7 @@ func UnfitForGit(request Request) error {
 	}
 	for _, edit := range request.Edits {
 		if credential.In(edit.Path.String(), edit.After) {
-			return fmt.Errorf("%s holds a password or token, which is never written to Git; put that in a Secret", edit.Path)
+			return CredentialError{edit.Path}
 		}
 		if handedit.Concealed(edit.Before) {
 			return fmt.Errorf("the earlier value of %s was not recorded (it was very long, or held a credential), so it cannot be checked against the file", edit.Path)

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -26,6 +29,10 @@ func (f folders) Copy(_ context.Context, source v1alpha1.Source) (string, error)
 	return f[source.URL], nil
 }
 
+func (f folders) Follows(dir string, source v1alpha1.Source) bool {
+	return dir == f[repositoryURL] && source.URL == repositoryURL && !strings.HasPrefix(source.Revision, "v")
+}
+
 // readable is what the user may read of a cluster, by "Kind namespace/name".
 type readable map[string]map[string]any
 
@@ -34,6 +41,19 @@ func (r readable) Get(_ context.Context, object v1alpha1.ObjectRef) (map[string]
 		return nil, errors.New("forbidden")
 	}
 	return r[object.String()], nil
+}
+
+// List is forbidden for a kind of which nothing is readable.
+func (r readable) List(_ context.Context, kind v1alpha1.ObjectRef, _ map[string]string) (objects []map[string]any, err error) {
+	for _, name := range slices.Sorted(maps.Keys(r)) {
+		if strings.HasPrefix(name, kind.Kind+" ") {
+			objects = append(objects, r[name])
+		}
+	}
+	if objects == nil {
+		return nil, errors.New("forbidden")
+	}
+	return objects, nil
 }
 
 func (readable) Capabilities() (string, []string) { return "v1.34.0", nil }

@@ -11,6 +11,7 @@ import (
 
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/credential"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
@@ -30,11 +31,16 @@ type layer struct {
 	isDefaults bool
 	// isLastResort takes a new value only if no other layer can.
 	isLastResort bool
-	isSecret     bool
+	// isMissing is set for a file that the app lists, and that does not exist yet.
+	isMissing bool
+	// mayBeShared reports whether the layer may serve apps that cannot be seen, so that a later one is the safer place. It may be nil.
+	mayBeShared func() bool
+	isSecret    bool
 
 	// isUnknown is set if the layer cannot be read. It is still known to set hiddenKeys.
 	isUnknown  bool
 	hiddenKeys []string
+	decidesAll bool
 }
 
 // layers are in Helm's order: the last one wins.
@@ -74,8 +80,20 @@ func (all layers) hidesKeys() bool {
 	return slices.ContainsFunc(all, func(l *layer) bool { return len(l.hiddenKeys) > 0 })
 }
 
+// letUnknownDecide keeps a value from being written where a layer that cannot be read would override it.
+func (all layers) letUnknownDecide() {
+	for _, l := range all {
+		if l.isUnknown && len(l.hiddenKeys) == 0 {
+			l.decidesAll = true
+		}
+	}
+}
+
 // depth says how many keys of a location the layer has, and whether it decides the value there.
 func (l *layer) depth(at yamledit.Location) (depth int, decides bool) {
+	if l.isMissing || l.decidesAll {
+		return -1, l.decidesAll
+	}
 	for _, key := range l.hiddenKeys {
 		hidden, _ := helm.ParseKey(key) // One that cannot be read overlaps everything, as * does.
 		if shared := min(len(hidden), len(at)); key == "*" || slices.Equal(hidden[:shared], at[:shared]) {
@@ -91,26 +109,37 @@ func (l *layer) depth(at yamledit.Location) (depth int, decides bool) {
 	return len(at), true
 }
 
-// write spreads the difference between the merged values and those wanted over the layers.
-func (all layers) write(wanted map[string]any, chart helm.Chart) ([]Value, error) {
-	var written []Value
+// layerError is a failure to write one layer, by its position.
+type layerError struct {
+	error
+	index int
+}
+
+func (e *layerError) Unwrap() error { return e.error }
+
+// write spreads the difference between the merged values and those wanted over the layers. proved runs each write.
+func (all layers) write(wanted map[string]any, chart helm.Chart, proved func(write func() error) error) (written []Value, err error) {
+	all = slices.Clone(all)
+	for i, l := range all {
+		all[i] = new(*l) // The caller may try again.
+	}
+	// Single values come last first, so that a removal leaves the other positions as they are.
 	for _, l := range slices.Backward(all) {
-		if l.key == nil {
+		value := valueAt(wanted, l.key...)
+		if l.key == nil || reflect.DeepEqual(valueAt(all.merged(), l.key...), value) || all.overrides(l) {
 			continue
 		}
-		if value := valueAt(wanted, l.key...); !reflect.DeepEqual(valueAt(all.merged(), l.key...), value) {
-			if err := cmp.Or(l.fixed, all.checkPublic(l.value, value, chart)); err != nil {
-				return nil, fmt.Errorf("the value %s is set in %s, and %w", helm.Key(l.key), l.name, err)
-			}
-			if err := l.write(value); err != nil {
-				return nil, fmt.Errorf("the value %s is set in %s: %w", helm.Key(l.key), l.name, err)
-			}
-			l.value, written = value, append(written, Value{helm.Key(l.key), l.name})
+		err := cmp.Or(l.fixed, all.checkPublic(l.value, value, chart))
+		if err == nil {
+			err = proved(func() error { return l.write(value) })
 		}
+		if err != nil {
+			return nil, fmt.Errorf("the value %s is set in %s: %w", helm.Key(l.key), l.name, err)
+		}
+		l.value, written = value, append(written, Value{helm.Key(l.key), l.name})
 	}
 
-	merged := all.merged()
-	changed := map[*layer]bool{}
+	merged, changed := all.merged(), map[*layer]bool{}
 	for _, at := range changedKeys(nil, merged, wanted) {
 		value, stays := at.In(wanted)
 		if !stays && valueAt(merged, at...) == nil {
@@ -125,67 +154,55 @@ func (all layers) write(wanted map[string]any, chart helm.Chart) ([]Value, error
 		}
 		isAlsoBelow := slices.ContainsFunc(all[:slices.Index(all, l)], func(lower *layer) bool { return valueAt(lower.values, at...) != nil })
 		if isHere := valueAt(l.values, at...) != nil; isHere && !isAlsoBelow && (!stays || value == nil && l.isDefaults) {
-			l.values = asMap(yamledit.Op{Action: yamledit.Remove, At: at}.AppliedTo(l.values))
+			l.values = without(l.values, at...)
 		} else {
 			l.values = helm.With(l.values, at, value)
 		}
 		changed[l], written = true, append(written, Value{helm.Key(at), l.name})
 	}
-	for _, l := range all {
+	for i, l := range all {
 		if changed[l] {
-			if err := l.write(l.values); err != nil {
-				return nil, err
+			if err := proved(func() error { return l.write(l.values) }); err != nil {
+				return nil, &layerError{err, i}
 			}
 		}
 	}
 	return written, nil
 }
 
+// overrides reports whether a later layer of values decides a single one.
+func (all layers) overrides(single *layer) bool {
+	return slices.ContainsFunc(all[slices.Index(all, single)+1:], func(l *layer) bool { return valueAt(l.values, single.key...) != nil })
+}
+
 // choose picks the layer that sets a value now or, if that must stay as it is, the closest fit among those that win over it.
 func (all layers) choose(at yamledit.Location) (*layer, error) {
-	var best *layer
-	var bestDepth int
-	var reasons []string
-	for _, l := range slices.Backward(all) {
-		if l.key != nil {
-			continue
-		}
+	var (
+		best      *layer
+		bestDepth int
+		reasons   causes
+	)
+	for _, l := range slices.Backward(slice.Where(all, func(l *layer) bool { return l.key == nil })) {
 		depth, decides := l.depth(at)
-		isUsable := l.fixed == nil && l.write != nil
+		isUsable := l.fixed == nil && l.write != nil && (best == nil || best.isLastResort || l.mayBeShared == nil || !l.mayBeShared())
 		switch {
 		case isUsable && decides && !l.isDefaults:
 			return l, nil
 		case isUsable && (best == nil || best.isLastResort && !l.isLastResort || depth > bestDepth && best.isLastResort == l.isLastResort):
 			best, bestDepth = l, depth
 		case decides && !l.isDefaults && best == nil:
-			return nil, errors.New(strings.Join(append([]string{fmt.Sprintf("it is set in %s, and %v", l.name, l.fixed)}, reasons...), "; "))
-		case l.fixed != nil && !slices.Contains(reasons, l.fixed.Error()):
-			reasons = append(reasons, l.fixed.Error())
+			return nil, append(causes{fmt.Errorf("it is set in %s, and %w", l.name, l.fixed)}, reasons...)
+		case l.fixed != nil:
+			reasons = append(reasons, l.fixed)
 		}
 		if decides {
 			break
 		}
 	}
 	if best == nil {
-		return nil, fmt.Errorf("the app has no place for it: %s", strings.Join(reasons, "; "))
+		return nil, fmt.Errorf("the app has no place of its own for it: %w", reasons)
 	}
 	return best, nil
-}
-
-// changedKeys leads through maps to each value that differs. A list is one value.
-func changedKeys(at yamledit.Location, before, after any) []yamledit.Location {
-	was, now := asMap(before), asMap(after)
-	if now == nil || was == nil && (before != nil || len(now) == 0) {
-		return []yamledit.Location{at}
-	}
-	var changed []yamledit.Location
-	for _, key := range slices.Sorted(maps.Keys(helm.Merge(was, now))) {
-		old, existed := was[key]
-		if value, exists := now[key]; exists != existed || !reflect.DeepEqual(old, value) {
-			changed = append(changed, changedKeys(at.Then(key), old, value)...)
-		}
-	}
-	return changed
 }
 
 // secrets are the texts that only secret layers have. Shorter ones would be found everywhere by chance.
@@ -235,9 +252,4 @@ func (all layers) checkPublic(old, value any, chart helm.Chart) error {
 		return errors.New("it would hold text from a Secret, which is never written to Git")
 	}
 	return nil
-}
-
-func asMap(value any) map[string]any {
-	members, _ := value.(map[string]any)
-	return members
 }

@@ -138,7 +138,7 @@ func TestAnObjectThatGitCannotTakeIsLeftOutAndTheRestIsWritten(t *testing.T) {
 
 func TestANewReferenceToAnObjectThatIsNotInGitIsNoted(t *testing.T) {
 	const references = `[{"configMapRef":{"name":"flags"}},{"configMapRef":{"name":"old"}},{"secretRef":{"name":"key"}}]`
-	referring := fix(edit(app+"envFrom", "", references))
+	referring := fix(edit(inApp+"envFrom", "", references))
 	referring.Live = decode(t, deployment)
 	referring.Edits[0].Path.Set(referring.Live, handedit.Decode(references), 0)
 	dir := tree{"prod/app.yaml": deployment + "---\n" + strings.Replace(flagsManifest, "flags", "old", 1)}.onDisk(t)

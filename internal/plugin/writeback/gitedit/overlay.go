@@ -1,161 +1,161 @@
 package gitedit
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
-// overlay is an object that a kustomization builds.
+// overlay is one object of a folder.
 //
-// What finally sets a field depends on all of Kustomize's rules, so none of them is repeated here.
-// Each way to make the edit is tried, the tidiest first, until the overlay builds to exactly the
-// wanted result: that one change, and no other in any object.
+// What finally sets a field depends on all of Kustomize's rules and the owner's settings, so none of them is repeated here.
+// Each way to make the edit is tried, until the folder renders exactly the wanted result.
 type overlay struct {
-	*checkout
+	*folder
 	object v1alpha1.ObjectRef
-	dir    string
-	id     identity
+	// rendered is the object's identity in the end, and id the one that files know it by.
+	rendered, id identity
 }
 
-func (o *overlay) String() string { return o.kustomizationIn(o.dir) }
-
-// goal is one edit in Git's terms: from what the overlay builds, to what it should.
+// goal is a change in Git's terms, where variables are not filled in.
 type goal struct {
+	// Edit has no path if the goal is several edits at once.
 	handedit.Edit
 	built built
-	ops   []yamledit.Op // on built.document
-	own   []string
+	// wanted is what built.written is to become, and all what the folder is to render.
+	wanted   any
+	all      []built
+	replaced []expand.Assignment
+	recipe   *recipe
+	// own are the files in the folder that it reads. A base elsewhere may serve repositories that cannot be seen.
+	own []string
 }
 
-// attempt changes pending files in one way that may reach a goal.
-type attempt func() error
-
-// buildAll returns all that the overlay builds, and where the object is among that.
-func (o *overlay) buildAll() (all []built, index int, err error) {
-	if all, err = o.build(o.dir); err != nil {
+// current is all that the folder renders, and where the object is among that.
+func (o *overlay) current(ctx context.Context) (all []built, index int, err error) {
+	if all, err = o.render(ctx); err != nil {
 		return nil, 0, err
 	}
-	if index = slices.IndexFunc(all, func(b built) bool { return b.id == o.id }); index < 0 {
-		return nil, 0, fmt.Errorf("%s no longer builds it after the other edits", o)
+	if index = slices.IndexFunc(all, func(b built) bool { return b.id == o.rendered }); index < 0 {
+		return nil, 0, fmt.Errorf("%s no longer renders it after the other edits", o)
 	}
 	return all, index, nil
 }
 
-func (o *overlay) document() (any, error) {
-	all, index, err := o.buildAll()
+// goalOf has nothing wanted if the folder renders the request already.
+func (o *overlay) goalOf(ctx context.Context, request Request) (g goal, err error) {
+	all, index, err := o.current(ctx)
 	if err != nil {
-		return nil, err
+		return g, err
 	}
-	return all[index].document, nil
-}
-
-func (o *overlay) rewrite(after any) error {
-	before, err := o.document()
-	if err != nil {
-		return err
+	g.built, g.all = all[index], slices.Clone(all)
+	g.recipe, _ = o.recipe(ctx) // It has just been followed.
+	if valueAt(g.built.written, "sops") != nil {
+		return g, fmt.Errorf("%s is encrypted with SOPS; edit it with sops", g.built.file)
 	}
-	for _, at := range changedKeys(nil, before, after) {
-		edit := handedit.Edit{Before: valueAt(before, at...), After: valueAt(after, at...)}
-		for _, key := range at {
-			edit.Path = append(edit.Path, fields.Step{Field: fmt.Sprint(key)})
-		}
-		if err := o.edit(edit, nil); err != nil {
-			return err
+	read := places{}
+	o.addReads(ctx, read)
+	for file := range read {
+		if file.in == o.checkout && isBelow(o.dir, file.name) {
+			g.own = append(g.own, file.name)
 		}
 	}
-	return nil
+	slices.Sort(g.own)
+
+	p, err := request.appliedTo(g.built.document)
+	if err != nil {
+		return g, fmt.Errorf("%s: %s %w", p.failed, o.where(g, p.stoppedAt), err)
+	} else if reflect.DeepEqual(p.document, g.built.document) {
+		return g, nil
+	}
+	carried := o.variablesOf(g).Carry(g.built.written, g.built.document, p.document)
+	g.wanted, g.replaced, g.all[index].document = carried.Written, carried.Replaced, p.document
+	if len(request.Edits) == 1 {
+		g.Edit = request.Edits[0]
+		g.Before, g.After = valueOn(g.built.written, g.Edit), valueOn(g.wanted, g.Edit)
+	}
+	return g, nil
 }
 
-func (o *overlay) edit(edit handedit.Edit, batch []Request) error {
-	before, index, err := o.buildAll()
-	if err != nil {
-		return err
-	}
-	g := goal{Edit: edit, built: before[index]}
-	if g.built.generator != "" {
-		return fmt.Errorf("a generator in %s makes this object; change the generator's input by hand", g.built.generator)
-	}
-	if valueAt(g.built.document, "sops") != nil {
-		return fmt.Errorf("%s is encrypted with SOPS; edit it with sops", g.built.file)
-	}
-	p := newPlan(o.object, g.built.document)
-	if err := p.edit(edit); err != nil {
-		return fmt.Errorf("what %s builds %w", o, err)
-	}
-	if g.ops = p.ops; len(g.ops) == 0 {
+// variablesOf is nil for an object in which the engine fills in none.
+func (o *overlay) variablesOf(g goal) *expand.Syntax {
+	if g.recipe.variables == nil || optsOutOfVariables(g.built.written) {
 		return nil
 	}
-	g.Before, g.After = valueOn(g.built.document, edit), valueOn(p.document, edit)
-	if g.own, err = o.ownFiles(o.dir); err != nil {
-		return err
-	}
-
-	wanted := slices.Clone(before)
-	wanted[index].document = p.document
-	var obstacle error
-	for _, try := range slices.Concat(o.replicaEntries(g), o.imageEntries(g), o.ownManifest(g), o.patchAttempts(g)) {
-		saved := maps.Clone(o.pending)
-		err := try()
-		if err == nil {
-			err = o.check(wanted, batch)
-		}
-		if err == nil {
-			return nil
-		}
-		o.pending = saved
-		if obstacle == nil && !errors.Is(err, errNoEffect) {
-			obstacle = err
-		}
-	}
-	return fmt.Errorf("no change to %s gives just this result: %w", o,
-		cmp.Or(obstacle, errors.New("something sets the field after the patches, such as labels, replacements or a transformer")))
+	return g.recipe.variables()
 }
 
-// valueOn is what a document has at an edit's path.
-func valueOn(document any, edit handedit.Edit) any {
-	if at, err := locate(document, edit.Path); err == nil && len(at) == len(edit.Path) {
-		return valueAt(document, at...)
+// where names the line of a plain manifest, or else the kustomization.
+func (o *overlay) where(g goal, at yamledit.Location) string {
+	if file, locations := o.declarations(g); g.recipe.kustomization == nil && len(locations) > 0 {
+		return fmt.Sprintf("%s:%d", g.built.file, file.Line(locations[0].Then(at...)))
+	}
+	return "what " + o.String() + " builds"
+}
+
+func (o *overlay) edit(ctx context.Context, request Request, batch []Request) error {
+	g, err := o.goalOf(ctx, request)
+	if err != nil || g.wanted == nil {
+		return err
+	}
+	if g.built.unhashed() != g.built.id {
+		o.app.note("%s is generated, so it gets a new name, and the pods that use it are replaced.", o.object)
+	}
+	// Made at once, edits keep the anchors that they change alike.
+	if len(g.replaced) == 0 && (len(request.Edits) > 1 || request.whole != nil) && o.reachGoal(ctx, g, o.wholeManifest(g), batch) == nil {
+		return nil
+	}
+	for _, edit := range inOrder(request.Edits) {
+		if g, err = o.goalOf(ctx, Request{Object: request.Object, Edits: []handedit.Edit{edit}}); err != nil {
+			return err
+		} else if g.wanted == nil {
+			continue
+		}
+		attempts := slices.Concat(o.assignments(g), o.replicaEntries(g), o.imageEntries(g), o.generatorInputs(g), o.chartValues(ctx, g),
+			o.ownManifest(g), o.patchAttempts(g), o.ownerEntries(g))
+		if err := o.reachGoal(ctx, g, attempts, batch); errors.Is(err, errNoEffect) {
+			return fmt.Errorf("%s: no change to %s gives just this result: something sets the field after the patches, such as labels, replacements or a transformer", edit.Path, o)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", edit.Path, err)
+		}
 	}
 	return nil
 }
 
-var errNoEffect = errors.New("the attempt misses the field")
+func (o *overlay) reachGoal(ctx context.Context, g goal, attempts []attempt, batch []Request) error {
+	return o.app.firstProved(ctx, attempts, func() error { return o.check(ctx, g.all, batch) })
+}
 
-// check builds the overlay and compares it with what is wanted. One entry can set the image of many
-// containers, so other edits of the batch may come true as well.
-func (o *overlay) check(wanted []built, batch []Request) error {
-	got, err := o.build(o.dir)
+// check renders the folder and compares it with what is wanted. One line can set a field of many
+// objects, so other edits of the batch may come true as well.
+func (o *overlay) check(ctx context.Context, wanted []built, batch []Request) error {
+	got, err := o.render(ctx)
 	if err != nil || len(got) != len(wanted) {
 		return errNoEffect
 	}
 	var sideEffect error
 	for i := range wanted {
 		want := wanted[i].document
-		for _, request := range batch {
-			if !got[i].id.hasNameOf(request.Object) || !slices.Contains([]string{"", request.Object.Namespace}, got[i].id.namespace) {
-				continue
-			}
+		for _, request := range slice.Where(batch, func(request Request) bool { return got[i].id.mayBe(request.Object) }) {
 			for _, edit := range request.Edits {
-				if p := newPlan(request.Object, want); nameOf(edit.Path) == "image" &&
-					reflect.DeepEqual(valueOn(got[i].document, edit), edit.After) && p.edit(edit) == nil {
+				if p := newPlan(request.Object, want); !sameDocument(want, got[i].document) && edit.After != nil &&
+					becomes(valueOn(got[i].document, edit), edit.After) && valueOn(got[i].document, edit) != nil && p.edit(edit) == nil {
 					want = p.document
 				}
 			}
 		}
 		switch {
-		case reflect.DeepEqual(withoutEmpties(want), withoutEmpties(got[i].document)):
-		case wanted[i].id == o.id:
+		case sameDocument(want, got[i].document):
+		case wanted[i].id == o.rendered:
 			return errNoEffect
 		default:
 			sideEffect = fmt.Errorf("the line that sets it also sets it for %s %s", got[i].id.Kind, got[i].id.name)
@@ -164,112 +164,64 @@ func (o *overlay) check(wanted []built, batch []Request) error {
 	return sideEffect
 }
 
-// withoutEmpties drops what means nothing, which Kustomize sometimes keeps and sometimes does not.
-func withoutEmpties(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		members := map[string]any{}
-		for key, member := range value {
-			member = withoutEmpties(member)
-			nested, isMap := member.(map[string]any)
-			items, isList := member.([]any)
-			if isEmpty := member == nil || isList && len(items) == 0 || isMap && len(nested) == 0 && onlyHoldsKeys(key); !isEmpty {
-				members[key] = member
-			}
-		}
-		return members
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = withoutEmpties(item)
-		}
-		return items
-	default:
-		return value
-	}
-}
-
-// setting is an item of a list in one of the overlay's own kustomizations.
-type setting struct {
-	file  string
-	at    yamledit.Location
-	value any
-}
-
-// settings lists the items under the given keys, those that Kustomize applies last first.
-func (o *overlay) settings(g goal, keys ...string) []setting {
-	var all []setting
-	for _, name := range slices.SortedStableFunc(slices.Values(g.own), func(a, b string) int { return strings.Count(b, "/") - strings.Count(a, "/") }) {
-		if name != o.kustomizationIn(path.Dir(name)) {
-			continue
-		}
-		if file, err := o.parse(name); err == nil {
-			for _, key := range keys {
-				for i, value := range listAt(file.Documents(), 0, key) {
-					all = append(all, setting{name, yamledit.Location{0, key, i}, value})
-				}
-			}
-		}
-	}
-	slices.Reverse(all)
-	return all
-}
-
-func (o *overlay) replicaEntries(g goal) []attempt {
-	var attempts []attempt
-	if !g.Path.Is("spec", "replicas") || g.After == nil {
-		return nil
-	}
-	for _, entry := range o.settings(g, "replicas") {
-		if o.mayBeNamed(textAt(entry.value, "name")) {
-			attempts = append(attempts, func() error {
-				return o.apply(entry.file, yamledit.Op{At: entry.at.Then("count"), Value: g.After})
-			})
-		}
+// assignments set a variable for this app alone, where the edit is of that variable's own text.
+func (o *overlay) assignments(g goal) (attempts []attempt) {
+	for _, assignment := range g.replaced {
+		attempts = append(attempts, func() error { return g.recipe.assign(assignment) })
 	}
 	return attempts
 }
 
-func (o *overlay) imageEntries(g goal) []attempt {
-	var attempts []attempt
-	if nameOf(g.Path) != "image" || g.After == nil {
-		return nil
-	}
-	before, after := parseImage(textAt(g.Before)), parseImage(textAt(g.After))
-	for _, entry := range o.settings(g, "images") {
-		if cmp.Or(textAt(entry.value, "newName"), parseImage(textAt(entry.value, "name")).name) != before.name {
-			continue
-		}
-		var ops []yamledit.Op
-		for _, part := range [][3]string{{"newName", before.name, after.name}, {"newTag", before.tag, after.tag}, {"digest", before.digest, after.digest}} {
-			switch key, was, now := part[0], part[1], part[2]; {
-			case was == now:
-			case now != "":
-				ops = append(ops, yamledit.Op{At: entry.at.Then(key), Value: now})
-			case valueAt(entry.value, key) != nil:
-				ops = append(ops, yamledit.Op{Action: yamledit.Remove, At: entry.at.Then(key)})
-			}
-		}
-		// Where the entry only renames the image, the tag is better changed where it is written.
-		if before.name != after.name || valueAt(entry.value, "newTag") != nil || valueAt(entry.value, "digest") != nil || !slices.Contains(g.own, g.built.file) {
-			attempts = append(attempts, func() error { return o.apply(entry.file, ops...) })
-		}
-	}
-	return attempts
-}
-
-// ownManifest edits the object where it is declared, if that is in the overlay itself.
-func (o *overlay) ownManifest(g goal) []attempt {
-	var attempts []attempt
+// declarations are the places in the object's file that may declare it.
+func (o *overlay) declarations(g goal) (*yamledit.File, []yamledit.Location) {
 	file, err := o.parse(g.built.file)
 	if err != nil || !slices.Contains(g.own, g.built.file) {
-		return nil
+		return nil, nil
 	}
-	for _, at := range objectsIn(file) {
-		document := valueAt(file.Documents(), at...)
-		if id := identify(document); id.Kind != o.id.Kind || !o.mayBeNamed(id.name) {
-			continue
+	locations := slice.Where(objectsIn(file), func(at yamledit.Location) bool {
+		id := identify(valueAt(file.Documents(), at...))
+		return id.Kind == o.id.Kind && o.mayBeNamed(id.name)
+	})
+	if exact := slice.Where(locations, func(at yamledit.Location) bool { return identify(valueAt(file.Documents(), at...)) == o.id }); len(exact) > 0 {
+		return file, exact
+	}
+	return file, locations
+}
+
+// inManifest changes the object where it is declared, if that is in the folder itself.
+func (o *overlay) inManifest(g goal, opsFor func(document any) ([]yamledit.Op, error)) (attempts []attempt) {
+	file, locations := o.declarations(g)
+	for _, at := range locations {
+		attempts = append(attempts, func() error {
+			document := valueAt(file.Documents(), at...)
+			// Argo CD reads a file as if its last line had a line break, which a block of text then includes.
+			if content, _ := o.read(g.built.file); g.recipe.kustomization == nil && !reflect.DeepEqual(document, g.built.written) {
+				if document = g.built.written; o.write(g.built.file, withLastNewline(content)) != nil {
+					return o.checkWritable(g.built.file)
+				}
+			}
+			ops, err := opsFor(document)
+			if err != nil || len(ops) == 0 {
+				return errNoEffect
+			}
+			return o.apply(g.built.file, within(at, ops)...)
+		})
+	}
+	return attempts
+}
+
+func (o *overlay) wholeManifest(g goal) []attempt {
+	return o.inManifest(g, func(document any) ([]yamledit.Op, error) {
+		var noVariables *expand.Syntax
+		if carried := noVariables.Carry(document, g.built.written, g.wanted); !carried.Misses {
+			return yamledit.Diff(nil, document, carried.Written), nil
 		}
+		return nil, errNoEffect
+	})
+}
+
+func (o *overlay) ownManifest(g goal) []attempt {
+	return o.inManifest(g, func(document any) ([]yamledit.Op, error) {
 		edit := g.Edit
 		if nameOf(g.Path) == "image" && g.After != nil {
 			// An images entry may rename what the file has.
@@ -278,15 +230,10 @@ func (o *overlay) ownManifest(g goal) []attempt {
 				edit.Before, edit.After = written, parseImage(written).name+version
 			}
 		}
-		attempts = append(attempts, func() error {
-			p := newPlan(o.object, document)
-			if p.edit(edit) != nil {
-				return errNoEffect
-			}
-			return o.apply(g.built.file, within(at, p.ops)...)
-		})
-	}
-	return attempts
+		p := newPlan(o.object, document)
+		err := p.edit(edit)
+		return p.ops, err
+	})
 }
 
 // mayBeNamed reports whether the object could have had this name before it got prefixes and suffixes.

@@ -1,6 +1,7 @@
 package gitedit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -12,31 +13,32 @@ import (
 
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // patch is one of the overlay's own patches, in a file or inline in a kustomization.
 type patch struct {
-	target    any
+	target any
+	// isOwners is set for one in the owner's manifest.
+	isOwners  bool
 	documents []any
 	apply     func(ops []yamledit.Op) error
 }
 
-// patchAttempts prefers a patch that sets the field already, then any patch of the object, then a new
-// one. Strategic merge patches read best, but they reorder lists and replace those of custom
-// resources whole. Where that would show, a JSON patch is what passes the check.
+// patchAttempts prefers a patch that sets the field already, then the patch of the object that comes closest to the field, then
+// a new one. A strategic merge patch names list items, but replaces a custom resource's list whole. Where that
+// would show, a JSON patch is what passes the check.
 func (o *overlay) patchAttempts(g goal) []attempt {
-	var updates, merges, operations []attempt
+	var updates, operations []attempt
+	mergesByDepth := map[int][]attempt{}
 	for _, p := range o.patches(g) {
 		for i, document := range p.documents {
 			try := func(ops []yamledit.Op) attempt {
 				return func() error { return p.apply(within(yamledit.Location{i}, ops)) }
 			}
-			name, kind := textAt(document, "metadata", "name"), textAt(document, "kind")
-			if p.target != nil {
-				name, kind = textAt(p.target, "name"), textAt(p.target, "kind")
-			}
+			name, kind := cmp.Or(textAt(p.target, "name"), textAt(document, "metadata", "name")), cmp.Or(textAt(p.target, "kind"), textAt(document, "kind"))
 			// A patch for several objects is only ever updated: more may come to match it.
 			isForObject := kind == o.id.Kind && o.mayBeNamed(strings.ReplaceAll(name, `\`, ""))
 			if !isForObject && (p.target == nil || kind != "" && kind != o.id.Kind) {
@@ -52,31 +54,33 @@ func (o *overlay) patchAttempts(g goal) []attempt {
 				continue
 			}
 			for _, ops := range o.mergePatchOps(g, document) {
-				if valueOn(document, g.Edit) != nil {
+				if at, _ := locate(document, g.Path); valueOn(document, g.Edit) != nil {
 					updates = append(updates, try(ops))
-				} else if isForObject {
-					merges = append(merges, try(ops))
+				} else if isForObject && !p.isOwners {
+					mergesByDepth[-len(at)] = append(mergesByDepth[-len(at)], try(ops))
 				}
 			}
 		}
 	}
-	newMerges, newOperations := o.newPatches(g)
-	if len(merges) > 0 {
-		newMerges = nil // A second one would do no better than the first.
+	for _, depth := range slices.Sorted(maps.Keys(mergesByDepth)) {
+		updates = append(updates, mergesByDepth[depth]...)
 	}
-	return slices.Concat(updates, merges, newMerges, operations, newOperations)
+	for _, home := range o.homes(g) {
+		merges, added := o.newPatches(g, home)
+		updates, operations = append(updates, o.inFiles(home, merges)...), append(operations, o.inFiles(home, added)...)
+	}
+	return append(updates, operations...)
 }
 
-func (o *overlay) patches(g goal) []patch {
-	var all []patch
+func (o *overlay) patches(g goal) (all []patch) {
 	for _, s := range o.settings(g, "patchesStrategicMerge", "patches", "patchesJson6902") {
-		reference, inlineAt := textAt(s.value, "path"), s.at.Then("patch")
-		inline := textAt(s.value, "patch")
+		reference, inline := textAt(s.value, "path"), textAt(s.value, "patch")
+		withText := func(text string) any { return helm.Merge(asMap(s.value), map[string]any{"patch": text}) }
 		if text, ok := s.value.(string); ok {
-			reference, inline, inlineAt = text, text, s.at
+			reference, inline, withText = text, text, func(text string) any { return text }
 		}
-		p := patch{target: valueAt(s.value, "target")}
-		if name := path.Join(path.Dir(s.file), reference); reference != "" && slices.Contains(g.own, name) {
+		p := patch{target: valueAt(s.value, "target"), isOwners: s.file == ""}
+		if name := path.Join(path.Dir(s.file), reference); reference != "" && slices.Contains(g.own, name) && o.exists(name) {
 			if file, err := o.parse(name); err == nil {
 				p.documents = file.Documents()
 				p.apply = func(ops []yamledit.Op) error { return o.apply(name, ops...) }
@@ -85,12 +89,10 @@ func (o *overlay) patches(g goal) []patch {
 			p.documents = file.Documents()
 			p.apply = func(ops []yamledit.Op) error {
 				edited := *file
-				for _, op := range ops {
-					if err := edited.Apply(op); err != nil {
-						return fmt.Errorf("a patch in %s: %w", s.file, err)
-					}
+				if err := edited.Apply(ops...); err != nil {
+					return fmt.Errorf("a patch in %s: %w", cmp.Or(s.file, o.app.String()), err)
 				}
-				return o.apply(s.file, yamledit.Op{At: inlineAt, Value: string(edited.Bytes())})
+				return s.set(withText(string(edited.Bytes())))
 			}
 		}
 		all = append(all, p)
@@ -119,16 +121,35 @@ func (o *overlay) mergePatchOps(g goal, document any) [][]yamledit.Op {
 		return append(ways, []yamledit.Op{{At: at, Value: value}})
 	}
 	if p := newPlan(o.object, document); p.create(at, keyed, value, math.MaxInt) == nil {
-		ways = append(ways, p.ops)
+		ways = append(ways, yamledit.Diff(nil, document, inContainersOrder(g, p.document)))
 	}
 	return ways
+}
+
+// inContainersOrder names in a patch the containers before those that it changes. Kustomize would move these to the front.
+func inContainersOrder(g goal, patch any) any {
+	depth := slices.IndexFunc(g.Path, func(step fields.Step) bool { return step.Field == "containers" || step.Field == "initContainers" })
+	at, _ := locate(patch, g.Path[:depth+1])
+	if depth < 0 || len(at) <= depth {
+		return patch
+	}
+	var ordered []any
+	left := slices.Clone(listAt(patch, at...))
+	for _, container := range listAt(valueOn(g.wanted, handedit.Edit{Path: g.Path[:depth+1]})) {
+		if i := slices.IndexFunc(left, func(other any) bool { return byName(other, container) == 0 }); i >= 0 {
+			ordered, left = append(ordered, left[i]), slices.Delete(left, i, i+1)
+		} else if slices.ContainsFunc(left, func(other any) bool { return valueAt(other, "$patch") == nil }) {
+			ordered = append(ordered, map[string]any{"name": valueAt(container, "name")})
+		}
+	}
+	return yamledit.Op{At: at, Value: append(ordered, left...)}.AppliedTo(patch)
 }
 
 // writtenKeys is the goal's path, without the parts of keys that Git leaves to the server.
 func writtenKeys(g goal) fields.Path {
 	keyed := slices.Clone(g.Path)
 	for depth, step := range g.Path {
-		if item := valueOn(g.built.document, handedit.Edit{Path: g.Path[:depth+1]}); step.Key != "" && item != nil {
+		if item := valueOn(g.built.written, handedit.Edit{Path: g.Path[:depth+1]}); step.Key != "" && item != nil {
 			key := step.KeyFields()
 			maps.DeleteFunc(key, func(name string, _ any) bool { return valueAt(item, name) == nil })
 			keyed[depth].Key = plain.JSON(key)
@@ -140,7 +161,7 @@ func writtenKeys(g goal) fields.Path {
 // updatedOperations lists the ways to change an operation of a JSON patch that writes the goal's field.
 func (o *overlay) updatedOperations(g goal, operations []any) [][]yamledit.Op {
 	var ways [][]yamledit.Op
-	at, _ := locate(g.built.document, g.Path)
+	at, _ := locate(g.built.written, g.Path)
 	for i, operation := range slices.Backward(operations) {
 		pointer, value := textAt(operation, "path"), valueAt(operation, "value")
 		depth := strings.Count(pointer, "/")
@@ -176,7 +197,7 @@ func appendedOperations(g goal, existing []any) []yamledit.Op {
 // fail, and not patch the wrong item, should the base change its order one day.
 func jsonPatch(g goal) []any {
 	var operations []any
-	document := g.built.document
+	document := g.built.written
 	at, _ := locate(document, g.Path)
 	for depth, step := range writtenKeys(g)[:len(at)] {
 		key := step.KeyFields()
@@ -184,7 +205,7 @@ func jsonPatch(g goal) []any {
 			operations = append(operations, map[string]any{"op": "test", "path": at[:depth+1].Then(name).Pointer(), "value": yamledit.Normalize(key[name])})
 		}
 	}
-	for _, op := range g.ops {
+	for _, op := range yamledit.Diff(nil, document, g.wanted) {
 		operation := map[string]any{"op": "add", "path": op.At.Pointer(), "value": op.Value}
 		switch _, exists := op.At.In(document); {
 		case op.Action == yamledit.Remove:
@@ -199,31 +220,59 @@ func jsonPatch(g goal) []any {
 	return operations
 }
 
-// newPatches add a file to the overlay. Its patches run before its own prefix, suffix and namespace.
-func (o *overlay) newPatches(g goal) (merges, operations []attempt) {
-	name := o.bareName(o.dir, o.id.name)
-	stem := name + "-" + o.id.Kind
+// newPatch is one that no file has yet. suffix ends its file's name.
+type newPatch struct {
+	content any
+	target  map[string]any
+	suffix  string
+}
+
+// newPatches are for a kustomization, whose patches run before its own prefix, suffix and namespace.
+func (o *overlay) newPatches(g goal, kustomization string) (merges, operations []newPatch) {
+	name := o.bareName(g, kustomization)
 	for _, target := range o.targets(name) {
-		var document any = map[string]any{"apiVersion": o.id.GroupVersion().String(), "kind": o.id.Kind, "metadata": map[string]any{"name": name}}
-		for _, ops := range o.mergePatchOps(g, document) {
-			merged := document
+		head := o.patchHead(name)
+		for _, ops := range o.mergePatchOps(g, head) {
+			var merged any = head
 			for _, op := range ops {
 				merged = op.AppliedTo(merged)
 			}
-			merges = append(merges, func() error { return o.addPatch(stem+"-patch", merged, target) })
+			merges = append(merges, newPatch{merged, target, "patch"})
 		}
-		operations = append(operations, func() error { return o.addPatch(stem+"-json-patch", jsonPatch(g), target) })
+		operations = append(operations, newPatch{jsonPatch(g), target, "json-patch"})
 	}
 	return merges, operations
 }
 
-// bareName is a name without the prefix and suffix that a folder's kustomization gives it.
-func (c *checkout) bareName(dir, name string) string {
-	file, err := c.parse(c.kustomizationIn(dir))
-	if err != nil {
-		return name
+func (o *overlay) patchHead(name string) map[string]any {
+	return map[string]any{"apiVersion": o.id.GroupVersion().String(), "kind": o.id.Kind, "metadata": map[string]any{"name": name}}
+}
+
+// inFiles adds each patch as a file beside a kustomization.
+func (o *overlay) inFiles(kustomization string, patches []newPatch) (attempts []attempt) {
+	for _, p := range patches {
+		attempts = append(attempts, func() error {
+			stem := strings.ReplaceAll(textAt(p.target, "name"), `\`, "") + "-" + o.id.Kind + "-" + p.suffix
+			name, err := o.addYAML(path.Dir(kustomization), stem, yamledit.Marshal(p.content))
+			if err != nil {
+				return err
+			}
+			return o.appendTo(kustomization, "patches", map[string]any{"path": name, "target": p.target})
+		})
 	}
-	return strings.TrimSuffix(strings.TrimPrefix(name, textAt(file.Documents(), 0, "namePrefix")), textAt(file.Documents(), 0, "nameSuffix"))
+	return attempts
+}
+
+// bareName is the object's name without the prefix and suffix that a kustomization, or the owner, gives it.
+func (o *overlay) bareName(g goal, kustomization string) string {
+	return withoutAffixes(o.id.name, g.recipe.affixes, o.document(kustomization))
+}
+
+func withoutAffixes(name string, settings ...map[string]any) string {
+	for _, affixes := range settings {
+		name = strings.TrimSuffix(strings.TrimPrefix(name, textAt(affixes, "namePrefix")), textAt(affixes, "nameSuffix"))
+	}
+	return name
 }
 
 // targets are the ways for a patch to select the object, the shortest first.
@@ -236,14 +285,6 @@ func (o *overlay) targets(bareName string) []map[string]any {
 		targets = append(targets, map[string]any{"kind": o.id.Kind, "name": regexp.QuoteMeta(bareName), "namespace": o.id.namespace, "group": o.id.Group})
 	}
 	return targets
-}
-
-func (o *overlay) addPatch(stem string, content any, target map[string]any) error {
-	name, err := o.add(o.dir, stem, yamledit.Marshal(content))
-	if err != nil {
-		return err
-	}
-	return o.appendTo(o.String(), "patches", map[string]any{"path": name, "target": target})
 }
 
 // appendTo adds an item to one of a kustomization's lists.

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
@@ -20,7 +20,8 @@ type plan struct {
 	object   v1alpha1.ObjectRef
 	document any // with the ops so far applied
 	ops      []yamledit.Op
-	// stoppedAt is the place that an error is about.
+	// failed and stoppedAt are the edit and the place that an error is about.
+	failed    fields.Path
 	stoppedAt yamledit.Location
 }
 
@@ -167,10 +168,10 @@ func (p *plan) merge(at yamledit.Location, before, after any) error {
 }
 
 func conflict(inGit, before, after any) error {
-	if strings.Contains(plain.JSON(inGit), "${") {
-		return fmt.Errorf("has %s, a variable that is filled in elsewhere; change the variable by hand", show(inGit))
+	if expand.HasUnknown(plain.JSON(inGit)) {
+		return fmt.Errorf("has %s, with a variable whose value you may not read", show(inGit))
 	}
-	return fmt.Errorf("has %s, which is neither the value before the fix (%s) nor after it (%s); check the branch, or edit it by hand",
+	return fmt.Errorf("has %s, which is neither the value before the fix (%s) nor after it (%s), so the engine has applied something else",
 		show(inGit), show(before), show(after))
 }
 

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -69,11 +68,7 @@ func referencesIn(document any, namespace string) []v1alpha1.ObjectRef {
 func NewReferences(request Request) []v1alpha1.ObjectRef {
 	var known []v1alpha1.ObjectRef
 	if !request.Create && request.Live != nil {
-		before := runtime.DeepCopyJSON(request.Live)
-		for _, edit := range request.Edits {
-			edit.Path.Set(before, runtime.DeepCopyJSONValue(edit.Before), edit.Position)
-		}
-		known = referencesIn(before, request.Object.Namespace)
+		known = referencesIn(request.applied(), request.Object.Namespace)
 	}
 	return slices.DeleteFunc(referencesIn(request.Live, request.Object.Namespace), func(object v1alpha1.ObjectRef) bool {
 		return slices.Contains(known, object)
@@ -88,25 +83,9 @@ func (d *Draft) noteReferences(ctx context.Context, written []Request) {
 			if i >= 0 && !written[i].Delete {
 				continue
 			}
-			if _, _, err := d.locate(ctx, object, request); err == nil {
-				continue
-			}
-			if _, err := d.find(ctx, object, besideOwner(request.Sources)); err != nil {
+			if a := d.appFor(ctx, request); !a.has(ctx, object) && !a.parent.has(ctx, object) {
 				d.note("%s now refers to %s, which is not in Git with %s.", request.Object, object, request.Owner)
 			}
 		}
 	}
-}
-
-// besideOwner are the sources of the manifests that are deployed together with an owner.
-func besideOwner(sources []v1alpha1.Source) []v1alpha1.Source {
-	var beside []v1alpha1.Source
-	for _, source := range sources {
-		if source.Helm != nil {
-			for _, owner := range source.Helm.OwnerSources {
-				beside = append(beside, owner.Source())
-			}
-		}
-	}
-	return beside
 }

@@ -96,16 +96,16 @@ func TestTheValueThatGivesAFixIsFound(t *testing.T) {
 	}{
 		"replicas, past a value that only has the name": {[]Request{fix(scale)}, replaced("size: 3", "size: 10")},
 		"a tag that was left to the chart":              {[]Request{fix(rollBack)}, production + "image:\n  tag: 2.7.9\n"},
-		"another image":                                 {[]Request{fix(edit(app+"image", oldImage, `"mirror.example.com/co:3"`))}, production + "image:\n  repository: mirror.example.com/co\n  tag: \"3\"\n"},
+		"another image":                                 {[]Request{fix(edit(inApp+"image", oldImage, `"mirror.example.com/co:3"`))}, production + "image:\n  repository: mirror.example.com/co\n  tag: \"3\"\n"},
 		"an env var with a value of its own":            {[]Request{fix(bannerDown)}, production + "banner: down\n"},
-		"a number inside a text":                        {[]Request{fix(edit(app+`env {"name":"JAVA_OPTS"} value`, `"-Xss1m -Xmx256m"`, `"-Xss1m -Xmx900m"`))}, production + "heapMegabytes: 900\n"},
+		"a number inside a text":                        {[]Request{fix(edit(inApp+`env {"name":"JAVA_OPTS"} value`, `"-Xss1m -Xmx256m"`, `"-Xss1m -Xmx900m"`))}, production + "heapMegabytes: 900\n"},
 		"a new env var":                                 {[]Request{fix(at(3, addDebug))}, production + "  - {name: DEBUG, value: \"1\"}\n"},
 		"a changed extra env var":                       {[]Request{fix(edit(logLevel+" value", `"info"`, `"debug"`))}, replaced("info", "debug")},
 		"a removed extra env var":                       {[]Request{fix(edit(logLevel, `{"name":"LOG_LEVEL","value":"info"}`, ""))}, "# Production\nsize: 3 # a weekday\nextraEnv: []\n"},
-		"a new flag and a changed one":                  {[]Request{fix(edit(app+"args", arguments, `["serve","--v=5","--fast"]`))}, production + "extraArgs:\n  - --fast\nverbosity: 5\n"},
-		"resources":                                     {[]Request{fix(edit(app+"resources limits", "", `{"memory":"1Gi"}`))}, production + "resources:\n  limits:\n    memory: 1Gi\n"},
+		"a new flag and a changed one":                  {[]Request{fix(edit(inApp+"args", arguments, `["serve","--v=5","--fast"]`))}, production + "extraArgs:\n  - --fast\nverbosity: 5\n"},
+		"resources":                                     {[]Request{fix(edit(inApp+"resources limits", "", `{"memory":"1Gi"}`))}, production + "resources:\n  limits:\n    memory: 1Gi\n"},
 		"a default that is taken away":                  {[]Request{fix(edit(podSpec+"nodeSelector", `{"kubernetes.io/os":"linux"}`, `{"pool":"a"}`))}, production + "nodeSelector:\n  kubernetes.io/os: null\n  pool: a\n"},
-		"a probe that is switched off":                  {[]Request{fix(edit(app+"livenessProbe", `{"tcpSocket":{"port":8080}}`, ""))}, production + "probe:\n  enabled: false\n"},
+		"a probe that is switched off":                  {[]Request{fix(edit(inApp+"livenessProbe", `{"tcpSocket":{"port":8080}}`, ""))}, production + "probe:\n  enabled: false\n"},
 		"a line of a file, and its checksum":            {[]Request{request("ConfigMap", "settings", edit("data app.yaml", `"timeout: 5s\n"`, `"timeout: 30s\n"`))}, production + "settings:\n  timeout: 30s\n"},
 		"a subchart under an alias":                     {[]Request{request("Service", "cache", edit(`spec ports {"name":"cache"} port`, "6379", "6380"))}, production + "sessions:\n  port: 6380\n"},
 		"one value for two objects":                     {[]Request{fix(longerGrace), request("Deployment", "worker", longerGrace)}, production + "gracePeriod: 90\n"},
@@ -261,13 +261,11 @@ func TestAHelmFixThatCannotBeProvedChangesNothing(t *testing.T) {
 		"cannot read chart/prod.yaml: yaml: line 2":                                    {prod, tree{"chart/prod.yaml": "image:\n\ttag: 1\n"}, fix(scale)},
 		"chart/prod.yaml: it is not UTF-8":                                             {prod, tree{"chart/prod.yaml": "\xff\xfea\x00"}, fix(scale)},
 		"does not hold keys and values":                                                {prod, tree{"chart/prod.yaml": "- a\n"}, fix(scale)},
-		"anchor &n":                                                                    {prod, tree{"chart/prod.yaml": "size: &n 3\n"}, fix(scale)},
 		"leads out of the checkout":                                                    {withFiles("../../prod.yaml"), nil, fix(scale)},
-		"in Git's own folder":                                                          {withFiles("/.git/hooks/x"), tree{".git/hooks/x": "size: 3\n"}, fix(scale)},
-		"the order of a list":                                                          {prod, nil, fix(edit(app+"args", arguments, `["--v=2","serve"]`))},
+		"in Git's own folder":                                                          {v1alpha1.HelmSource{ValueFiles: []string{"/.git/hooks/x"}, InlineKeys: []string{"banner"}}, tree{".git/hooks/x": "size: 3\n"}, fix(scale)},
+		"the order of a list":                                                          {prod, nil, fix(edit(inApp+"args", arguments, `["--v=2","serve"]`))},
 		`it is set in the values ["banner"] of Argo CD Application argocd/shop`:        {v1alpha1.HelmSource{ValueFiles: prod.ValueFiles, InlineKeys: []string{"banner"}}, nil, fix(bannerDown)},
 		"renders this already; it was rendered without":                                {v1alpha1.HelmSource{InlineKeys: []string{"size"}}, nil, fix(edit("spec replicas", "3", "1"))},
-		"the Application test uses the defaults":                                       {v1alpha1.HelmSource{}, tree{"apps/test.yaml": applicationWith("test", "valueFiles: [prod.yaml]")}, fix(bannerDown)},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			t.Parallel()
@@ -330,9 +328,13 @@ func TestAValueGoesWhereTheHelmReleaseTakesItFrom(t *testing.T) {
 			tree{"apps/shop.yaml": from + "  - {kind: Secret, name: shop}\n", "apps/values.yaml": configMap + "  values.yaml: 'size: 3'\n"}, "apps/values.yaml",
 		},
 		"a targetPath": {tree{
-			"apps/shop.yaml":   helmReleaseHead + "  valuesFrom: [{kind: ConfigMap, name: shop, valuesKey: pods, targetPath: size}]\n  values: {size: 2}\n",
+			"apps/shop.yaml":   helmReleaseHead + "  valuesFrom: [{kind: ConfigMap, name: shop, valuesKey: pods, targetPath: size}]\n",
 			"apps/values.yaml": configMap + "  pods: \"3\"\n",
 		}, "apps/values.yaml"},
+		"values, which win over a targetPath": {tree{
+			"apps/shop.yaml":   helmReleaseHead + "  valuesFrom: [{kind: ConfigMap, name: shop, valuesKey: pods, targetPath: size}]\n  values: {size: 3}\n",
+			"apps/values.yaml": configMap + "  pods: \"2\"\n",
+		}, "apps/shop.yaml"},
 		"the file of a generator": {tree{
 			"apps/shop.yaml": from, "apps/prod.yaml": "size: 3 # why\n",
 			"apps/kustomization.yaml": "resources: [shop.yaml]\nconfigMapGenerator: [{name: shop, files: [values.yaml=prod.yaml], options: {disableNameSuffixHash: true}}]\n",

@@ -4,102 +4,97 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"path"
 	"slices"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
-func (d *Draft) remove(ctx context.Context, request Request) error {
-	declared, r, err := d.locate(ctx, request.Object, request)
-	switch {
-	case errors.As(err, new(absentError)):
-		d.note("%s was not removed, since it was not found: %v.", request.Object, err)
-		return nil
-	case err != nil:
+// remove takes out the folder's own manifest or, where a base has it, adds a patch that deletes it.
+func (f *folder) remove(ctx context.Context, object v1alpha1.ObjectRef) error {
+	o, err := f.overlayFor(ctx, object)
+	if err != nil {
 		return err
-	case r != nil:
-		return r.replace(ctx, request.Object, nil)
-	default:
-		return declared.remove()
 	}
-}
-
-// remove takes the object out of its file, and removes a file that has no other.
-func (m *manifest) remove() error {
-	if len(m.at) > 1 {
-		return m.apply(m.file, yamledit.Op{Action: yamledit.Remove, At: m.at})
+	g, err := o.goalOf(ctx, Request{})
+	if g.built.generator != "" {
+		return fmt.Errorf("a generator in %s makes this object; remove that by hand", g.built.generator)
+	} else if g.recipe == nil {
+		return err
 	}
-	isLast := false
-	err := m.change(m.file, func(file *yamledit.File) error {
-		if len(file.Documents()) > 1 && slices.ContainsFunc(file.Documents(), func(document any) bool { return valueAt(document, "sops") != nil }) {
-			return errors.New("it is encrypted with SOPS; edit it with sops")
+	attempts := o.ownRemovals(g)
+	for _, home := range o.homes(g) {
+		attempts = append(attempts, o.inFiles(home, o.deletions(g, home))...)
+	}
+	for _, p := range o.deletions(g, o.kustomizationIn(o.dir)) {
+		if patches, isTaken := g.recipe.lists["patches"]; isTaken {
+			entry := map[string]any{"target": p.target, "patch": string(yamledit.Marshal(p.content))}
+			attempts = append(attempts, func() error { return g.recipe.setList("patches", append(slices.Clone(patches), entry)) })
 		}
-		err := file.RemoveDocument(m.at[0].(int))
-		isLast = !slices.ContainsFunc(file.Documents(), func(document any) bool { return document != nil })
-		return err
+	}
+	wanted := slice.Without(g.all, func(b built) bool { return b.id == o.rendered })
+	err = o.app.firstProved(ctx, attempts, func() error {
+		if after, err := o.render(ctx); err != nil || !sameObjects(wanted, after) {
+			return errNoEffect
+		}
+		return nil
 	})
-	// Git has no empty folders, and an engine fails on a path that is missing.
-	if entries, _ := fs.ReadDir(m.root.FS(), path.Dir(m.file)); err == nil && isLast && len(entries) > 1 {
-		m.pending[m.file] = nil
+	if errors.Is(err, errNoEffect) {
+		return fmt.Errorf("no change to %s removes just this object", o)
 	}
 	return err
 }
 
-// remove takes out the overlay's own manifest or, where a base has it, adds a patch that deletes it.
-func (o *overlay) remove() error {
-	before, index, err := o.buildAll()
-	if err != nil {
-		return err
-	}
-	g := goal{built: before[index]}
-	if g.built.generator != "" {
-		return fmt.Errorf("a generator in %s makes this object; remove that by hand", g.built.generator)
-	}
-	if g.own, err = o.ownFiles(o.dir); err != nil {
-		return err
-	}
-	attempts, name := o.ownRemovals(g), o.bareName(o.dir, o.id.name)
+func (o *overlay) deletions(g goal, kustomization string) (patches []newPatch) {
+	name := o.bareName(g, kustomization)
 	for _, target := range o.targets(name) {
-		deletion := map[string]any{"$patch": "delete", "apiVersion": o.id.GroupVersion().String(), "kind": o.id.Kind, "metadata": map[string]any{"name": name}}
-		attempts = append(attempts, func() error { return o.addPatch(name+"-"+o.id.Kind+"-delete", deletion, target) })
+		patches = append(patches, newPatch{helm.Merge(o.patchHead(name), map[string]any{"$patch": "delete"}), target, "delete"})
 	}
-	wanted := slices.Delete(slices.Clone(before), index, index+1)
-	for _, try := range attempts {
-		saved := maps.Clone(o.pending)
-		if try() == nil {
-			if after, err := o.build(o.dir); err == nil && sameObjects(wanted, after) {
-				return nil
-			}
-		}
-		o.pending = saved
-	}
-	return fmt.Errorf("no change to %s removes just this object", o)
+	return patches
 }
 
-func (o *overlay) ownRemovals(g goal) []attempt {
-	var attempts []attempt
-	file, err := o.parse(g.built.file)
-	if err != nil || !slices.Contains(g.own, g.built.file) {
-		return nil
-	}
-	for _, at := range objectsIn(file) {
-		if id := identify(valueAt(file.Documents(), at...)); id.Kind != o.id.Kind || !o.mayBeNamed(id.name) {
-			continue
-		}
+func (o *overlay) ownRemovals(g goal) (attempts []attempt) {
+	_, locations := o.declarations(g)
+	for _, at := range locations {
 		attempts = append(attempts, func() error {
-			if err := (&manifest{checkout: o.checkout, file: g.built.file, at: at}).remove(); err != nil || o.exists(g.built.file) {
+			if err := o.removeObject(g.built.file, at); err != nil || o.exists(g.built.file) {
 				return err
 			}
 			for _, entry := range o.settings(g, "resources") {
 				if path.Join(path.Dir(entry.file), textAt(entry.value)) == g.built.file {
-					return o.apply(entry.file, yamledit.Op{Action: yamledit.Remove, At: entry.at})
+					return entry.set(nil)
 				}
 			}
 			return nil
 		})
 	}
 	return attempts
+}
+
+// removeObject takes an object out of its file, and removes a file that has no other.
+func (c *checkout) removeObject(name string, at yamledit.Location) error {
+	if len(at) > 1 {
+		return c.apply(name, yamledit.Op{Action: yamledit.Remove, At: at})
+	}
+	isLast := false
+	err := c.change(name, func(file *yamledit.File) error {
+		if len(file.Documents()) > 1 && slices.ContainsFunc(file.Documents(), func(document any) bool { return valueAt(document, "sops") != nil }) {
+			return errors.New("it is encrypted with SOPS; edit it with sops")
+		}
+		err := file.RemoveDocument(at[0].(int))
+		isLast = !slices.ContainsFunc(file.Documents(), func(document any) bool { return document != nil })
+		return err
+	})
+	// Git has no empty folders, and an engine fails on a path that is missing.
+	if err == nil && isLast && len(c.filesBelow(path.Dir(name))) > 1 {
+		return c.write(name, nil)
+	}
+	return err
+}
+
+func (r *release) remove(ctx context.Context, object v1alpha1.ObjectRef) error {
+	return r.replace(ctx, object, nil)
 }

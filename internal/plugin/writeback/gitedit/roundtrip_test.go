@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
 	"gitonly.dev/gitonly/internal/text/plain"
@@ -32,10 +33,10 @@ func TestWhateverAResponderChangedTheOverlayThenBuildsIt(t *testing.T) {
 		at(1, addDebug),
 		edit(banner, `{"name":"BANNER","value":"hello"}`, ""),
 		edit(logLevel+" value", `"info"`, `"no"`),
-		edit(app+"args", `["serve","--port=8080"]`, `["serve"]`),
-		edit(app+"tolerations", `[{"key":"spot","operator":"Exists"}]`, ""),
-		edit(app+"resources limits", "", `{"memory":"1Gi"}`),
-		edit(app+`ports {"containerPort":8080,"protocol":"TCP"} name`, "", `"http"`),
+		edit(inApp+"args", `["serve","--port=8080"]`, `["serve"]`),
+		edit(inApp+"tolerations", `[{"key":"spot","operator":"Exists"}]`, ""),
+		edit(inApp+"resources limits", "", `{"memory":"1Gi"}`),
+		edit(inApp+`ports {"containerPort":8080,"protocol":"TCP"} name`, "", `"http"`),
 		edit("metadata annotations example.com/note", "", `"one\ntwo\n"`),
 		at(1, edit(`spec template spec containers {"name":"proxy"}`, "", `{"name":"proxy","image":"proxy:1"}`)),
 	}
@@ -59,20 +60,15 @@ func TestWhateverAResponderChangedTheOverlayThenBuildsIt(t *testing.T) {
 		for _, edit := range inOrder(edits) {
 			edit.Path.Set(want, yamledit.Normalize(edit.After), edit.Position)
 		}
-		edit(app+`ports {"containerPort":8080} protocol`, "", "").Path.Remove(want)
+		edit(inApp+`ports {"containerPort":8080} protocol`, "", "").Path.Remove(want)
 
-		c, err := openCheckout(dir)
-		if err != nil {
-			r.Fatal(err)
-		}
-		defer c.close()
 		for folder, want := range map[string]any{"prod": want, "staging": parsed(r, deployment)} {
-			all, err := c.build(folder)
+			all, err := Render(t.Context(), optionsFor(dir), App{Owner: application, Sources: []v1alpha1.Source{{Path: folder}}})
 			if err != nil {
 				r.Fatal(err)
 			}
-			got := all[slices.IndexFunc(all, func(b built) bool { return b.id.Kind == "Deployment" })].document
-			if !reflect.DeepEqual(withoutEmpties(got), want) {
+			got := all[slices.IndexFunc(all, func(object map[string]any) bool { return object["kind"] == "Deployment" })]
+			if !sameDocument(got, want) {
 				r.Fatalf("%s builds\n%s\nwant\n%s", folder, plain.JSON(got), plain.JSON(want))
 			}
 		}

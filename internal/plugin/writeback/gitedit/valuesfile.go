@@ -1,11 +1,13 @@
 package gitedit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
 	"gitonly.dev/gitonly/internal/slice"
@@ -27,6 +29,11 @@ func fileLayer(c *checkout, name string) (*layer, error) {
 	return &layer{name: name, values: values, write: func(after any) error {
 		return c.change(name, func(file *yamledit.File) error { return rewriteValues(file, asMap(after)) })
 	}}, nil
+}
+
+// missingLayer is a values file that an app would read if it existed.
+func missingLayer(c *checkout, name string) *layer {
+	return &layer{name: name, isMissing: true, write: func(after any) error { return c.write(name, yamledit.Marshal(after)) }}
 }
 
 // textLayer reads values that are written as text inside a manifest.
@@ -56,12 +63,7 @@ func rewriteValues(file *yamledit.File, after map[string]any) error {
 	case slices.ContainsFunc(file.Documents()[first+1:], hasKeys):
 		return errors.New("it has several YAML documents, which versions of Helm read differently")
 	}
-	for _, op := range yamledit.Diff(yamledit.Location{first}, file.Documents()[first], after) {
-		if err := file.Apply(op); err != nil {
-			return err
-		}
-	}
-	return nil
+	return file.Apply(yamledit.Diff(yamledit.Location{first}, file.Documents()[first], after)...)
 }
 
 // parameterLayer reads a single value, written as helm --set takes it. write is given nil to remove it.
@@ -84,38 +86,23 @@ func parameterLayer(name, key, text string, asString bool, write func(text *stri
 	}}, nil
 }
 
-// inlineLayer reads the values that are a part of the owner's manifest.
-func (r *release) inlineLayer(owner map[string]any, at yamledit.Location) *layer {
-	values := asMap(valueAt(owner, at...))
-	return &layer{
-		name: r.partName(at), values: values, fixed: r.whyOwnerIsFixed(), isLastResort: len(values) == 0 || !r.manifest.isDeployed,
-		write: func(after any) error { return r.setInOwner(at, after) },
-	}
-}
-
-func (r *release) setInOwner(at yamledit.Location, value any) error {
-	return r.rewriteOwner(func(document map[string]any) any { return helm.With(document, at, value) })
-}
-
 // partName reads like "spec.values of HelmRelease shop".
-func (r *release) partName(at yamledit.Location) string {
-	return fmt.Sprintf("%s of %s %s", helm.Key(at), r.owner.Kind, r.owner.Name)
-}
+func (a *app) partName(at yamledit.Location) string { return fmt.Sprintf("%s of %s", helm.Key(at), a) }
 
 // hiddenLayer stands for the inline values that the record names, and that neither Git nor the cluster shows to the user.
-func (r *release) hiddenLayer(known layers) layers {
+func (a *app) hiddenLayer(source v1alpha1.Source, known layers) layers {
 	merged := known.merged()
-	keys := slice.Without(r.source.Helm.InlineKeys, func(key string) bool {
+	keys := slice.Without(cmp.Or(source.Helm, &v1alpha1.HelmSource{}).InlineKeys, func(key string) bool {
 		at, _ := helm.ParseKey(key)
 		_, isKnown := at.In(merged)
 		return isKnown || key == "*" && len(merged) > 0
 	})
-	if len(keys) == 0 {
+	if len(keys) == 0 || !a.isOwn {
 		return nil
 	}
 	why := errors.New("its manifest in Git does not have them")
-	if r.manifest.declared == nil {
-		why = fmt.Errorf("you may not read it, and %w", r.manifest.whyNot)
+	if a.parent == nil {
+		why = fmt.Errorf("you may not read it, and %w", cmp.Or(a.whyNoParent, errNotInGit))
 	}
-	return layers{{name: fmt.Sprintf("the values %s of %s", show(keys), r.owner), isUnknown: true, hiddenKeys: keys, fixed: why}}
+	return layers{{name: fmt.Sprintf("the values %s of %s", show(keys), a.ref), isUnknown: true, hiddenKeys: keys, fixed: why}}
 }

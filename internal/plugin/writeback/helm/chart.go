@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -107,6 +108,7 @@ type Dependency struct {
 
 type metadata struct {
 	Name         string       `json:"name"`
+	Type         string       `json:"type"`
 	Dependencies []Dependency `json:"dependencies"`
 }
 
@@ -180,7 +182,8 @@ func (c Chart) Bundle(name string, subchart Chart) {
 	}
 }
 
-// Defaults are the values of the chart and of its subcharts.
+// Defaults are the values of the chart and of its subcharts. A library's templates read the values of the chart that
+// calls them, so its defaults count as that chart's.
 func (c Chart) Defaults() (map[string]any, error) {
 	values := map[string]any{}
 	for key, subchart := range c.Subcharts() {
@@ -188,7 +191,11 @@ func (c Chart) Defaults() (map[string]any, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the subchart %s: %w", key, err)
 		}
-		values[key] = defaults
+		if subchart.metadata("Chart.yaml").Type == "library" {
+			values = Merge(defaults, values)
+		} else {
+			values[key] = defaults
+		}
 	}
 	own, err := ParseValues(c["values.yaml"])
 	if err != nil {
@@ -212,4 +219,14 @@ func ParseValues(content []byte) (map[string]any, error) {
 		values = Merge(values, members)
 	}
 	return values, nil
+}
+
+// Digest is the same for charts with the same files.
+func (c Chart) Digest() string {
+	sum := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		fmt.Fprintf(sum, "%q %d ", name, len(c[name]))
+		sum.Write(c[name])
+	}
+	return string(sum.Sum(nil))
 }

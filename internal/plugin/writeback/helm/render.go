@@ -16,10 +16,11 @@ import (
 
 // Release is what templates know besides their values.
 type Release struct {
-	Name, Namespace string
-	KubeVersion     string
-	APIVersions     []string
-	SkipSchema      bool
+	Name, Namespace        string
+	KubeVersion            string
+	APIVersions            []string
+	SkipSchema             bool
+	IsUpgrade, IncludeCRDs bool
 }
 
 // Object is one rendered manifest.
@@ -49,8 +50,10 @@ func NewRenderer(chart Chart, release Release) (*Renderer, error) {
 	for _, version := range release.APIVersions {
 		r.args = append(r.args, "--api-versions="+version)
 	}
-	if release.SkipSchema {
-		r.args = append(r.args, "--skip-schema-validation")
+	for flag, isSet := range map[string]bool{"--skip-schema-validation": release.SkipSchema, "--is-upgrade": release.IsUpgrade, "--include-crds": release.IncludeCRDs} {
+		if isSet {
+			r.args = append(r.args, flag)
+		}
 	}
 	r.args = append(r.args, "--", release.Name, ".")
 	if err := r.write(chart); err != nil {

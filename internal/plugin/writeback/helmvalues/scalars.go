@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
 )
 
 // scalarForms cover a value that is the field, one that is part of its text, and one that is not set yet.
@@ -23,7 +25,7 @@ func (v view) scalarForms(current any) []form {
 
 	var all []form
 	for _, step := range v.change.steps {
-		for _, part := range partChanged(strings.TrimRight(written, "\n"), have, step.result) {
+		for _, part := range expand.PartChanged(strings.TrimRight(written, "\n"), have, step.result) {
 			part += written[len(strings.TrimRight(written, "\n")):]
 			all = append(all, withSpellings(current, part, telling(written)-1)...)
 		}
@@ -125,26 +127,6 @@ func steps(have, want string) []textStep {
 		return []textStep{step}
 	}
 	return []textStep{{result: want}, step}
-}
-
-// partChanged lists what part must become for have to become want, wherever it stands in have.
-func partChanged(part, have, want string) []string {
-	var all []string
-	for from := 0; part != ""; from++ {
-		i := strings.Index(have[from:], part)
-		if i < 0 {
-			break
-		}
-		from += i
-		rest, hasStart := strings.CutPrefix(want, have[:from])
-		if !hasStart {
-			break
-		}
-		if middle, hasEnd := strings.CutSuffix(rest, have[from+len(part):]); hasEnd {
-			all = append(all, middle)
-		}
-	}
-	return all
 }
 
 // lineForms cover a value that has the changed line among templates, and one whose lines are added to a file.

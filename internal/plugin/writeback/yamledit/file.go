@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -62,85 +63,76 @@ func (f *File) Bytes() []byte { return []byte(f.bom + f.text) }
 // Documents are the file's values, which the caller must not change. An empty document is nil.
 func (f *File) Documents() []any { return f.values }
 
-// Apply makes one change, or none. The first step of its location is the number of a document.
-func (f *File) Apply(op Op) error {
-	if len(op.At) < 2 {
-		return errors.New("a whole document cannot be replaced")
+// Apply makes all of some changes, or none. The first step of a location is the number of a document.
+func (f *File) Apply(ops ...Op) error {
+	ops, want := slices.Clone(ops), any(f.values)
+	for i, op := range ops {
+		if len(op.At) < 2 {
+			return errors.New("a whole document cannot be replaced")
+		}
+		ops[i].Value = Normalize(op.Value)
+		want = ops[i].AppliedTo(want)
 	}
-	op.Value = Normalize(op.Value)
-	attempts, err := f.attempts(op)
-	if err != nil {
-		return err
+	if edited := f.editedAtAnchors(ops); edited != nil && reflect.DeepEqual(any(edited.values), want) {
+		*f = *edited
+		return nil
 	}
-	want := op.AppliedTo(f.values)
-	for _, text := range attempts {
-		if edited, err := Parse([]byte(f.bom + text)); err == nil && reflect.DeepEqual(any(edited.values), want) {
-			*f = *edited
-			return nil
+	edited := f
+	for _, op := range ops {
+		line, detached := edited.Line(op.At), edited.withoutAnchorsAt(op.At)
+		if edited = detached.first(detached.attempts(op), op.AppliedTo(detached.values)); edited == nil {
+			return fmt.Errorf("the YAML near line %d is written in a way that cannot be edited safely", line)
 		}
 	}
-	return fmt.Errorf("the YAML near line %d is written in a way that cannot be edited safely", f.Line(op.At))
+	*f = *edited
+	return nil
+}
+
+// first is the first of some texts that has the wanted values, or nil.
+func (f *File) first(texts []string, want any) *File {
+	for _, text := range texts {
+		if edited, err := Parse([]byte(f.bom + text)); err == nil && reflect.DeepEqual(any(edited.values), want) {
+			return edited
+		}
+	}
+	return nil
+}
+
+// attempts are texts that may carry out op, the most faithful to the file's style first.
+func (f *File) attempts(op Op) []string {
+	way := f.wayTo(op.At)
+	last, step := way[len(way)-1], op.At[len(op.At)-1]
+	switch arrived := len(way) == len(op.At); {
+	case isBorrowed(way, op, f.values):
+		return f.unborrowed(way, op)
+	case op.Action == Insert || !arrived && op.Action == Set && len(way) == len(op.At)-1:
+		return f.add(way[min(len(way), len(op.At)-1)-1], step, op.Value)
+	case !arrived:
+		return nil
+	case op.Action == Remove:
+		return f.remove(way[len(way)-2], last)
+	default:
+		return f.replace(last, op.Value)
+	}
+}
+
+// wayTo has a document's root, and then an entry for each step of a location, for as long as those are written out.
+func (f *File) wayTo(at Location) []entry {
+	way := []entry{{value: f.roots[at[0].(int)]}}
+	for _, step := range at[1:] {
+		next, ok := child(way[len(way)-1].value, step)
+		if !ok {
+			break
+		}
+		way = append(way, next)
+	}
+	return way
 }
 
 // Line is the line of a location, or of the nearest thing around it that is written out.
 func (f *File) Line(at Location) int {
-	node := f.roots[at[0].(int)]
-	for _, step := range at[1:] {
-		found, ok := child(node, step)
-		if !ok {
-			break
-		}
-		node = found.value
-	}
-	return node.Line
-}
-
-// attempts are texts that may carry out op, the most faithful to the file's style first.
-func (f *File) attempts(op Op) ([]string, error) {
-	holder := entry{value: f.roots[op.At[0].(int)]}
-	last := op.At[len(op.At)-1]
-	for _, step := range op.At[1 : len(op.At)-1] {
-		next, ok := child(holder.value, step)
-		if err := unshared(holder.value, ok); err != nil {
-			return nil, err
-		}
-		if !ok {
-			return nil, fmt.Errorf("line %d has no %v", holder.value.Line, step)
-		}
-		holder = next
-	}
-	target, exists := child(holder.value, last)
-	if err := unshared(holder.value, exists); err != nil {
-		return nil, err
-	}
-	switch {
-	case op.Action == Insert || op.Action == Set && !exists:
-		return f.add(holder, last, op.Value), nil
-	case !exists:
-		return nil, fmt.Errorf("line %d has no %v", holder.value.Line, last)
-	}
-	if err := unshared(target.value, true); err != nil {
-		return nil, err
-	}
-	if op.Action == Remove {
-		return f.remove(holder, target), nil
-	}
-	return f.replace(target, op.Value), nil
-}
-
-// unshared refuses a node whose text stands for more than one place in the file.
-func unshared(node *yaml.Node, hasWantedChild bool) error {
-	anchor := node.Anchor
-	if node.Kind == yaml.AliasNode {
-		anchor = node.Value
-	}
-	if anchor != "" {
-		return fmt.Errorf("line %d uses the YAML anchor &%s, so an edit could change other places too", node.Line, anchor)
-	}
-	if merge, ok := child(node, "<<"); ok && !hasWantedChild {
-		return fmt.Errorf("line %d merges in a YAML anchor, so an edit could change other places too", merge.key.Line)
-	}
-	return nil
+	way := f.wayTo(at)
+	return way[len(way)-1].value.Line
 }
 
 // entry is a member of a mapping, or an item of a sequence, which has no key.

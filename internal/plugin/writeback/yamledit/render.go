@@ -35,8 +35,8 @@ func Marshal(value any) []byte {
 func (f *File) style() style {
 	s := kubectlStyle
 	var sawMapping, sawSequence bool
-	var visit func(node *yaml.Node)
-	visit = func(node *yaml.Node) {
+	var study func(node *yaml.Node)
+	study = func(node *yaml.Node) {
 		for _, e := range entries(node) {
 			if !isBlockCollection(e.value) {
 				continue
@@ -50,11 +50,11 @@ func (f *File) style() style {
 					s.dashIndent, s.dashWidth, sawSequence = depth, f.dashWidth(first), true
 				}
 			}
-			visit(e.value)
+			study(e.value)
 		}
 	}
 	for _, root := range f.roots {
-		visit(root)
+		study(root)
 		s.json = s.json || isJSON(root)
 	}
 	return s

@@ -72,6 +72,9 @@ func (f *File) reword(old *yaml.Node, value any) []string {
 func (f *File) rewrite(target entry, value any, s style) string {
 	old := target.value
 	from, to, end := f.start(old), f.end(old), f.end(old)
+	if old.Anchor != "" {
+		from = f.content(old)
+	}
 	if isFlow(target.parent) {
 		return f.splice(from, to, s.scalar(value, old.Style, true))
 	}

@@ -75,20 +75,6 @@ func TestAReviewerSeesOnlyTheChangedLines(t *testing.T) {
 	}
 }
 
-func TestTextThatAnAnchorSharesIsLeftAlone(t *testing.T) {
-	const text = "a: &x {b: 1}\nc: *x\nd:\n  <<: *x\n"
-	for _, key := range []string{"a", "c", "d"} {
-		file, err := Parse([]byte(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		err = file.Apply(Op{Set, Location{0, key, "b"}, 2})
-		if err == nil || !strings.Contains(err.Error(), "anchor") || string(file.Bytes()) != text {
-			t.Errorf("setting %s.b gave %v and %q", key, err, file.Bytes())
-		}
-	}
-}
-
 func TestAnyEditOfAnyLayoutSucceedsAndKeepsTheOtherDocuments(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
 		_ = seed.Value.Set("1")
@@ -166,4 +152,30 @@ func drawOp(t *rapid.T, node any, key *rapid.Generator[string], value *rapid.Gen
 		return Op{Remove, at, nil}
 	}
 	return Op{Set, at, add.Value}
+}
+
+func TestAnAnchorIsEditedOnlyIfAllOfItsPlacesChange(t *testing.T) {
+	set := func(value any, steps ...any) Op { return Op{Set, Location{0}.Then(steps...), value} }
+	const text = "a: &x\n  b: 1\n  e: 1\nc: *x # why\n"
+	for name, c := range map[string]struct {
+		text string
+		ops  []Op
+		want string
+	}{
+		"the anchor alone": {text, []Op{set(2, "a", "b")}, "a:\n  b: 2\n  e: 1\nc: # why\n  b: 1\n  e: 1\n"},
+		"the alias alone":  {text, []Op{set(2, "c", "b")}, "a: &x\n  b: 1\n  e: 1\nc: # why\n  <<: *x\n  b: 2\n"},
+		"both":             {text, []Op{set(2, "a", "b"), set(2, "c", "b")}, "a: &x\n  b: 2\n  e: 1\nc: *x # why\n"},
+		"a removal":        {text, []Op{{Action: Remove, At: Location{0, "c", "b"}}}, "a: &x\n  b: 1\n  e: 1\nc: # why\n  e: 1\n"},
+		"a merged key":     {"a: &x {b: 1}\nd:\n  <<: *x\n", []Op{set(2, "d", "b")}, "a: &x {b: 1}\nd:\n  <<: *x\n  b: 2\n"},
+		"a scalar":         {"a: &port 80\nb: *port\n", []Op{set(81, "a"), set(81, "b")}, "a: &port 81\nb: *port\n"},
+		"one of a scalar":  {"a: &port 80\nb: *port\n", []Op{set(81, "a")}, "a: 81\nb: 80\n"},
+	} {
+		file, err := Parse([]byte(c.text))
+		if err == nil {
+			err = file.Apply(c.ops...)
+		}
+		if err != nil || string(file.Bytes()) != c.want {
+			t.Errorf("%s: got %q, %v", name, file.Bytes(), err)
+		}
+	}
 }

@@ -37,3 +37,8 @@ func appendKeys(keys []string, prefix string, values *jsonview.Value, depth int)
 	}
 	return keys
 }
+
+// IsSet is false of a setting that is absent, empty or false.
+func IsSet(setting *jsonview.Value) bool {
+	return !slices.Contains([]string{"", "null", "false", `""`, "[]", "{}"}, setting.Raw())
+}

@@ -1,0 +1,178 @@
+package gitedit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gitonly.dev/gitonly/internal/text/plain"
+)
+
+// attempt changes pending files in one way that may reach a goal.
+type attempt func() error
+
+// errNoEffect is the failure of an attempt that has nothing to tell the user.
+var errNoEffect = errors.New("the attempt misses the field")
+
+// SharedError says that an edit would change other apps, which Options.Shared accepts.
+type SharedError struct {
+	// Place is a file, or an object that holds values.
+	Place string
+	// Changed are the apps that were seen to change. Unproved are others that read it.
+	Changed, Unproved []string
+}
+
+func (e *SharedError) Error() string {
+	return fmt.Sprintf("%s is shared, and the edit would also change %s", e.Place, plain.Some(slices.Concat(e.Changed, e.Unproved), 5))
+}
+
+// outsideGitError ends the search for a place, since any other would hide the value's real one.
+type outsideGitError struct{ error }
+
+// change runs an edit of the app, and takes it back if it fails. If only a shared place would do, it runs it once more with the user's leave.
+func (a *app) change(edit func() error) error {
+	a.editing = append(a.editing, a)
+	defer func() { a.editing, a.acceptsShared = a.editing[:len(a.editing)-1], false }()
+	before := a.snapshot()
+	err := edit()
+	if a.options.Shared && errors.As(err, new(*SharedError)) {
+		a.restore(before)
+		a.acceptsShared = true
+		err = edit()
+	}
+	if err != nil {
+		a.restore(before)
+	}
+	return err
+}
+
+// firstProved keeps the first attempt after which check passes, and no other app has changed. Its error is errNoEffect if none has a better one.
+func (d *Draft) firstProved(ctx context.Context, attempts []attempt, check func() error) error {
+	var obstacles causes
+	for _, try := range attempts {
+		before := d.snapshot()
+		err := try()
+		if err == nil {
+			err = check()
+		}
+		if err == nil {
+			if err = d.checkOthers(ctx, before); err == nil {
+				return nil
+			}
+		}
+		d.restore(before)
+		isRepeat := errors.As(obstacles, new(*SharedError)) && errors.As(err, new(*SharedError))
+		switch {
+		case errors.As(err, new(outsideGitError)) || ctx.Err() != nil:
+			return err
+		case !errors.Is(err, errNoEffect) && !isRepeat && (len(obstacles) < 2 || errors.As(err, new(*SharedError))):
+			obstacles = append(obstacles, err)
+		}
+	}
+	if len(obstacles) == 0 {
+		return errNoEffect
+	}
+	return obstacles
+}
+
+// checkOthers renders the other apps that read a file which has changed since a snapshot, as they were then and as they are now.
+func (d *Draft) checkOthers(ctx context.Context, before snapshot) error {
+	// Past these, an app that reads the file counts as changed.
+	const mostRendered, enoughChanged = 24, 3
+	after := d.snapshot()
+	changed := changedFiles(before, after)
+	if len(changed) == 0 {
+		return nil
+	}
+	d.restore(before)
+	shared, rendered := &SharedError{}, 0
+	for _, other := range d.fleet(ctx, "") {
+		if d.isBeingEdited(other) {
+			continue
+		}
+		file := slices.IndexFunc(changed, other.reads(ctx).has)
+		if file < 0 {
+			continue
+		}
+		names := &shared.Unproved
+		if rendered++; !other.isImagined && rendered <= mostRendered && (d.acceptsShared || len(shared.Changed) < enoughChanged) {
+			d.options.Progress("Checking " + other.String())
+			if names = &shared.Changed; !other.changesBetween(ctx, before, after) {
+				continue
+			}
+		}
+		if name := other.distinctName(ctx); !slices.Contains(slices.Concat(shared.Changed, shared.Unproved), name) {
+			*names, shared.Place = append(*names, name), cmp.Or(shared.Place, changed[file].name)
+		}
+	}
+	d.restore(after)
+	return d.share(shared)
+}
+
+func changedFiles(before, after snapshot) (changed []place) {
+	for c, pending := range after.pending {
+		for _, name := range slices.Sorted(maps.Keys(pending)) {
+			if old, wasPending := before.pending[c][name]; !wasPending || !bytes.Equal(old, pending[name]) {
+				changed = append(changed, place{c, name})
+			}
+		}
+	}
+	return changed
+}
+
+// changesBetween leaves the draft as it was before. An app that cannot be rendered may change, unless it is only a stand-in.
+func (a *app) changesBetween(ctx context.Context, before, after snapshot) bool {
+	was, err := a.render(ctx)
+	if err != nil {
+		return a.title == ""
+	}
+	a.restore(after)
+	defer a.restore(before)
+	now, err := a.render(ctx)
+	return err != nil || !sameObjects(was, now)
+}
+
+func sameObjects(a, b []built) bool {
+	return slices.EqualFunc(a, b, func(a, b built) bool { return sameDocument(a.document, b.document) })
+}
+
+// distinctName says where an app is declared, if it has the name of one that is being edited.
+func (a *app) distinctName(ctx context.Context) string {
+	if a.parent != nil && slices.ContainsFunc(a.editing, func(edited *app) bool { return edited.descendsFrom(a.ref) }) {
+		return fmt.Sprintf("%s of %s", a, a.whereDeclared(ctx))
+	}
+	return a.String()
+}
+
+// isBeingEdited is true of the apps that are meant to change, and of the owners above them.
+func (d *Draft) isBeingEdited(other *app) bool {
+	for _, a := range d.editing {
+		for ; a != nil; a = a.parent {
+			if a == other || sameOwner(a.ref, other.ref) && (other.isFromCluster || a.parent != nil && other.parent == a.parent) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// share refuses to change other apps or, with the user's leave, notes which they are.
+func (d *Draft) share(shared *SharedError) error {
+	switch {
+	case len(shared.Changed)+len(shared.Unproved) == 0:
+		return nil
+	case !d.acceptsShared:
+		return shared
+	case len(shared.Changed) > 0:
+		d.note("%s is shared, so this also changes %s.", shared.Place, strings.Join(shared.Changed, ", "))
+	}
+	if len(shared.Unproved) > 0 {
+		d.note("%s is shared, so this may also change %s.", shared.Place, strings.Join(shared.Unproved, ", "))
+	}
+	return nil
+}
