@@ -20,6 +20,9 @@ func TestThePullRequestLinkFitsTheHost(t *testing.T) {
 		"https://me:token@bitbucket.org/a/b/":           "https://bitbucket.org/a/b/pull-requests/new?dest=prod&source=gitonly%2Fx",
 		"https://bitbucket.example.com/scm/ops/b.git":   "https://bitbucket.example.com/projects/OPS/repos/b/pull-requests?create&sourceBranch=refs%2Fheads%2Fgitonly%2Fx&targetBranch=refs%2Fheads%2Fprod",
 		"http://gitea.example.com:3000/a/b.git":         "http://gitea.example.com:3000/a/b/compare/prod...gitonly/x",
+		"git@ssh.dev.azure.com:v3/org/ops/b":            "https://dev.azure.com/org/ops/_git/b/pullrequestcreate?sourceRef=gitonly%2Fx&targetRef=prod",
+		"https://org.visualstudio.com/ops/_git/b":       "https://dev.azure.com/org/ops/_git/b/pullrequestcreate?sourceRef=gitonly%2Fx&targetRef=prod",
+		"http://gitea-http.gitea.svc:3000/a/b":          "https://git.example.com/a/b/compare/main...gitonly/x",
 		"https://git.example.com/only/the/server/knows": "https://git.example.com/a/b/compare/main...gitonly/x",
 	} {
 		if got := pullRequestLink(url, "prod", "gitonly/x", offer); got != want {
@@ -196,5 +199,63 @@ func TestAMissingGitIsNamedOnlyWhereItIsNeeded(t *testing.T) {
 	}
 	if _, err := Open(t.Context(), Options{Dir: t.TempDir()}); err != nil {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestALinkLeadsToWhereTheUserReachesAHostInsideTheCluster(t *testing.T) {
+	const deployed = "http://gitea-http.gitea.svc:3000/a/b"
+	if got := pullRequestLink(deployed, "main", "x", "remote: "+deployed+"/compare/main...x\n"); got != "" {
+		t.Errorf("nobody can open %s", got)
+	}
+	if got := pullRequestLink(siteOf(deployed, "https://gitea.example.com/a/b"), "main", "x", ""); got != "https://gitea.example.com/a/b/compare/main...x" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnAppThatIsPinnedToAShortHashGetsABranchFromIt(t *testing.T) {
+	url := newRepository(t)
+	pinned := mustGit(t, url, "rev-parse", "--short=7", "v1")
+	commits, err := deliver(t, Options{Push: true}, v1alpha1.Source{URL: url, Revision: pinned})
+	if err != nil || commits[0].PinnedTo != pinned || !strings.HasPrefix(mustGit(t, url, "rev-parse", commits[0].Branch+"^"), pinned) {
+		t.Errorf("got %+v, %v", commits, err)
+	}
+}
+
+func TestACopyHasItsSubmodules(t *testing.T) {
+	charts, url := newRepository(t), newRepository(t)
+	mustGit(t, url, "config", "--global", "protocol.file.allow", "always")
+	mustGit(t, url, "submodule", "add", charts, "charts")
+	mustGit(t, url, "commit", "--message=Add the charts")
+	w, _ := Open(t.Context(), Options{Progress: func(string) {}})
+	defer w.Close(t.Context())
+	dir, err := w.Copy(t.Context(), v1alpha1.Source{URL: url, Revision: "main"})
+	if _, missing := os.Stat(filepath.Join(dir, "charts/values.yaml")); err != nil || missing != nil {
+		t.Error(err, missing)
+	}
+}
+
+func TestOnlyAppsOfTheSameRepositoryAndBranchGetAMerge(t *testing.T) {
+	url := newRepository(t)
+	for _, options := range []Options{{Push: true}, {Dir: cloneOf(t, url)}} {
+		options.Progress = func(string) {}
+		w, _ := Open(t.Context(), options)
+		defer w.Close(t.Context())
+		dir, err := w.Checkout(t.Context(), v1alpha1.Source{URL: url, Revision: "main"})
+		if err != nil || w.WrongBranch() != "" {
+			t.Fatal(err, w.WrongBranch())
+		}
+		for source, want := range map[v1alpha1.Source]bool{
+			{URL: url, Revision: "HEAD"}: true, {URL: url + ".git", Revision: "refs/heads/main"}: true,
+			{URL: url, Revision: "prod"}: false, {URL: url, Revision: "refs/tags/v1"}: false, {URL: url + "-other", Revision: "main"}: false,
+		} {
+			if w.Follows(dir, source) != want {
+				t.Errorf("with the checkout %q, Follows(%s) is not %t", options.Dir, source, want)
+			}
+		}
+	}
+
+	w, _ := Open(t.Context(), Options{Dir: cloneOf(t, url)})
+	if _, _ = w.Checkout(t.Context(), v1alpha1.Source{URL: url, Revision: "prod"}); !strings.HasSuffix(w.WrongBranch(), "is on the branch main, and the app deploys prod.") {
+		t.Errorf("got %q", w.WrongBranch())
 	}
 }

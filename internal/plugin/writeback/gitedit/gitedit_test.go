@@ -100,7 +100,7 @@ func (files tree) with(more tree) tree {
 	return all
 }
 
-func (files tree) onDisk(t *testing.T) string {
+func (files tree) onDisk(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range files {

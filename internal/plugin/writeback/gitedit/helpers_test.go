@@ -77,7 +77,7 @@ func write(dir string, requests []Request) ([]File, error) {
 	return files, err
 }
 
-func needHelm(t *testing.T) {
+func needHelm(t testing.TB) {
 	t.Helper()
 	if _, err := exec.LookPath("helm"); err != nil {
 		t.Fatalf("%v: make test-unit installs it", err)

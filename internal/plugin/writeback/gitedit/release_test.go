@@ -20,7 +20,7 @@ import (
 )
 
 // chartIn is the shop's chart, in a folder of a tree.
-func chartIn(t *testing.T, dir string) tree {
+func chartIn(t testing.TB, dir string) tree {
 	t.Helper()
 	needHelm(t)
 	files := tree{}
@@ -385,7 +385,7 @@ func TestWhatNoValueGivesIsOfferedAsAPostRenderer(t *testing.T) {
 	mustWriteOnce(t, files.with(patched), requests, nil)
 }
 
-func readFile(t *testing.T, path ...string) string {
+func readFile(t testing.TB, path ...string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(path...))
 	if err != nil {
