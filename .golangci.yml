@@ -62,11 +62,14 @@ linters:
           files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records}/**", "!$test"]
           deny: [{pkg: gitonly.dev/gitonly/internal/admission}]
         guard:
-          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records,admission,plugin}/**", "!$test"]
+          files: ["${base-path}/{api,config}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records,admission,plugin,link}/**", "!$test"]
           deny: [{pkg: gitonly.dev/gitonly/internal/guard}]
         plugin:
-          files: ["${base-path}/{api,config,webhook}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records,admission,guard}/**", "!$test"]
+          files: ["${base-path}/{api,config,webhook}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records,admission,guard,link}/**", "!$test"]
           deny: [{pkg: gitonly.dev/gitonly/internal/plugin}]
+        link:
+          files: ["${base-path}/{api,config,webhook}/**", "**/internal/{text,slice,evallimit,version,object,gitops,actor,breakglass,protocol,records,admission,guard,plugin}/**", "!$test"]
+          deny: [{pkg: gitonly.dev/gitonly/internal/link}]
     errcheck:
       exclude-functions:
         - fmt.Fprint

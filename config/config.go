@@ -14,13 +14,14 @@ type Config struct {
 	Ignore        []IgnoreRule `yaml:"ignore"`
 	ProtectedKeys []string     `yaml:"protectedKeys"`
 	// Policies maps file names to Rego source.
-	Policies     map[string]string `yaml:"policies"`
-	Identities   Identities        `yaml:"identities"`
-	BreakGlass   BreakGlass        `yaml:"breakGlass"`
-	Audit        Audit             `yaml:"audit"`
-	RemoteOwners bool              `yaml:"remoteOwners"`
-	ArgoCD       ArgoCD            `yaml:"argocd"`
-	Flux         Flux              `yaml:"flux"`
+	Policies   map[string]string `yaml:"policies"`
+	Identities Identities        `yaml:"identities"`
+	BreakGlass BreakGlass        `yaml:"breakGlass"`
+	Audit      Audit             `yaml:"audit"`
+	// RemoteOwners has no effect. The files of earlier releases have it.
+	RemoteOwners bool   `yaml:"remoteOwners"`
+	ArgoCD       ArgoCD `yaml:"argocd"`
+	Flux         Flux   `yaml:"flux"`
 
 	// ClusterName names the cluster in notifications and reports.
 	ClusterName   string     `yaml:"clusterName"`

@@ -9,6 +9,7 @@ import (
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/admission/misconfig"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/guard/controller"
 	"gitonly.dev/gitonly/internal/guard/coverage"
 	"gitonly.dev/gitonly/internal/guard/metrics"
@@ -25,7 +26,8 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 		Misconfiguration: func(guardedGroups []string) string {
 			return misconfig.OfCoverage(g.cluster(), guardedGroups, len(files.inForce.Load().Faults) > 0)
 		},
-		OnError: func(err error) { s.metrics.Error(metrics.StageAudit, err) },
+		SilentHubs: func() []*ownership.Hub { return g.cluster().SilentHubs() },
+		OnError:    func(err error) { s.metrics.Error(metrics.StageAudit, err) },
 	}
 	s.coverage = keeper
 	changes := &coverage.Changes{Cached: s.manager.GetClient(), Live: s.live, Trail: g.trail, ConfigMap: s.Name}
@@ -42,6 +44,7 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 	}
 	return errors.Join(
 		s.manager.Add(keeper),
+		s.every(time.Second/2, metrics.StageLookup, whenReady(s.roster.Keep)),
 		s.every(time.Second, metrics.StageAudit, whenReady(func(ctx context.Context) error { return changes.Record(ctx, g.cluster()) })),
 		(&controller.Retention{
 			Client: s.live, Metrics: s.metrics, Windows: g.store.All, Home: s.Namespace,

@@ -21,12 +21,17 @@ func (s *server) addControllers() error {
 	if err != nil {
 		return err
 	}
+	rollback := &controller.Rollback{Client: s.live, Store: g.store, Metrics: s.metrics, Cluster: g.cluster}
+	relay := &controller.Relay{Rollback: rollback}
 	return errors.Join(
+		s.every(time.Second/5, metrics.StageWindow, relay.Pass),
+		s.every(time.Second, metrics.StageWindow, relay.Watch),
+		s.every(5*time.Second, metrics.StageWindow, relay.Tidy),
 		(&controller.Expiry{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Parts{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Evidence{Store: g.store, Hasher: g.hasher, Metrics: s.metrics, Cluster: g.cluster, Ready: s.cachesSynced}).SetupWithManager(s.manager),
 		(&controller.Created{Client: s.live, Discovery: resources, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
-		(&controller.Rollback{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
+		rollback.SetupWithManager(s.manager),
 		(&controller.PauseTrace{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Resume{Client: s.live, Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 	)

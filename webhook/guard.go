@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -53,18 +54,26 @@ func (g *guard) configure(ctx context.Context, settings *config.Config, options 
 		return err
 	}
 	cluster := ownership.New(g.catalog, settings, g.reader)
+	// The link opens windows, as only a person can.
+	release, withLink := filter.New(settings, g.namespace, g.name), *settings
+	withLink.Identities.People = append(slices.Clip(settings.Identities.People), release.LinkAccount())
 	g.configured.Store(&admission.Snapshot{
-		Cluster: cluster, Directory: actor.NewDirectory(settings), Filter: filter.New(settings, g.namespace, g.name),
+		Cluster: cluster, Directory: actor.NewDirectory(&withLink), Filter: release,
 		Policy: compiled, CustomRules: crdrules.NewRules(g.reader), Pods: pods.NewCache(),
 	})
 	return nil
 }
 
-func (g *guard) cluster() ownership.Cluster { return g.configured.Load().Cluster }
+func (g *guard) cluster() ownership.Cluster {
+	cluster := g.configured.Load().Cluster
+	cluster.Now = time.Now()
+	return cluster
+}
 
 func (g *guard) snapshot(now time.Time) admission.Snapshot {
 	snapshot := *g.configured.Load()
 	snapshot.Now, snapshot.Windows, snapshot.Authorize, snapshot.Hasher = now, g.windows, g.authorize, g.hasher
+	snapshot.Cluster.Now, snapshot.Directory = now, snapshot.Directory.WithHubs(snapshot.Cluster.HubIdentities())
 	snapshot.PeopleSkipValidation = g.peopleSkipValidation.Load()
 	if g.drift != nil {
 		snapshot.FollowsDrift, snapshot.Taken = g.drift.Follows, g.trail.Taken
@@ -73,6 +82,9 @@ func (g *guard) snapshot(now time.Time) admission.Snapshot {
 }
 
 func (g *guard) evaluate(ctx context.Context, stage admission.Stage, request *wire.Request, snapshot admission.Snapshot) (admission.Plan, error) {
+	if request.Subresource != "" {
+		snapshot.Directory = snapshot.Directory.WithHubs(nil) // No engine scales, but a person who shares a hub's certificate may.
+	}
 	plan, err := admission.Evaluate(ctx, stage, request, snapshot)
 	for _, fault := range plan.Faults {
 		g.metrics.Error(metrics.Stage(fault.Stage), fault.Err)

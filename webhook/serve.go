@@ -33,6 +33,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/guard/audit"
 	"gitonly.dev/gitonly/internal/guard/certs"
+	"gitonly.dev/gitonly/internal/guard/controller"
 	"gitonly.dev/gitonly/internal/guard/coverage"
 	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/guard/notify"
@@ -75,6 +76,7 @@ type server struct {
 	guard    *guard
 	archive  store.Archive
 	coverage *coverage.Keeper
+	roster   *controller.Roster
 
 	synced, stopping atomic.Bool
 }
@@ -131,6 +133,8 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		namespace: s.Namespace, name: s.Name, catalog: s.watcher.Catalog, reader: source, authorize: s.authorize, metrics: s.metrics,
 		chartVersion: s.ChartVersion,
 	}
+	s.roster = &controller.Roster{Live: s.live, Bindings: s.manager.GetClient(), Cluster: s.guard.cluster}
+	s.watcher.Catalog.OnChange = s.roster.Saw
 	// The manager's cache starts only after the first settings have been loaded.
 	finder, bindings := &installs.Finder{Client: s.live}, client.Reader(s.live)
 	configFile := &configFiles{

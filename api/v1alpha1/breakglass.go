@@ -41,8 +41,9 @@ type BreakGlassSpec struct {
 	// ExpiresAt is the end of the latest grant.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 	// UIAllowedBy is set if writes through Argo CD's UI may use the window. They are recorded under this name.
-	UIAllowedBy string `json:"uiAllowedBy,omitempty"`
-	Pause       *Pause `json:"pause,omitempty"`
+	UIAllowedBy string   `json:"uiAllowedBy,omitempty"`
+	Pause       *Pause   `json:"pause,omitempty"`
+	Relayed     *Relayed `json:"relayed,omitempty"`
 }
 
 // Scope says what a window covers, besides its target.
@@ -79,6 +80,7 @@ type BreakGlassStatus struct {
 	// ResumedAt is when the guard ended the window's pause.
 	ResumedAt *metav1.Time    `json:"resumedAt,omitempty"`
 	Rollback  *RollbackStatus `json:"rollback,omitempty"`
+	Relay     *RelayStatus    `json:"relay,omitempty"`
 	// EarlierRollbacks are the last few that a later rollback in this window has replaced.
 	EarlierRollbacks []RollbackReport `json:"earlierRollbacks,omitempty"`
 	// Merges are the commits that brought the window's fixes into Git. A later rollback may go back to one.
@@ -258,6 +260,8 @@ func (b *BreakGlass) Subject() string {
 	switch namespace := b.Spec.Target.Namespace; {
 	case !b.OnConfigMap():
 		return b.Spec.Target.String()
+	case b.Spec.Relayed != nil:
+		return b.Spec.Owner.String() + " for the spoke " + b.Spec.Relayed.Spoke
 	case b.Spec.Scope == ScopeOwner && b.Spec.Owner != nil:
 		return b.Spec.Owner.String() + " in namespace " + namespace
 	default:

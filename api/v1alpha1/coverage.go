@@ -74,6 +74,8 @@ const (
 	GapGuardUnreachable GapCause = "guard-unreachable"
 	// GapMisconfigured means that a setting left managed objects unguarded, or could not be used.
 	GapMisconfigured GapCause = "misconfigured"
+	// GapLinkDown means that a hub's mirrors were not current. Edits were judged, and fixes held, all the same.
+	GapLinkDown GapCause = "link-down"
 )
 
 // Discard counts the records of one kind that are gone for one reason.

@@ -20,7 +20,8 @@ var GroupVersion = schema.GroupVersion{Group: Group, Version: "v1alpha1"}
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &BreakGlass{}, &BreakGlassList{}, &BreakGlassPart{}, &BreakGlassPartList{},
 		&AuditEntry{}, &AuditEntryList{}, &Coverage{}, &CoverageList{})
-	scheme.AddKnownTypes(GroupVersion, &RollbackLimit{}, &RollbackLimitList{})
+	scheme.AddKnownTypes(GroupVersion, &RollbackLimit{}, &RollbackLimitList{}, &Roster{}, &RosterList{},
+		&Hub{}, &HubList{}, &Mirror{}, &MirrorList{}, &Spoke{}, &SpokeList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -81,6 +81,8 @@ type Evidence struct {
 	ReleasedAt *metav1.Time `json:"releasedAt,omitempty"`
 	// AwaitingSync is set while the engine reports the object as Synced, if that does not prove that Git has the value.
 	AwaitingSync bool `json:"awaitingSync,omitempty"`
+	// Unseen is set while the guard cannot see the owner, as on a spoke with no link. Git may then have the value already.
+	Unseen bool `json:"unseen,omitempty"`
 	// MaybeIn is the first revision at which that was so. Git may have had the value since then, so no later one is credited with it.
 	MaybeIn string `json:"maybeIn,omitempty"`
 	// Attempt is the last admitted write that would end the change.

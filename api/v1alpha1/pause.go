@@ -14,6 +14,8 @@ type Pause struct {
 	// The suspension comes first, and then any pin. There are none under Argo CD, where the guard drops automated syncs.
 	Fields   []PauseField `json:"fields,omitempty"`
 	Rollback *Rollback    `json:"rollback,omitempty"`
+	// Relay is set if the owner is on a hub. Object is then only its name, and there are no Fields.
+	Relay *Relay `json:"relay,omitempty"`
 	// By and At are of the grant that first asked for the pause. 0.2.0 did not record them.
 	By string       `json:"by,omitempty"`
 	At *metav1.Time `json:"at,omitempty"`

@@ -29,6 +29,8 @@ type RollbackLimitSpec struct {
 	// Everywhere and DeleteData are the rollback's.
 	Everywhere bool `json:"everywhere"`
 	DeleteData bool `json:"deleteData"`
+	// Hub is the identity that a hub writes as, if the apps are on one.
+	Hub string `json:"hub,omitempty"`
 	// Data has the apps' objects of the kinds that can hold data, as KIND/NAMESPACE/NAME.
 	Data []string `json:"data,omitempty"`
 }

@@ -67,8 +67,25 @@ notifications: []
 #   secretName: slack-hook  # a Secret in this namespace, with the URL in "url". Or url, if it holds no token
 #   denials: false          # true adds a summary of denials, once a minute at most
 
-# Set this if Argo CD or Flux is installed here, but another cluster's engine manages objects here too.
-remoteOwners: false
+# For a hub, whose Argo CD or Flux deploys to other clusters. See docs/guides/hubs.md. Spokes need no values.
+link:
+  # Runs the link, which reads the engine's credentials for those clusters.
+  enabled: false
+  # Where it may read Secrets. Empty means every namespace, since a Flux owner's kubeconfig is in that owner's.
+  secretNamespaces: []
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+  # For a kubeconfig that runs a cloud's helper program: a way to bring that program, and the identity that it needs.
+  serviceAccountAnnotations: {}
+  podLabels: {}
+  env: []
+  initContainers: []
+  volumes: []
+  volumeMounts: []
 
 argocd:
   # Where Argo CD runs. One whose controller has cluster-wide rights is found in any namespace.
@@ -92,7 +109,7 @@ rbac:
   # fails under Argo CD, Flux stays suspended and pinned until someone undoes that, and a sync that failed in an outage
   # may have to be started by hand.
   pause: true
-  # More API groups whose objects the guard may get, such as argoproj.io.
+  # More API groups whose objects the guard may get and list, such as argoproj.io.
   readGroups: []
 
 image:
@@ -152,7 +169,7 @@ replicas: 2
 shutdownDelay: 5s
 podDisruptionBudget:
   enabled: true
-# Gives the API calls that the guard makes during admission the priority level workload-high. Without it, they can
+# Gives the API calls that the guard makes during admission a priority level of their own. Without it, they can
 # queue behind the very writes that are waiting for the guard.
 flowSchema:
   enabled: true

@@ -21,7 +21,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), reviewCommand(), &cobra.Command{
+	root.AddCommand(serveCommand(), linkCommand(), reviewCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
 			_, _ = fmt.Fprintln(command.OutOrStdout(), "gitonly", version.String())

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -23,16 +24,10 @@ func serveCommand() *cobra.Command {
 		Short: "Run the guard, as the chart does",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			log := slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil))
-			slog.SetDefault(log)
-			klog.SetSlogLogger(log)
-			runtimelog.SetLogger(logr.FromSlogHandler(log.Handler()))
-
-			connection, err := config.GetConfig()
+			connection, log, err := start(command)
 			if err != nil {
-				return fmt.Errorf("finding the API server: %w", err)
+				return err
 			}
-			log.Info("starting", "version", version.String())
 			return webhook.Serve(command.Context(), options, connection, log)
 		},
 	}
@@ -50,4 +45,19 @@ func serveCommand() *cobra.Command {
 	options.ShutdownDelay = 5 * time.Second
 	flags.Var((*timetext.Flag)(&options.ShutdownDelay), "shutdown-delay", "how long to go on answering after SIGTERM")
 	return command
+}
+
+// start sends all logs to standard error as JSON, and finds the pod's API server.
+func start(command *cobra.Command) (*rest.Config, *slog.Logger, error) {
+	log := slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil))
+	slog.SetDefault(log)
+	klog.SetSlogLogger(log)
+	runtimelog.SetLogger(logr.FromSlogHandler(log.Handler()))
+
+	connection, err := config.GetConfig()
+	if err != nil {
+		return nil, nil, fmt.Errorf("finding the API server: %w", err)
+	}
+	log.Info("starting", "version", version.String())
+	return connection, log, nil
 }

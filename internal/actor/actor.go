@@ -56,6 +56,7 @@ type Directory struct {
 	engines, ui []string
 	// localControllers are the engines' accounts in their own namespaces.
 	localControllers []string
+	hubs             []string
 }
 
 // NewDirectory combines the built-in identities with the configured ones.
@@ -78,7 +79,7 @@ func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor
 	case isSystem(user.Name) && !slices.Contains(d.identities.People, user.Name):
 		actor.Kind = System
 	case user.IsOneOf(d.identities.People):
-	case user.IsOneOf(d.engines) || user.Name == impersonated && impersonated != "":
+	case user.IsOneOf(d.engines) || d.isHub(user, fieldManager) || user.Name == impersonated && impersonated != "":
 		// A hub's UI, and one that impersonates, write with the engine's own account.
 		if actor.UI = engines.Role(fieldManager) == gitops.UI; !actor.UI {
 			actor.Kind = Engine
@@ -97,7 +98,7 @@ func (d *Directory) Identify(user User, fieldManager, impersonated string) Actor
 
 // SharesAccountWithUI reports whether people may be behind an engine's account, which writes an object of the engine owning.
 func (d *Directory) SharesAccountWithUI(user User, owning gitops.Engine) bool {
-	return slices.ContainsFunc(engines.All, func(engine gitops.Engine) bool {
+	return user.IsOneOf(d.hubs) && !user.IsServiceAccount() || slices.ContainsFunc(engines.All, func(engine gitops.Engine) bool {
 		return engine.SharesAccountWithUI(user.Name, engine == owning && !user.IsOneOf(d.localControllers))
 	})
 }

@@ -76,6 +76,9 @@ func (e *evaluation) whyNotDeleted(ctx context.Context, w write, windows breakgl
 func (e *evaluation) surelyPrunes(ctx context.Context, w write) bool {
 	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
-	owner, _ := e.Cluster.Owners.Read(ctx, w.management.Owner)
-	return e.Cluster.ReportsOnThisCluster(owner) && (owner.Terminating || owner.Lists(w.Ref) == gitops.Dropped)
+	owner, _ := e.Cluster.ReadOwner(ctx, w.management.Owner)
+	if w.management.Hub != "" {
+		owner, _ = e.Cluster.StatusOf(w.management.Owner, w.Ref)
+	}
+	return owner != nil && (owner.Terminating || owner.Lists(w.Ref) == gitops.Dropped)
 }

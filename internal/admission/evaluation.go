@@ -87,14 +87,14 @@ func (e *evaluation) refuses(ctx context.Context, update irreversible.Update) bo
 }
 
 // commitBehind is the commit that an engine's write comes from, or empty. An engine notes the commit
-// in its owner just before it writes, which a cache may not show yet.
+// in its owner just before it writes, which a cache may not show yet. A mirror cannot show it this soon.
 func (e *evaluation) commitBehind(ctx context.Context, w write) string {
 	if w.management == nil || w.request.DryRun {
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
 	defer cancel()
-	if owner, _ := e.Cluster.Owners.Read(ctx, w.management.Owner); e.Cluster.ReportsOnThisCluster(owner) {
+	if owner, _ := e.Cluster.ReadOwner(ctx, w.management.Owner); owner != nil {
 		return owner.Commit
 	}
 	return ""

@@ -15,6 +15,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/trace"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
@@ -28,12 +29,22 @@ func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.
 	}
 	app := *s.record.Spec.Owner
 	rollsBack := options.Rollback && !repeatsRollback(w, s.record, options)
-	if s.pause = s.record.Spec.Pause.DeepCopy(); s.pause != nil && !rollsBack {
+	unreachable := e.Cluster.WhyUnreachable(app)
+	asksHubAgain := s.record.RelayPhase().IsOver() && unreachable == nil
+	if s.pause = s.record.Spec.Pause.DeepCopy(); s.pause != nil && !rollsBack && !asksHubAgain {
 		return s, nil
 	}
 	pauser := engines.PauserOf(&app)
 	if pauser == nil {
 		return s, errors.New(engines.KindOf(app).WhyNoPause)
+	}
+	// An owner that carries the window is in this cluster, also if it is too new for the cache.
+	if s.record.OnConfigMap() && unreachable != nil {
+		return s, unreachable
+	}
+	if owner := e.Cluster.Owners.Get(app); s.record.OnConfigMap() && ownership.IsMirrored(owner) {
+		options.Rollback = rollsBack
+		return e.withRelayedPause(ctx, w, windows, s, owner, options)
 	}
 	if why := e.Cluster.WhyNotHeld(&app); why != "" {
 		return s, fmt.Errorf("%s would go on syncing, because %s", app, why)
@@ -58,7 +69,11 @@ func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.
 		s.outlook = pauser.Foresee(e.Cluster.View, intent)
 		return s, nil
 	}
-	rollback, err := pauser.PlanRollback(e.Cluster.View, owner, options.RollbackTo, windows.PastOf(app))
+	past := windows.PastOf(app)
+	if relayed := e.relayedBy(w); relayed != nil {
+		past.Merges = append(past.Merges, relayed.Merges...)
+	}
+	rollback, err := pauser.PlanRollback(e.Cluster.View, owner, options.RollbackTo, past)
 	if err == nil {
 		s.outlook, err = e.foreseeRollback(ctx, pauser, intent, rollback)
 	}

@@ -10,7 +10,6 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
-	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/protocol"
 )
@@ -25,6 +24,9 @@ func (j judged) causes() (causes []metav1.CauseType) {
 	if errors.Is(j.use.Problem, errStillSyncing) || errors.Is(j.use.Problem, annotation.ErrUnstamped) {
 		causes = append(causes, protocol.TryAgain)
 	}
+	if errors.Is(j.use.Problem, ownership.ErrUnlinked) {
+		causes = append(causes, protocol.Unlinked)
+	}
 	return causes
 }
 
@@ -35,9 +37,9 @@ func (e *evaluation) replyTo(j judged) {
 	switch scope := j.use.scope; {
 	case !j.request.DryRun:
 	case asked == protocol.AsksForOrigin && j.management != nil && j.management.Relation == ownership.Managed:
+		ancestors, neighbours := e.Cluster.Relatives(j.management.Owner)
 		e.reply.Origin = &protocol.Origin{
-			Owner: j.management.Owner, Sources: j.management.Sources,
-			Ancestors: e.origins(e.Cluster.Ancestors(j.management.Owner)), Neighbours: e.origins(e.Cluster.Neighbours(j.management.Owner)),
+			Owner: j.management.Owner, Sources: j.management.Sources, IsUnseen: j.management.IsUnseen, Ancestors: origins(ancestors), Neighbours: origins(neighbours),
 		}
 	case asked != protocol.AsksForPlan || !j.use.asksForTime():
 	case objects:
@@ -50,9 +52,9 @@ func (e *evaluation) replyTo(j judged) {
 	}
 }
 
-func (e *evaluation) origins(owners []*gitops.Owner) (origins []protocol.Origin) {
-	for _, owner := range owners {
-		origins = append(origins, protocol.Origin{Owner: owner.Ref, Sources: e.Cluster.DeployedBy(owner)})
+func origins(relatives []v1alpha1.Relative) (origins []protocol.Origin) {
+	for _, relative := range relatives {
+		origins = append(origins, protocol.Origin{Owner: relative.Owner, Sources: relative.Sources})
 	}
 	return origins
 }

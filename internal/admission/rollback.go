@@ -41,12 +41,18 @@ func (e *evaluation) withRollback(ctx context.Context, w write, windows breakgla
 	if err := e.checkShownPlan(ctx, w, *s.record.Spec.Owner, &plan.Rollback); err != nil {
 		return s, err
 	}
+	if relayed := e.relayedBy(w); relayed != nil {
+		plan.Everywhere, plan.Namespaces = relayed.Everywhere, relayed.Namespaces
+	}
 	s.pause.Rollback, s.caveat, s.recipe = &plan.Rollback, plan.Caveat, plan.Recipe
 	switch {
 	case plan.Pin == nil:
 		return s, nil
 	case options.Rehearse:
 		return s, fmt.Errorf("%s cannot rehearse a rollback", s.record.Spec.Owner.Engine)
+	case s.pause.Relay != nil:
+		s.pause.Relay.Pins = true
+		return s, e.mayRollBack(ctx, w, "its source", plan.SharedWith, "")
 	}
 	ref, pinned, err := e.Cluster.ReadByKey(ctx, plan.Pinned)
 	if err != nil {
@@ -152,6 +158,9 @@ func (e *evaluation) isRollingBack(ctx context.Context, w write, windows breakgl
 	app := *w.owner()
 	return slices.ContainsFunc(windows.Records, func(record *v1alpha1.BreakGlass) bool {
 		asked := record.Rollback()
+		if asked == nil && record.Relay() != nil {
+			asked = &v1alpha1.Rollback{} // A hub pins as soon as it is asked, so the marks come first, under a pause.
+		}
 		if asked == nil || !record.OpenAt(e.Now) || record.Spec.Owner == nil || *record.Spec.Owner != app && !slices.Contains(asked.SharedWith, app) {
 			return false
 		}
@@ -170,11 +179,16 @@ func (e *evaluation) mayPin(ctx context.Context, w write, source gitops.Subject,
 	if permitted, err := e.hasVerb(ctx, w, v1alpha1.VerbUse, source.Ref.Namespace); permitted || err != nil {
 		return err
 	}
+	return e.mayRollBack(ctx, w, source.Ref.String(), sharedWith, source.Ref.Namespace)
+}
+
+// mayRollBack is for the other owners of a source. A responder in the namespace grantIn could pin that.
+func (e *evaluation) mayRollBack(ctx context.Context, w write, source string, sharedWith []v1alpha1.OwnerRef, grantIn string) error {
 	for _, other := range sharedWith {
 		if _, lacks, err := e.placeWithoutUse(ctx, w, other); err != nil {
 			return err
 		} else if lacks {
-			return fmt.Errorf("pinning %s would also roll back %s, which deploys where you are no responder\n%s", source.Ref, other, howToGrantUse(w, source.Ref.Namespace))
+			return fmt.Errorf("pinning %s would also roll back %s, which deploys where you are no responder\n%s", source, other, howToGrantUse(w, grantIn))
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // scope is what a grant asks for, besides time.
@@ -45,7 +46,7 @@ func (e *evaluation) readScope(ctx context.Context, w write, windows breakglass.
 		return s, fmt.Errorf("%s: %w", v1alpha1.AnnotationBreakGlassOptions, err)
 	}
 	s = scope{allowUI: options.AllowUI}
-	if s.record, problem = e.newRecord(w, options); problem != nil {
+	if s.record, problem = e.newRecord(ctx, w, windows, options); problem != nil {
 		return s, problem
 	}
 	if open := windows.Targeting(); open != nil {
@@ -65,7 +66,7 @@ func (e *evaluation) readScope(ctx context.Context, w write, windows breakglass.
 	return e.withPause(ctx, w, windows, s, options)
 }
 
-func (e *evaluation) newRecord(w write, options annotation.Options) (*v1alpha1.BreakGlass, error) {
+func (e *evaluation) newRecord(ctx context.Context, w write, windows breakglass.View, options annotation.Options) (*v1alpha1.BreakGlass, error) {
 	covers, owner := v1alpha1.ScopeObject, w.owner()
 	kind, self := engines.AsOwner(w.Ref)
 	switch {
@@ -75,8 +76,12 @@ func (e *evaluation) newRecord(w write, options annotation.Options) (*v1alpha1.B
 		covers, owner = v1alpha1.ScopeOwner, &self
 	case w.Ref.IsNamespace() || options.WholeNamespace:
 		covers = v1alpha1.ScopeNamespace
+	case options.App.Name != "" && e.relayedBy(w) != nil:
+		return relayedRecord(w, options.App, e.relayedBy(w))
+	case options.App.Name != "" && windows.Targeting() != nil && options.App.Is(windows.Targeting().Spec.Owner):
+		covers, owner = v1alpha1.ScopeOwner, windows.Targeting().Spec.Owner
 	case options.App.Name != "":
-		app, err := e.findApp(options.App, w.Ref.Namespace)
+		app, err := e.findApp(ctx, options.App, w.Ref.Namespace)
 		if err != nil {
 			return nil, err
 		}
@@ -86,19 +91,26 @@ func (e *evaluation) newRecord(w write, options annotation.Options) (*v1alpha1.B
 }
 
 // findApp looks only among the owners that deploy to a namespace, so it tells a responder nothing of any other.
-func (e *evaluation) findApp(app annotation.App, namespace string) (v1alpha1.OwnerRef, error) {
+func (e *evaluation) findApp(ctx context.Context, app annotation.App, namespace string) (v1alpha1.OwnerRef, error) {
 	var (
-		found        []v1alpha1.OwnerRef
-		names, exact []string
+		deploying, found []v1alpha1.OwnerRef
+		names, exact     []string
 	)
+	isNamed := func(owner v1alpha1.OwnerRef) bool { return app.Is(&owner) }
 	for _, owner := range e.Cluster.Owners.DeployingTo(namespace) {
-		if names = append(names, owner.Ref.Name); app.Is(&owner.Ref) {
-			found = append(found, owner.Ref)
-			exact = append(exact, annotation.AppOf(owner.Ref).String())
+		deploying = append(deploying, owner.Ref)
+	}
+	if !slices.ContainsFunc(deploying, isNamed) {
+		ctx, cancel := context.WithTimeout(ctx, windowsTimeout)
+		defer cancel()
+		deploying = append(deploying, e.Cluster.MarkedIn(ctx, namespace, isNamed)...)
+	}
+	for _, owner := range deploying {
+		if names = append(names, owner.Name); isNamed(owner) && !slices.Contains(found, owner) {
+			found, exact = append(found, owner), append(exact, annotation.AppOf(owner).String())
 		}
 	}
-	slices.Sort(names)
-	slices.Sort(exact)
+	names, exact = slice.SortedSet(names), slice.SortedSet(exact)
 	switch {
 	case len(found) == 1:
 		return found[0], nil

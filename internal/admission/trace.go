@@ -107,7 +107,9 @@ func PausedUntil(owner v1alpha1.ObjectRef, records []*v1alpha1.BreakGlass, now t
 }
 
 // DropsSyncs reports whether a pause, which may be nil, works through the guard and not through a field of the owner.
-func DropsSyncs(pause *v1alpha1.Pause) bool { return pause != nil && pause.Suspension() == nil }
+func DropsSyncs(pause *v1alpha1.Pause) bool {
+	return pause != nil && pause.Relay == nil && pause.Suspension() == nil
+}
 
 // traceAfterEdit is for a write by a person or a controller.
 func (e *evaluation) traceAfterEdit(ctx context.Context, j judged, windows breakglass.View) trace.Trace {

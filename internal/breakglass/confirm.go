@@ -18,7 +18,7 @@ func ShowsRequest(target *fields.Object, record *v1alpha1.BreakGlass) bool {
 // pausesAnotherObject is true of a pause that starts only when the guard has put its trace on the owner.
 func pausesAnotherObject(record *v1alpha1.BreakGlass) bool {
 	pause := record.Spec.Pause
-	return pause != nil && pause.Suspension() == nil && pause.Object.UID != record.Spec.Target.UID
+	return pause != nil && pause.Relay == nil && pause.Suspension() == nil && pause.Object.UID != record.Spec.Target.UID
 }
 
 // PauseMarked means that the guard has read a pause's annotation back, and has put its trace on the owner.

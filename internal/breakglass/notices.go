@@ -25,8 +25,8 @@ func Notices(before, after *v1alpha1.BreakGlass) []Notice {
 		notices = append(notices, Notice{target, eventType, reason, fmt.Sprintf(format, args...)})
 	}
 	if !after.Status.WarnedFor.Equal(before.Status.WarnedFor) && outstanding > 0 {
-		add(corev1.EventTypeWarning, "BreakGlassExpiring", "Window %s ends at %s with %d change(s) not in Git. Run kubectl gitonly patch, or extend it.",
-			after.Name, timetext.Format(after.EndsAt()), outstanding)
+		add(corev1.EventTypeWarning, "BreakGlassExpiring", "Window %s ends at %s with %d change(s) %s. Run kubectl gitonly patch, or extend it.",
+			after.Name, timetext.Format(after.EndsAt()), outstanding, NotInGit(after))
 	}
 	if before.Status.State != v1alpha1.StateOpen || after.Status.State == v1alpha1.StateOpen {
 		return notices
@@ -35,8 +35,8 @@ func Notices(before, after *v1alpha1.BreakGlass) []Notice {
 		add(corev1.EventTypeWarning, "BreakGlassEnded", "Window %s has ended early, because %s.", after.Name, WhyClosed(cause))
 	}
 	if outstanding > 0 {
-		add(corev1.EventTypeWarning, "BreakGlassUnsettled", "Window %s has ended with %d change(s) neither in Git nor undone. See kubectl gitonly status.",
-			after.Name, outstanding)
+		add(corev1.EventTypeWarning, "BreakGlassUnsettled", "Window %s has ended with %d change(s) %s. See kubectl gitonly status.",
+			after.Name, outstanding, Unsettled(after))
 	} else if after.Status.ClosedAt == nil {
 		add(corev1.EventTypeNormal, "BreakGlassExpired", "Window %s has expired.", after.Name)
 	}

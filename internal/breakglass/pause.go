@@ -10,6 +10,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
@@ -29,6 +31,9 @@ func (v View) PauseOf(owner *v1alpha1.OwnerRef) (longest *v1alpha1.BreakGlass) {
 
 // IsPaused reports whether an open window stops its app. Where that takes a field of the owner, the record must show the field set.
 func IsPaused(record *v1alpha1.BreakGlass) bool {
+	if record.Relay() != nil {
+		return record.RelayPhase() == v1alpha1.RelayInEffect
+	}
 	suspension := record.Spec.Pause.Suspension()
 	if suspension == nil {
 		return record.Spec.Pause != nil && !record.Status.AwaitingAnnotation
@@ -45,6 +50,18 @@ func PauseChanges(record *v1alpha1.BreakGlass, field v1alpha1.PauseField) []*v1a
 		}
 	}
 	return changes
+}
+
+// PatchFor is a merge patch that writes JSON to one of a pause's fields. An empty value removes the field.
+func PatchFor(field v1alpha1.PauseField, value string) []byte {
+	patch := map[string]any{"metadata": map[string]any{"uid": field.Object.UID}}
+	parent := patch
+	for _, name := range field.Path[:len(field.Path)-1] {
+		child := map[string]any{}
+		parent[name], parent = child, child
+	}
+	parent[field.Path[len(field.Path)-1]] = handedit.Decode(value)
+	return []byte(plain.JSON(patch))
 }
 
 func sets(change *v1alpha1.Change, field v1alpha1.PauseField) bool {
@@ -102,6 +119,9 @@ func (t *transition) pause(pause *v1alpha1.Pause, grant v1alpha1.Grant) {
 		t.keepRollback()
 		t.record.Status.Rollback = &v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackPending}
 	}
+	if earlier := t.record.Relay(); pause.Relay != nil && (earlier == nil || earlier.ID != pause.Relay.ID) {
+		t.record.Status.Relay = &v1alpha1.RelayStatus{Phase: v1alpha1.RelayPending}
+	}
 	next := pause.DeepCopy()
 	next.By, next.At = grant.By, &grant.At
 	if earlier := t.record.Spec.Pause; earlier != nil {
@@ -122,6 +142,9 @@ func pauseNotices(before, after *v1alpha1.BreakGlass) []Notice {
 	if after.Spec.Pause != nil && !after.Status.WarnedFor.Equal(before.Status.WarnedFor) {
 		add(corev1.EventTypeWarning, "BreakGlassResuming", "The pause of %s ends at %s, and what Git has is then deployed. Mend Git first, or extend window %s.",
 			after.Spec.Owner, timetext.Format(after.EndsAt()), after.Name)
+	}
+	if before.RelayPhase() == v1alpha1.RelayInEffect && after.RelayPhase().IsOver() && after.Status.State == v1alpha1.StateOpen {
+		add(corev1.EventTypeWarning, "BreakGlassResumed", "The pause of %s has ended before its window: %s.", after.Spec.Owner, after.Status.Relay.Message)
 	}
 	if was, now := before.Status.Rollback, after.Status.Rollback; was != nil && now != nil && was.Phase != now.Phase &&
 		slices.Contains([]v1alpha1.RollbackPhase{v1alpha1.RollbackRefused, v1alpha1.RollbackFailed, v1alpha1.RollbackUndone}, now.Phase) {

@@ -1,6 +1,7 @@
 package breakglass
 
 import (
+	"slices"
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -20,6 +21,9 @@ type Reported struct {
 	Object v1alpha1.ObjectRef
 	// Owner is nil if it cannot be read.
 	Owner *gitops.Owner
+	// Sight bounds what a mirrored owner proves. IsUnseen is set if the owner was looked for, and is not known or not current.
+	Sight    gitops.Sight
+	IsUnseen bool
 	// WouldCorrect reports whether the engine would call the object OutOfSync unless Git had a change's
 	// value. It is nil if the object was not read.
 	WouldCorrect func(*v1alpha1.Change) bool
@@ -38,9 +42,10 @@ func (e Reported) applyTo(t *transition) error {
 		default:
 			e.weighSynced(t, change)
 		}
-		if AwaitsCommit(change, t.now) && e.Owner != nil {
+		if AwaitsCommit(change, t.now) && e.Owner != nil && e.Sight.Reaches(change.SettledAt.Add(time.Second)) && e.Sight.Began(change.At.Time) {
 			credit(change, e.Owner.Commit)
 		}
+		change.Evidence.Unseen = e.IsUnseen && !change.Outcome.Settled() && !change.Transient
 	}
 	return nil
 }
@@ -55,6 +60,9 @@ func AwaitsCommit(change *v1alpha1.Change, now time.Time) bool {
 func (e Reported) confirmAdoption(t *transition, change *v1alpha1.Change) {
 	attempt := change.Evidence.Attempt
 	age := t.now.Sub(attempt.At.Time)
+	if !e.Sight.Reaches(attempt.At.Time) {
+		e.Owner = nil
+	}
 	// An engine makes its dry runs before it reports the revision that they are for.
 	reported := age >= StorageDelay || e.Owner != nil && (e.Owner.Revision != attempt.Revision || !attempt.DryRun && age >= reportDelay)
 	switch {
@@ -72,7 +80,7 @@ func (e Reported) weighSynced(t *transition, change *v1alpha1.Change) {
 	syncedAnew := e.Owner.Lists(change.Object) == gitops.Synced && e.Owner.Revision != change.Revision && !evidence.HeldInDryRun && !e.Owner.Syncing
 	compares := syncedAnew && e.WouldCorrect != nil && e.WouldCorrect(change)
 	if compares && e.comparedAfter(change) && !change.Unconfirmed && evidence.Attempt == nil {
-		change.Commit = e.Owner.Commit
+		change.Commit = e.commitSince(change)
 		t.settle(change, v1alpha1.OutcomeInGit, v1alpha1.CauseCommitted, true)
 		return
 	}
@@ -86,7 +94,7 @@ func (e Reported) settleDeletion(t *transition, change *v1alpha1.Change) {
 	switch {
 	case !e.comparedAfter(change):
 	case listing == gitops.Unlisted && e.Owner.Applied && e.Owner.Revision != change.Revision:
-		change.Commit = e.Owner.Commit
+		change.Commit = e.commitSince(change)
 		t.settle(change, v1alpha1.OutcomeInGit, v1alpha1.CauseCommitted, !change.Unconfirmed)
 	case listing.InSync() && change.Unconfirmed && t.now.Sub(change.At.Time) > StorageDelay:
 		// The object exists. The guard cannot see whether it is a new one.
@@ -96,4 +104,33 @@ func (e Reported) settleDeletion(t *transition, change *v1alpha1.Change) {
 
 func (e Reported) comparedAfter(change *v1alpha1.Change) bool {
 	return !e.Owner.ComparedAt.Before(change.At.Add(comparisonLag).Truncate(time.Second))
+}
+
+// commitSince is empty if the link has been down since a change, since an earlier commit may then have brought it.
+func (e Reported) commitSince(change *v1alpha1.Change) string {
+	if !e.Sight.Began(change.At.Time) {
+		return ""
+	}
+	return e.Owner.Commit
+}
+
+// IsUnseen reports whether the guard cannot tell, of some outstanding change in a record, whether Git has it.
+func IsUnseen(record *v1alpha1.BreakGlass) bool {
+	return slices.ContainsFunc(record.Status.Changes, func(change v1alpha1.Change) bool { return change.Evidence.Unseen && !change.Outcome.Settled() })
+}
+
+// NotInGit goes after a count of a record's outstanding changes.
+func NotInGit(record *v1alpha1.BreakGlass) string {
+	if IsUnseen(record) {
+		return "that Git may lack (the guard cannot tell from here)"
+	}
+	return "not in Git"
+}
+
+// Unsettled goes after such a count once the window has ended.
+func Unsettled(record *v1alpha1.BreakGlass) string {
+	if IsUnseen(record) {
+		return NotInGit(record)
+	}
+	return "neither in Git nor undone"
 }

@@ -47,6 +47,7 @@ type Lag struct {
 type Doubter interface {
 	// NamespacesValue is the chart's value that names the engine's namespaces.
 	NamespacesValue() string
+	HasSettingsIn(view View, namespace string) bool
 	// Unrecognised is the namespace of an owner's engine, if the settings lack it. isRunning is set if the engine's settings are there.
 	Unrecognised(View, *Owner) (namespace string, isRunning bool)
 }

@@ -36,6 +36,10 @@ type Owner struct {
 	Terminating bool
 	// Detail is the engine's own.
 	Detail any
+	// Mirrored is set on a spoke, for an owner on a hub.
+	Mirrored *Mirrored
+	// Exported is the link's own, on a hub.
+	Exported any
 
 	inventory  []item
 	namespaces []string
@@ -43,6 +47,8 @@ type Owner struct {
 	clusterScoped []string
 	samples       []catalog.Key
 	groups        []string
+	// kinds are the topics of the custom kinds that it declares objects of.
+	kinds []catalog.Topic
 	// crds are kept only for an owner that is not known to be local.
 	crds []catalog.Topic
 }
@@ -81,6 +87,14 @@ type contentsOf struct{ namespace string }
 
 // ContentsOf is the topic of the owners that have objects in a namespace.
 func ContentsOf(namespace string) catalog.Topic { return catalog.TopicOf(contentsOf{namespace}) }
+
+// MirrorsOf is the topic of the mirrored owners of one name.
+func MirrorsOf(owner v1alpha1.OwnerRef) catalog.Topic { return catalog.TopicOf(owner) }
+
+// InstancesOf is the topic of the owners that have objects of a custom kind.
+func InstancesOf(group, kind string) catalog.Topic {
+	return catalog.TopicOf(unconfirmed{catalog.Key{Group: group, Kind: kind}, "has instances"})
+}
 
 // SetInventory must be called before the owner is shared.
 func (o *Owner) SetInventory(listings map[catalog.Key]Listing) {
@@ -131,9 +145,13 @@ func (o *Owner) Topics() []catalog.Topic {
 	if o.Stop != NotStopped {
 		topics = append(topics, Stopped)
 	}
-	if !o.InCluster {
-		return append(topics, o.unconfirmedTopics()...)
+	if o.Mirrored != nil {
+		topics = append(topics, MirrorsOf(o.Ref))
 	}
+	if !o.InCluster {
+		return append(topics, o.crds...)
+	}
+	topics = append(topics, o.kinds...)
 	topics = slices.Grow(topics, len(o.inventory)+len(o.namespaces))
 	for _, item := range o.inventory {
 		if item.listing.InGit() {

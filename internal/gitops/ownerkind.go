@@ -40,6 +40,8 @@ type OwnerKind struct {
 	// Pauser is nil if an owner cannot be paused, and WhyNoPause then says what to do instead.
 	Pauser     Pauser
 	WhyNoPause string
+	// Remote is nil if an owner deploys only to its own cluster.
+	Remote Remote
 	// Checks may be nil.
 	Checks Checks
 }
@@ -57,6 +59,14 @@ func (k *OwnerKind) CatalogKind() catalog.Kind {
 		Group: k.Group, Kind: k.Kind, Resource: k.Resource, Versions: k.Versions, Custom: true,
 		Digest: func(object *fields.Object) any { return k.Read(object) },
 	}
+}
+
+// DestinationOf is zero for an owner that says it deploys to its own cluster.
+func (k *OwnerKind) DestinationOf(owner *fields.Object) Destination {
+	if k.Remote == nil {
+		return Destination{}
+	}
+	return k.Remote.Destination(owner)
 }
 
 // GroupKind is the kind as Kubernetes' libraries name it.

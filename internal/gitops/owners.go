@@ -1,41 +1,28 @@
 package gitops
 
 import (
-	"context"
-
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 )
 
-// Owners is the only way in which owners are found. Where there are several, they are in no order.
+// Owners is the only way in which owners are found: this cluster's own, and those that a hub has mirrored here.
+// Where there are several, they are in no order.
 type Owners interface {
-	// Get is an owner as it was last seen, or nil.
+	// Get is an owner as it was last seen, or nil. One that is in this cluster, and deploys here, comes before a mirrored namesake.
 	Get(v1alpha1.OwnerRef) *Owner
-	// Read is an owner as it is now. It is nil if the owner cannot be read, or is known to be gone.
-	Read(context.Context, v1alpha1.OwnerRef) (owner *Owner, isGone bool)
+	// Mirrors are the mirrored owners of a name. Two hubs can use one.
+	Mirrors(v1alpha1.OwnerRef) []*Owner
 	// All is not for the request path.
 	All() []*Owner
 	// Stopped are those whose last sync the guard made fail.
 	Stopped() []*Owner
 
-	// Placement answers whether an owner deploys to this cluster.
-	Placement(*Owner) Placement
 	// Listing are the owners that deploy here, and have an object in Git.
 	Listing(catalog.Key) []*Owner
 	// DeployingTo are the owners that deploy here, and have objects in a namespace.
 	DeployingTo(namespace string) []*Owner
-	// MaybeListing and MaybeDeployingTo are the same for the owners that are not known to deploy here. The first knows only CRDs.
+	// Using are the owners that deploy here, and have objects of a custom kind.
+	Using(group, kind string) []*Owner
+	// MaybeListing is Listing for a CRD, among the owners whose destination may be another name for this cluster.
 	MaybeListing(crd catalog.Key) []*Owner
-	MaybeDeployingTo(namespace string) []*Owner
 }
-
-// Placement says whether an owner deploys to this cluster. A hub's other owners list objects of the same names.
-type Placement int
-
-// The placements.
-const (
-	// Unknown is for a destination that may be another name for this cluster.
-	Unknown Placement = iota
-	Here
-	Elsewhere
-)

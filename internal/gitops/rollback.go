@@ -35,6 +35,8 @@ type RollbackPlan struct {
 	Pinned catalog.Key
 	// IsDeployed is set if the owner is at that revision already.
 	IsDeployed bool
+	// NeverRan is set if the owner's history lacks the revision.
+	NeverRan bool
 	// Caveat says what the rollback will not do, or is empty.
 	Caveat string
 	// Recipe is for a responder who may not read the owner. It is nil if only the engine can render the owner's sources.
@@ -51,6 +53,8 @@ type Recipe struct {
 	// Recurse is set if a folder of manifests includes those below it.
 	Recurse bool `json:"recurse,omitempty"`
 	Prunes  bool `json:"prunes,omitempty"`
+	// Manifest is that of a mirrored owner whose source is pinned.
+	Manifest map[string]any `json:"manifest,omitempty"`
 }
 
 // Rehearser is a Pauser whose engine rolls back by a sync, and can say beforehand what that sync would do. next is the owner as it is to be stored.

@@ -3,6 +3,7 @@ package gitops
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"unique"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -27,6 +28,15 @@ var sampleKinds = []v1alpha1.ObjectRef{
 	{Kind: "ResourceQuota", Resource: "resourcequotas"},
 }
 
+// UsualResources are those of the kinds that nearly every app has one of.
+func UsualResources() (resources []v1alpha1.ObjectRef) {
+	for _, kind := range sampleKinds {
+		kind.Version = "v1"
+		resources = append(resources, kind)
+	}
+	return resources
+}
+
 func sampleRank(key catalog.Key) int {
 	return slices.IndexFunc(sampleKinds, func(kind v1alpha1.ObjectRef) bool { return kind.Kind == key.Kind && kind.Group == key.Group })
 }
@@ -38,6 +48,9 @@ func (o *Owner) noteForLookup(key catalog.Key) {
 	}
 	if !slices.Contains(o.groups, key.Group) {
 		o.groups = append(o.groups, unique.Make(key.Group).Value())
+	}
+	if kind := InstancesOf(key.Group, key.Kind); strings.Contains(key.Group, ".") && !slices.Contains(o.kinds, kind) {
+		o.kinds = append(o.kinds, kind)
 	}
 	rank := sampleRank(key)
 	if rank < 0 {
@@ -73,16 +86,3 @@ type unconfirmed struct {
 
 // MayDeclare is the topic of the owners that declare a CRD in a cluster that may be this one.
 func MayDeclare(crd catalog.Key) catalog.Topic { return catalog.TopicOf(unconfirmed{crd, "declares"}) }
-
-// MayDeployTo is the topic of the owners that have a sample in a namespace of a cluster that may be this one.
-func MayDeployTo(namespace string) catalog.Topic {
-	return catalog.TopicOf(unconfirmed{catalog.Key{Namespace: namespace}, "deploys to"})
-}
-
-func (o *Owner) unconfirmedTopics() []catalog.Topic {
-	topics := slices.Clone(o.crds)
-	for _, sample := range o.samples {
-		topics = append(topics, MayDeployTo(sample.Namespace))
-	}
-	return topics
-}

@@ -54,3 +54,8 @@ func StopIn(message string) Stop {
 		return NotStopped
 	}
 }
+
+// OnlyStop keeps of such a message no more than StopIn reads. The rest can quote a Secret.
+func OnlyStop(message string) string {
+	return map[Stop]string{ByHold: WaitsForHold, ByOutage: `webhook "` + v1alpha1.ValidatingWebhook + `"`}[StopIn(message)]
+}

@@ -21,6 +21,8 @@ const (
 	NoResponder metav1.CauseType = v1alpha1.Group + "/NoResponder"
 	// TryAgain means that the same request may pass in a moment, as when a sync has ended.
 	TryAgain metav1.CauseType = v1alpha1.Group + "/TryAgain"
+	// Unlinked means that only the hub can do what is asked.
+	Unlinked metav1.CauseType = v1alpha1.Group + "/Unlinked"
 )
 
 // RefusalError is the guard's denial.
@@ -49,7 +51,7 @@ func RefusalIn(err error) *RefusalError {
 	if !isDenial {
 		return nil
 	}
-	causes := slice.Where([]metav1.CauseType{NoResponder, TryAgain}, func(cause metav1.CauseType) bool { return apierrors.HasStatusCause(err, cause) })
+	causes := slice.Where([]metav1.CauseType{NoResponder, TryAgain, Unlinked}, func(cause metav1.CauseType) bool { return apierrors.HasStatusCause(err, cause) })
 	return &RefusalError{denial.Message, causes}
 }
 

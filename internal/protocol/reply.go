@@ -49,6 +49,8 @@ type Reply struct {
 type Origin struct {
 	Owner   v1alpha1.OwnerRef `json:"owner"`
 	Sources []v1alpha1.Source `json:"sources"`
+	// IsUnseen is set if the owner is neither in the cluster nor mirrored there.
+	IsUnseen bool `json:"unseen,omitempty"`
 	// Ancestors are the owner that deploys this one, then that one's. They tell it from its namesakes in other clusters.
 	Ancestors []Origin `json:"ancestors,omitempty"`
 	// Neighbours are some of the other owners that name the same folders or values files.

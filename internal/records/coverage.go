@@ -31,6 +31,7 @@ var causeWords = map[v1alpha1.GapCause]string{
 	v1alpha1.GapWebhooksAltered:  "a webhook configuration of the guard had been altered",
 	v1alpha1.GapGuardUnreachable: "the API server's calls did not reach the guard",
 	v1alpha1.GapMisconfigured:    "a setting kept the guard from its work",
+	v1alpha1.GapLinkDown:         "edits were judged and fixes held, but nothing could be paused or confirmed in Git, because the link from a hub was down",
 }
 
 // WhyGap puts the cause of a gap in words. detail may be empty.

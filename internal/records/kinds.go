@@ -27,7 +27,11 @@ var Kinds = []Kind{
 	{"BreakGlass", v1alpha1.ResourceBreakGlasses, meta.RESTScopeNamespace, "No window can be opened, and no fix is held."},
 	{"BreakGlassPart", v1alpha1.ResourceBreakGlassParts, meta.RESTScopeNamespace, "A window over many objects gets slow, and its earlier fixes are not held."},
 	{"Coverage", "coverages", meta.RESTScopeRoot, "Gaps and changes of settings are not recorded, and reports cannot say that the guard was in force."},
+	{"Hub", "hubs", meta.RESTScopeRoot, "No hub can link to this cluster."},
+	{"Mirror", "mirrors", meta.RESTScopeRoot, "No hub can mirror its apps here."},
 	{"RollbackLimit", "rollbacklimits", meta.RESTScopeRoot, "A rollback that needs a limit is refused."},
+	{"Roster", "rosters", meta.RESTScopeRoot, "The objects of a deleted app stay guarded, since nothing proves that they are orphans."},
+	{"Spoke", "spokes", meta.RESTScopeRoot, "The link cannot say how its spokes stand."},
 }
 
 // CRD is the name of the kind's definition.

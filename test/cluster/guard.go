@@ -322,15 +322,6 @@ func (g *Guard) endpoints(service *corev1.Service) []string {
 
 func (g *Guard) cleanUp(t T) {
 	for _, replica := range g.everStarted() {
-		replica.Kill()
-		log := replica.Log()
-		for _, symptom := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
-			if at := strings.Index(log, symptom); at >= 0 {
-				t.Errorf("replica %s:\n%.8000s", replica.Name, log[at:])
-			}
-		}
-		if t.Failed() {
-			t.Logf("the log of replica %s ends:\n%s", replica.Name, Tail(log, 15))
-		}
+		replica.cleanUp(t)
 	}
 }

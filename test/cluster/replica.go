@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -156,5 +157,19 @@ func (c *container) every(period time.Duration, do func()) {
 		case <-ticker.C:
 			do()
 		}
+	}
+}
+
+// cleanUp kills the replica, and fails t if it has ever crashed.
+func (r *Replica) cleanUp(t T) {
+	r.Kill()
+	log := r.Log()
+	for _, symptom := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
+		if at := strings.Index(log, symptom); at >= 0 {
+			t.Errorf("replica %s:\n%.8000s", r.Name, log[at:])
+		}
+	}
+	if t.Failed() {
+		t.Logf("the log of replica %s ends:\n%s", r.Name, Tail(log, 15))
 	}
 }

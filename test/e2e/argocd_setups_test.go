@@ -54,6 +54,7 @@ func TestEveryWayToRunArgoCD(t *testing.T) {
 
 	t.Run("an installation id tells a hub's Application from a local one that is gone", func(t *testing.T) {
 		in.configure(t, " {installationID: here}")
+		w.hadApplication(t, "gone")
 		expectSoon(t, in.developer, warn, in.create(t, "argocd-controller", "local", tracked("gone", "local")+", argocd.argoproj.io/installation-id: here}"))
 		expect(t, in.developer, deny, in.create(t, "argocd-controller", "hubs", tracked("gone", "hubs")+", argocd.argoproj.io/installation-id: hub}"))
 	})
@@ -130,16 +131,6 @@ spec: {destinationServiceAccounts: [{server: "*", namespace: "other", defaultSer
 		// The stand-in can only deploy here. A hub has a namespace of that name at most.
 		w.gitops.ApplicationController.Kubectl(t, "delete", "deployments,configmaps", "--all", "--namespace="+remote.Namespace).Must(t)
 		expectSoon(t, in.developer, allow, "kubectl delete --wait=false namespace/"+remote.Namespace)
-	})
-
-	t.Run("remoteOwners makes the mark alone decide", func(t *testing.T) {
-		edit := in.create(t, "argocd-controller", "spoke", tracked("on-the-hub", "spoke")+"}")
-		expect(t, in.developer, warn, edit+" --dry-run=server")
-		w.guard.Upgrade(t, cluster.Values{"remoteOwners": true})
-		w.waitForConfig(t, 2)
-		expect(t, in.developer, deny, edit, "Argo CD Application on-the-hub")
-		hub := w.ServiceAccount(t, "kube-system", "argocd-manager").Grant(t, cluster.Everywhere, cluster.Editor)
-		expect(t, hub, allow, edit)
 	})
 }
 

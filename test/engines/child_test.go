@@ -3,12 +3,14 @@ package engines
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"gitonly.dev/gitonly/test/argocd"
 	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/gitserver"
 	"gitonly.dev/gitonly/test/standin"
 )
 
@@ -34,6 +36,9 @@ var (
 
 	usualLineages = []lineage{appOfApps, nestedKustomization}
 	allLineages   = []lineage{appOfApps, generatedApplication, nestedKustomization, nestedHelmRelease}
+	spokeLineages = []lineage{argoCDSpoke, fluxSpoke, fluxHelmSpoke}
+	// runbookLineages are those on which every recipe must work as it is printed.
+	runbookLineages = slices.Concat(usualLineages, spokeLineages)
 )
 
 // forEachChild runs a parallel subtest on a fresh child of each lineage.
@@ -96,18 +101,23 @@ func (g generator) Sync(t cluster.T) {
 	g.app.WaitFor(t, "is generated again", func(live *standin.Object) bool { return live.GetLabels()["step"] == step })
 }
 
+// commitFor commits manifests as an owner of that kind reads them, and returns the template of such an owner.
+func (f *flux) commitFor(t *testing.T, kind, name string, manifests standin.Manifests) (repo *gitserver.Repository, template string) {
+	t.Helper()
+	if kind != "HelmRelease" {
+		return f.commitManifests(t, name, manifests), kustomization
+	}
+	repo = f.git.NewRepository(t, name)
+	repo.Write(t, "prod/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+	repo.Write(t, templateFile, manifests.YAML(t))
+	repo.Commit(t)
+	return repo, helmRelease
+}
+
 func deployUnderKustomization(t *testing.T, kind string, manifests standin.Manifests) *child {
 	t.Helper()
 	f, name := sharedFlux(t), uniqueName("shop")
-	repo, template := f.git.NewRepository(t, name), kustomization
-	if kind == "HelmRelease" {
-		template = helmRelease
-		repo.Write(t, "prod/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n")
-		repo.Write(t, templateFile, manifests.YAML(t))
-	} else {
-		repo.Write(t, manifestsFile, manifests.YAML(t))
-	}
-	repo.Commit(t)
+	repo, template := f.commitFor(t, kind, name, manifests)
 	f.CreateNamespace(t, name)
 	parent := f.deployKustomization(t, uniqueName("parent"), standin.Parse(t, fmt.Sprintf(template, name, repo.URL)), "spec: {targetNamespace: null}")
 	return newChild(t, f.waitUntilReady(t, kind, name, repo).shop(), parent, strings.ToLower(kind)+"/"+name, standin.FluxNamespace)
@@ -120,6 +130,9 @@ func newChild(t *testing.T, s *shop, parent engine, ownerRef, ownerNamespace str
 		if t.Failed() {
 			t.Log(s.Admin.Kubectl(t, "get", "breakglasses", "-n", s.name, "--output=jsonpath={.items[*]['spec','status']}").Stdout)
 			t.Log(regexp.MustCompile(`.*"level":"(WARN|ERROR)".*\b`+s.name+`\b.*`).FindAllString(sharedGuard.Log(), 3))
+			if s.isSpoke() {
+				t.Log(cluster.Tail(s.guard.Log(), 8), cluster.Tail(sharedLink(t).Log(), 8))
+			}
 		}
 	})
 	return &child{&emergency{s, oncall}, parent, ownerRef, ownerNamespace}
@@ -154,10 +167,10 @@ func wantSaid(t *testing.T, result cluster.Result, says []string) string {
 	return result.Stdout + result.Stderr
 }
 
-// getRightsFor has an admin paste the grants that a command asks for under Flux. Under Argo CD it must need none.
+// getRightsFor has an admin paste the grants that a command asks for under Flux. Under Argo CD, and on a spoke, it must need none.
 func (c *child) getRightsFor(t *testing.T, command string) {
 	t.Helper()
-	if c.isArgoCD() {
+	if c.isArgoCD() || c.isSpoke() {
 		return
 	}
 	refusal := c.fails(t, command, "nothing was changed", "You may not get or patch")
@@ -195,7 +208,7 @@ func (c *child) wantNoConfigMap(t *testing.T) {
 
 func (c *child) ownerField(t *testing.T, jsonPath string) string {
 	t.Helper()
-	return c.Admin.Kubectl(t, "get", "-n", c.ownerNamespace, c.ownerRef, "--output=jsonpath="+jsonPath).Must(t).Stdout
+	return c.hub.Admin.Kubectl(t, "get", "-n", c.ownerNamespace, c.ownerRef, "--output=jsonpath="+jsonPath).Must(t).Stdout
 }
 
 // provoke gives the parent and the paused engine every reason to sync, and the time to do it.
@@ -208,7 +221,7 @@ func (c *child) provoke(t *testing.T) {
 		app.Refresh(t)
 	case *fluxApp:
 		cluster.Must(t, app.reconcile(t, "GitRepository", c.name))
-		c.Admin.Kubectl(t, "annotate", "--overwrite", "-n", c.ownerNamespace, c.ownerRef, "reconcile.fluxcd.io/requestedAt="+uniqueName("request")).Must(t)
+		c.hub.Admin.Kubectl(t, "annotate", "--overwrite", "-n", c.ownerNamespace, c.ownerRef, "reconcile.fluxcd.io/requestedAt="+uniqueName("request")).Must(t)
 	}
 	// Nothing shows that a sync has not started. Argo CD's self-heal comes within two seconds here.
 	time.Sleep(3 * time.Second)

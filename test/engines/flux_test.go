@@ -160,11 +160,8 @@ func (f *flux) deployKustomization(t *testing.T, name string, manifests standin.
 // deployHelmRelease makes manifests the one template of a chart.
 func (f *flux) deployHelmRelease(t *testing.T, name string, manifests standin.Manifests, patches ...string) *fluxApp {
 	t.Helper()
-	repo := f.git.NewRepository(t, name)
-	repo.Write(t, "prod/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n")
-	repo.Write(t, templateFile, manifests.YAML(t))
-	repo.Commit(t)
-	return f.deploy(t, "HelmRelease", name, repo, helmRelease, patches)
+	repo, template := f.commitFor(t, "HelmRelease", name, manifests)
+	return f.deploy(t, "HelmRelease", name, repo, template, patches)
 }
 
 func (f *flux) deploy(t *testing.T, kind, name string, repo *gitserver.Repository, template string, patches []string) *fluxApp {

@@ -111,9 +111,9 @@ type incident struct {
 	undoCommit func()
 }
 
-func newIncident(t *testing.T, w way, random *rand.Rand) *incident {
+func newIncident(t *testing.T, w way, deploy deployer, random *rand.Rand) *incident {
 	t.Helper()
-	s := w.deploy(t, quietShop(t, "Deployment/checkout", "Secret/checkout", "Service/checkout"))
+	s := deploy(w, t, quietShop(t, "Deployment/checkout", "Secret/checkout", "Service/checkout"))
 	s.forbidNodePorts(t)
 	in := &incident{
 		emergency: s.breakGlass(t, "--whole-namespace", "--for=1h"), way: w, random: random, fields: newHistories(), isOpen: true,
@@ -306,6 +306,37 @@ func (in *incident) outage(t *testing.T, meet meeting) {
 	t.Log("The guard is back.")
 	in.Recover(t)
 	in.letEngineAct(t)
+}
+
+// linkIsCut costs no fix. What Git brings meanwhile is stored, but the spoke cannot know from which commit.
+func (in *incident) linkIsCut(t *testing.T, meet meeting) {
+	link := sharedLink(t)
+	meet([]func(cluster.T){link.Freeze, func(cluster.T) { link.Kill() }}[in.random.IntN(2)])
+	t.Log("The link is cut.")
+	// Half of the incidents act while the spoke cannot know that yet.
+	time.Sleep(time.Duration(in.random.IntN(2)) * 25 * time.Second)
+	in.step(t)
+	cluster.Must(t, in.untruth(t))
+	meet(func(t cluster.T) {
+		link.Thaw(t)
+		link.Start(t)
+		in.waitForHeartbeat(t)
+	})
+	t.Log("The link is back.")
+}
+
+// untruth names the changes that the record has settled in a way that they were not.
+func (in *incident) untruth(t *testing.T) error {
+	t.Helper()
+	var wrong []error
+	for _, h := range in.fields {
+		for i, change := range in.changes(t, h.pathPart) {
+			if truth := h.changes[i]; change.Outcome.Settled() && (change.Outcome != truth.outcome || !strings.HasSuffix(change.Commit, truth.commit) && change.Commit != "") {
+				wrong = append(wrong, fmt.Errorf("a change of %s is %s at %q, and in truth %s", h.pathPart, change.Outcome, change.Commit, truth))
+			}
+		}
+	}
+	return errors.Join(wrong...)
 }
 
 // holdLapses lets the engine bring Git's values back. Whether it removes an addition is up to the engine, so that is looked up.

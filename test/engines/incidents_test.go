@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
 )
 
 var seeds = flag.String("seeds", "1,2,3", "the seeds of the random incidents")
@@ -24,11 +25,21 @@ const (
 	incidentsAtOnce = 10
 )
 
-// Every incident has an app of its own. Those of a group take their steps together, so that one outage strikes them all.
+type deployer func(w way, t *testing.T, manifests standin.Manifests) *shop
+
 func TestRandomIncidentsAreRecordedTruly(t *testing.T) {
+	playIncidents(t, incidentsPerSeed, way.deploy, (*incident).outage)
+}
+
+func TestRandomIncidentsOnASpokeAreRecordedTrulyWithTheLinkCut(t *testing.T) {
+	playIncidents(t, incidentsAtOnce, way.deployToSpoke, (*incident).linkIsCut)
+}
+
+// Every incident has an app of its own. Those of a group take their steps together, so that one outage strikes them all.
+func playIncidents(t *testing.T, perSeed int, deploy deployer, outage func(*incident, *testing.T, meeting)) {
 	onlyInFullSuite(t)
 	ways := []way{argoCDClientSide, fluxPlain, argoCDServerSide, fluxForce, argoCDServerSideDiff}
-	names := make([]string, incidentsPerSeed)
+	names := make([]string, perSeed)
 	for i := range names {
 		names[i] = fmt.Sprintf("%02d-%s", i, ways[i%len(ways)])
 	}
@@ -43,10 +54,10 @@ func TestRandomIncidentsAreRecordedTruly(t *testing.T) {
 				sideBySide(t, group, func(t *testing.T, name string, meet meeting) {
 					played.Add(1)
 					number := slices.Index(names, name)
-					in := newIncident(t, ways[number%len(ways)], rand.New(rand.NewPCG(seed, uint64(number))))
+					in := newIncident(t, ways[number%len(ways)], deploy, rand.New(rand.NewPCG(seed, uint64(number))))
 					for step := range stepsPerIncident {
 						if step == outageAt {
-							in.outage(t, meet)
+							outage(in, t, meet)
 						} else {
 							in.step(t)
 						}

@@ -87,17 +87,23 @@ type world struct {
 	developer *cluster.User
 	// timer stands in for Flux's intervals, which go on while the guard is down.
 	timer client.Client
+	// hub has the engines and the owners. It is the world itself, unless that is a spoke.
+	hub *world
+	// guard is nil until one is installed.
+	guard *cluster.Guard
 }
 
 func newWorld(t cluster.T) *world {
 	t.Helper()
 	c := cluster.Start(t, cluster.Options{Controllers: true})
-	return &world{
+	w := &world{
 		Cluster:   c,
 		git:       gitserver.Start(t, c),
 		developer: c.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor),
 		timer:     c.User(t, "timer@example.com", "gitonly:emergency", "system:masters").Client(t),
 	}
+	w.hub = w
+	return w
 }
 
 // responder may edit and break glass in one namespace, or everywhere.
@@ -111,7 +117,9 @@ func (w *world) responder(t cluster.T, namespace string) *cluster.User {
 var (
 	sharedWorld = shared(func(t cluster.T) *world {
 		w := newWorld(t)
-		sharedGuard = w.InstallGuard(t, cluster.GuardOptions{})
+		// The link's pod runs only once a test asks for a spoke.
+		sharedGuard = w.InstallGuard(t, cluster.GuardOptions{Values: cluster.WithLink()})
+		w.guard = sharedGuard
 		return w
 	})
 	sharedGuard *cluster.Guard

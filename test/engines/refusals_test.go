@@ -29,9 +29,11 @@ const (
 	laterRefusal = "refused by the later webhook"
 )
 
-// laterWebhook adds a validating webhook to the shared world, which refuses writes that the guard has admitted.
-var laterWebhook = shared(func(t cluster.T) *httptest.Server {
-	w := sharedWorld(t)
+var laterWebhook = shared(func(t cluster.T) *httptest.Server { return sharedWorld(t).addLaterWebhook(t) })
+
+// addLaterWebhook adds a validating webhook that refuses writes which the guard has admitted.
+func (w *world) addLaterWebhook(t cluster.T) *httptest.Server {
+	t.Helper()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		var review admissionv1.AdmissionReview
 		if err := json.NewDecoder(request.Body).Decode(&review); err != nil {
@@ -69,7 +71,7 @@ webhooks:
 		return nil
 	})
 	return server
-})
+}
 
 // forbidNodePorts also writes the quota's status, since its controller does not run.
 func (s *shop) forbidNodePorts(t *testing.T) {

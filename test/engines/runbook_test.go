@@ -60,7 +60,7 @@ func (c *child) wantRestarted(t *testing.T) {
 
 func TestRunbookNeedsMoreCapacity(t *testing.T) {
 	t.Parallel()
-	forEachChild(t, usualLineages, func(t *testing.T, c *child) {
+	forEachChild(t, runbookLineages, func(t *testing.T, c *child) {
 		c.work(t, "Needs more capacity")
 		c.insist(t)
 		c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
@@ -81,7 +81,7 @@ func TestRunbookNeedsMoreCapacity(t *testing.T) {
 // argo-cd 9570
 func TestRunbookBadRelease(t *testing.T) {
 	t.Parallel()
-	forEachChild(t, usualLineages, func(t *testing.T, c *child) {
+	forEachChild(t, runbookLineages, func(t *testing.T, c *child) {
 		c.releaseBadly(t)
 		spec := c.ownerField(t, "{.spec}")
 		c.getRightsFor(t, c.runbook(t, "Bad release")[0])
@@ -104,7 +104,7 @@ func TestRunbookBadRelease(t *testing.T) {
 
 func TestRunbookBadConfig(t *testing.T) {
 	t.Parallel()
-	forEachChild(t, usualLineages, func(t *testing.T, c *child) {
+	forEachChild(t, runbookLineages, func(t *testing.T, c *child) {
 		c.work(t, "Bad config")
 		c.wantRestarted(t)
 		c.insist(t)
@@ -119,7 +119,7 @@ func TestRunbookBadConfig(t *testing.T) {
 // argo-cd 4808, 7975
 func TestRunbookHarmfulObject(t *testing.T) {
 	t.Parallel()
-	forEachChild(t, usualLineages, func(t *testing.T, c *child) {
+	forEachChild(t, runbookLineages, func(t *testing.T, c *child) {
 		c.getRightsFor(t, c.runbook(t, "Harmful object")[0])
 		if output := c.work(t, "Harmful object"); strings.Contains(output, "not held") {
 			t.Error("the responder was told that the deletion is not held")
@@ -136,7 +136,7 @@ func TestRunbookHarmfulObject(t *testing.T) {
 func TestRunbookLeakedCredential(t *testing.T) {
 	t.Parallel()
 	const key, encoded = "example-value-two", "ZXhhbXBsZS12YWx1ZS10d28="
-	forEachChild(t, usualLineages, func(t *testing.T, c *child) {
+	forEachChild(t, runbookLineages, func(t *testing.T, c *child) {
 		// Commands run in the cluster's folder, which the subtests share.
 		cluster.Must(t, os.Rename(c.WriteFile(t, "key-*", []byte(key)), filepath.Join(c.Dir, "api-key")))
 		c.work(t, "Leaked credential")
@@ -154,7 +154,7 @@ func TestRunbookLeakedCredential(t *testing.T) {
 func TestRunbookGitIsDown(t *testing.T) {
 	t.Parallel()
 	const hotfix = "registry.example.com/checkout:2.8.2"
-	forEachChild(t, usualLineages, func(t *testing.T, c *child) {
+	forEachChild(t, runbookLineages, func(t *testing.T, c *child) {
 		bringBack := c.git.TakeDown(c.name)
 		c.work(t, "Git is down")
 		c.wantLive(t, "deployment/checkout", imagePath, hotfix)

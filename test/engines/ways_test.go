@@ -30,16 +30,19 @@ func (w way) isArgoCD() bool { return strings.HasPrefix(string(w), "argocd") }
 // deploy puts manifests in a new namespace of the shared world.
 func (w way) deploy(t *testing.T, manifests standin.Manifests) *shop {
 	t.Helper()
+	return w.deployAs(t, uniqueName("shop"), manifests)
+}
+
+func (w way) deployAs(t *testing.T, name string, manifests standin.Manifests, ownerPatches ...string) *shop {
+	t.Helper()
 	if w != argoCDClientSide {
 		onlyInFullSuite(t)
 	}
-	name := uniqueName("shop")
 	laterWebhook(t)
 	if w.isArgoCD() {
 		const retryOnce = "spec: {syncPolicy: {retry: {limit: 1, backoff: {duration: 1s}}}}"
-		return sharedArgoCD(t).deploy(t, name, manifests, argocd.Mode(w), retryOnce).shop()
+		return sharedArgoCD(t).deploy(t, name, manifests, argocd.Mode(w), append(ownerPatches, retryOnce)...).shop()
 	}
-	var ownerPatches []string
 	if w == fluxForce {
 		ownerPatches = append(ownerPatches, "spec: {force: true}")
 	}

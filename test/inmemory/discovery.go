@@ -22,7 +22,7 @@ argoproj.io/v1alpha1 Application ApplicationSet AppProject
 kustomize.toolkit.fluxcd.io/v1 Kustomization
 helm.toolkit.fluxcd.io/v2 HelmRelease
 source.toolkit.fluxcd.io/v1 GitRepository:gitrepositories
-gitonly.dev/v1alpha1 BreakGlass:breakglasses BreakGlassPart AuditEntry:auditentries Coverage! RollbackLimit!`
+gitonly.dev/v1alpha1 BreakGlass:breakglasses BreakGlassPart AuditEntry:auditentries Coverage! RollbackLimit! Roster! Hub! Mirror! Spoke!`
 
 var resources = func() (all []metav1.APIResource) {
 	for line := range strings.Lines(served) {

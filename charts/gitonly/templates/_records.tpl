@@ -8,6 +8,10 @@ apiGroups: [gitonly.dev], apiVersions: ["*"], resources: [breakglasses, breakgla
 request.userInfo.username == {{ printf "system:serviceaccount:%s:%s" .Release.Namespace (include "gitonly.fullname" .) | toJson }}
 {{- end -}}
 
+{{- define "gitonly.isLink" -}}
+request.userInfo.username == {{ printf "system:serviceaccount:%s:%s-link" .Release.Namespace (include "gitonly.fullname" .) | toJson }}
+{{- end -}}
+
 {{- define "gitonly.isEmergency" -}}
 {{- $emergency := list }}{{ with .Values.identities.emergencyGroup }}{{ $emergency = list (printf "group:%s" .) }}{{ end -}}
 {{ include "gitonly.userIsOneOf" $emergency }}

@@ -48,10 +48,18 @@ request.userInfo.username.startsWith('system:serviceaccount:') && (
     !object.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') in {{ $uis }})))
 {{- end -}}
 
+{{/*
+A linked hub that does not write as a ServiceAccount. The API server does not know the Hubs, so it goes by the field manager and by a
+right that only a hub or a cluster admin has. Such a write passes while the guard is down, unless it could end a hold.
+*/}}
+{{- define "gitonly.mayBeHub" -}}
+(object != null && request.options.?fieldManager.orValue('') in ['argocd-controller', 'kustomize-controller', 'helm-controller'] && authorizer.group('gitonly.dev').resource('hubs').check('link').allowed())
+{{- end -}}
+
 {{/* An engine may also write as any ServiceAccount that an owner names. Only its field manager shows that, and a deletion has none. */}}
 {{- define "gitonly.mayBeEngine" -}}
 {{- $managers := list "argocd-controller" "argocd-application-controller" "kustomize-controller" "helm-controller" "flux-operator" | toJson -}}
-({{ include "gitonly.isLocalEngine" . }} || {{ include "gitonly.isSharedEngine" . }} ||
+({{ include "gitonly.isLocalEngine" . }} || {{ include "gitonly.isSharedEngine" . }} || {{ include "gitonly.mayBeHub" . }} ||
   request.userInfo.username.startsWith('system:serviceaccount:') && (object == null ||
     has(request.options.fieldManager) && request.options.fieldManager in {{ $managers }} ||
     object.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') in {{ $managers }} &&

@@ -1,3 +1,4 @@
+{{- if .Values.remoteOwners }}{{ fail "remoteOwners has been removed, since a hub's objects no longer look like orphans: set it to null" }}{{ end }}
 {{- include "gitonly.checkDurations" . -}}
 apiVersion: v1
 kind: ConfigMap
@@ -12,7 +13,7 @@ data:
   config.yaml: |
     apiVersion: gitonly.dev/v1alpha1
     kind: Config
-    {{- pick .Values "clusterName" "mode" "additions" "ignore" "protectedKeys" "policies" "identities" "breakGlass" "audit" "remoteOwners" "argocd" "flux" | toYaml | nindent 4 }}
+    {{- pick .Values "clusterName" "mode" "additions" "ignore" "protectedKeys" "policies" "identities" "breakGlass" "audit" "argocd" "flux" | toYaml | nindent 4 }}
     {{- if .Values.notifications }}{{ include "gitonly.notifications" . | nindent 4 }}{{ end }}
   {{- with .Values.tls.clientCA }}
   client-ca.crt: {{ toJson . }}

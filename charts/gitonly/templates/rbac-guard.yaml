@@ -84,8 +84,16 @@ rules:
   {{- with .Values.rbac.readGroups }}
   - apiGroups: {{ toJson . }}
     resources: ["*"]
-    verbs: [get]
+    verbs: [get, list]
   {{- end }}
+  # To find a hub's marks in a namespace that is to be deleted. The role view adds the other kinds.
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, resourcequotas, serviceaccounts, services], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: [list]}
+  - {apiGroups: [gitonly.dev], resources: [hubs, mirrors, rosters], verbs: [get, list, watch]}
+  - {apiGroups: [gitonly.dev], resources: [mirrors/status], verbs: [update]}
+  - {apiGroups: [gitonly.dev], resources: [rosters], verbs: [create, update]}
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]

@@ -22,6 +22,9 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-pause}
 subjects:
   - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}}
+  {{- if (.Values.link).enabled }}
+  - {kind: ServiceAccount, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}-link}
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -43,8 +46,8 @@ spec:
         scope: "*"
         resources: [applications, applicationsets/status, kustomizations, helmreleases, gitrepositories, ocirepositories]
   matchConditions:
-    - name: the-guard
-      expression: request.userInfo.username == {{ printf "system:serviceaccount:%s:%s" .Release.Namespace $name | toJson }}
+    - name: the-guard-or-the-link
+      expression: {{ include "gitonly.isGuard" . }} || {{ include "gitonly.isLink" . }}
   variables:
     # Each part is a map before the write, the same map after it, and the keys in them that may differ.
     - name: parts
@@ -53,7 +56,8 @@ spec:
          [dyn(oldObject.?status.orValue({})), dyn(object.?status.orValue({})), dyn(['operationState', 'applicationStatus'])],
          [dyn(oldObject.metadata), dyn(object.metadata), dyn(['annotations', 'generation', 'managedFields'])],
          [dyn(oldObject.metadata.?annotations.orValue({})), dyn(object.metadata.?annotations.orValue({})),
-          dyn(['argocd.argoproj.io/refresh', 'gitonly.dev/paused-until', 'reconcile.fluxcd.io/requestedAt', 'reconcile.fluxcd.io/resetAt'])],
+          dyn(['argocd.argoproj.io/refresh', 'gitonly.dev/paused-until', 'reconcile.fluxcd.io/requestedAt', 'reconcile.fluxcd.io/resetAt',
+               'gitonly.dev/break-glass-held', 'gitonly.dev/break-glass-held-until'])],
          [dyn(oldObject.spec), dyn(object.spec), dyn(['suspend', 'ref', 'chart'])],
          [dyn(oldObject.spec.?ref.orValue({})), dyn(object.spec.?ref.orValue({})), dyn(['commit', 'digest'])],
          [dyn(oldObject.spec.?chart.orValue({})), dyn(object.spec.?chart.orValue({})), dyn(['spec'])],

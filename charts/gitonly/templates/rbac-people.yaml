@@ -21,7 +21,7 @@ metadata:
     {{- include "gitonly.labels" . | nindent 4 }}
 rules:
   - apiGroups: [gitonly.dev]
-    resources: [breakglasses, breakglassparts, auditentries, coverages]
+    resources: [breakglasses, breakglassparts, auditentries, coverages, hubs, mirrors, spokes, rosters]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -49,3 +49,16 @@ rules:
   - apiGroups: [gitonly.dev]
     resources: [breakglasses]
     verbs: [scrape]
+---
+# For a hub's identity that is no cluster admin here. Whoever has this can make themselves an engine.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gitonly-hub
+  labels:
+    {{- include "gitonly.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [gitonly.dev], resources: [hubs, mirrors], verbs: [link, get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [gitonly.dev], resources: [coverages], verbs: [get]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [breakglasses.gitonly.dev], verbs: [get]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}

@@ -30,6 +30,10 @@ spec:
       expression: >-
         request.kind.kind + '/' + (variables.kind == '/Namespace' ? '' : variables.home) + '/' + variables.subject.metadata.name
           in params.spec.?data.orValue([])
+    - name: isHub
+      expression: >-
+        has(params.spec.hub) && (request.userInfo.username == params.spec.hub ||
+          params.spec.hub.endsWith('/*') && request.userInfo.username.startsWith(params.spec.hub.replace('/*', '/')))
     - name: isStorage
       expression: variables.kind in ['/PersistentVolumeClaim', '/PersistentVolume', '/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
     # The limited app that Flux writes the object for, if any. An operator may copy Flux's labels, but not its field manager.
@@ -64,7 +68,7 @@ spec:
       reason: Forbidden
       expression: >-
         params.spec.deleteData || !variables.destroysData || !(variables.isListed || size(variables.apps) > 0) ||
-        !request.userInfo.username.startsWith('system:serviceaccount:') || request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+        !variables.isHub && (!request.userInfo.username.startsWith('system:serviceaccount:') || request.userInfo.username.startsWith('system:serviceaccount:kube-system:'))
     - message: a gitonly rollback brings back no storage that Git would then delete, without --delete-data
       reason: Forbidden
       expression: >-

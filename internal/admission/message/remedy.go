@@ -21,9 +21,25 @@ func (c Case) ownership() string {
 	case ownership.Root:
 		return fmt.Sprintf("%s was applied by hand, and says what %s deploys.", c.Object, c.Management.Owner.Engine)
 	case ownership.Container:
-		return fmt.Sprintf("%s holds objects managed by %s.", c.Object, c.Management.Owner)
+		if c.Management.IsUnchecked {
+			return fmt.Sprintf("%s may hold objects that a hub manages, as it does those of %s. The guard can check once the chart's value rbac.readGroups has its group.",
+				c.Object, c.Management.Owner)
+		}
+		return fmt.Sprintf("%s holds objects managed by %s.", c.Object, c.owner())
 	default:
-		return fmt.Sprintf("%s is managed by %s.", c.Object, c.Management.Owner)
+		return fmt.Sprintf("%s is managed by %s.", c.Object, c.owner())
+	}
+}
+
+// owner also says where that is, unless it is here.
+func (c Case) owner() string {
+	switch management := c.Management; {
+	case management.Silence != "":
+		return fmt.Sprintf("%s, on the hub %s, whose link %s", management.Owner, management.Hub, management.Silence)
+	case management.Hub != "":
+		return fmt.Sprintf("%s, on the hub %s", management.Owner, management.Hub)
+	default:
+		return management.Owner.String()
 	}
 }
 
@@ -32,6 +48,9 @@ func (c Case) whereToChange() []string {
 	sources := c.Management.Sources
 	if len(sources) == 0 && len(c.Deploys) > 0 && c.Management.Kind.Generator {
 		return []string{fmt.Sprintf("Change it in that %s. This %s deploys %s", c.Management.Owner.Kind, c.Object.Kind, c.Deploys[0])}
+	}
+	if c.Management.IsUnchecked {
+		return nil
 	}
 	if len(sources) == 0 {
 		return []string{fmt.Sprintf("Change it in Git, in the source of that %s.", c.Management.Owner.Kind)}

@@ -68,7 +68,7 @@ func OfCoverage(cluster ownership.Cluster, guardedGroups []string, hasFaults boo
 	var leftOut []string
 	for _, owner := range cluster.Owners.All() {
 		for _, group := range owner.Groups() {
-			if cluster.Owners.Placement(owner) == gitops.Here && !slices.Contains(guardedGroups, group) && filter.NeverSent(v1alpha1.ObjectRef{Group: group}) == "" {
+			if owner.InCluster && !slices.Contains(guardedGroups, group) && filter.NeverSent(v1alpha1.ObjectRef{Group: group}) == "" {
 				leftOut = append(leftOut, strconv.Quote(group))
 			}
 		}

@@ -55,9 +55,10 @@ func (a App) String() string {
 	return strings.TrimPrefix(strings.ToLower(a.Kind)+":"+text, ":")
 }
 
-// Is reports whether an owner, which may be nil, has this name.
+// Is reports whether an owner, which may be nil, has this name. The marks of one on a hub may not say its namespace.
 func (a App) Is(owner *v1alpha1.OwnerRef) bool {
-	return owner != nil && owner.Name == a.Name && (a.Namespace == "" || a.Namespace == owner.Namespace) && (a.Kind == "" || strings.EqualFold(a.Kind, owner.Kind))
+	return owner != nil && owner.Name == a.Name && (a.Namespace == "" || owner.Namespace == "" || a.Namespace == owner.Namespace) &&
+		(a.Kind == "" || strings.EqualFold(a.Kind, owner.Kind))
 }
 
 // ParseOptions reads the annotation. It may be empty.

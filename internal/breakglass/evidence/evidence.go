@@ -23,7 +23,8 @@ type Reader struct {
 	cluster ownership.Cluster
 	view    breakglass.View
 	hasher  *handedit.Hasher
-	owner   *gitops.Owner
+	// status is the owner's, for any object.
+	status breakglass.Reported
 }
 
 // NewReader starts on the object of a view.
@@ -31,11 +32,15 @@ func NewReader(cluster ownership.Cluster, view breakglass.View, hasher *handedit
 	cluster = cluster.Cached() // Evidence does not depend on whether the object is an orphan.
 	reader := Reader{cluster: cluster, view: view, hasher: hasher}
 	if owner := view.LatestOwner(); owner != nil {
-		if digest := cluster.Owners.Get(*owner); cluster.ReportsOnThisCluster(digest) {
-			reader.owner = digest
-		}
+		reader.status.Owner, reader.status.Sight = cluster.StatusOf(*owner, view.Object)
+		reader.status.IsUnseen = reader.status.Owner == nil
 	}
 	return reader
+}
+
+func (r Reader) reported(object v1alpha1.ObjectRef) breakglass.Reported {
+	r.status.Object = object
+	return r.status
 }
 
 // Stored is the evidence of a whole stored object.
@@ -45,7 +50,7 @@ func (r Reader) Stored(ctx context.Context, subject gitops.Subject) []breakglass
 		Object: subject.Ref, Stored: subject.Old, At: r.view.Now, Traces: noTraces{},
 		ResourceVersion: subject.Old.Get("metadata", "resourceVersion").Text(),
 	}
-	reported := breakglass.Reported{Object: subject.Ref, Owner: r.owner}
+	reported := r.reported(subject.Ref)
 	if management, _ := r.cluster.Resolve(ctx, subject); management != nil {
 		git := declared.Read(r.cluster, subject, management, nil)
 		observed.Traces = git
@@ -65,12 +70,12 @@ func (r Reader) StoredField(subject gitops.Subject, field fields.Path, resourceV
 
 // Missing is the evidence of a get that found nothing.
 func (r Reader) Missing() []breakglass.Event {
-	return []breakglass.Event{breakglass.Missing{Object: r.view.Object, At: r.view.Now}, breakglass.Reported{Object: r.view.Object, Owner: r.owner}}
+	return []breakglass.Event{breakglass.Missing{Object: r.view.Object, At: r.view.Now}, r.reported(r.view.Object)}
 }
 
 // Unreadable is what is left to go by if the guard may not get the object.
 func (r Reader) Unreadable(startedAt time.Time) []breakglass.Event {
-	return []breakglass.Event{breakglass.Unreadable{Object: r.view.Object, StartedAt: startedAt}, breakglass.Reported{Object: r.view.Object, Owner: r.owner}}
+	return []breakglass.Event{breakglass.Unreadable{Object: r.view.Object, StartedAt: startedAt}, r.reported(r.view.Object)}
 }
 
 // wouldCorrect reports whether a change is live, in a field that the engine compares and does not ignore.

@@ -64,5 +64,5 @@ func CheckComment(comment string) error {
 
 // IsAwaited reports whether a window has ended, and nobody has signed it off.
 func IsAwaited(record *v1alpha1.BreakGlass, now time.Time) bool {
-	return !record.OpenAt(now) && len(record.Status.Reviews) == 0
+	return record.Spec.Relayed == nil && !record.OpenAt(now) && len(record.Status.Reviews) == 0
 }

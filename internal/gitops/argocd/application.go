@@ -28,7 +28,7 @@ var Application = &gitops.OwnerKind{
 	Digest:   digestApplication, Contents: contentsOf, Trim: trimApplication,
 	TrustedStatus: []fields.Path{fields.Of("status", "resources"), fields.Of("status", "history"), fields.Of("status", "operationState", "operation")},
 	SecretFields:  []fields.Path{fields.Of("operation")},
-	Pauser:        pauser{}, Checks: checks{},
+	Pauser:        pauser{}, Checks: checks{}, Remote: remote{},
 }
 
 // detail is what Treatment needs of an Application or an ApplicationSet.

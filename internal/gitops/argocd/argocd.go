@@ -89,6 +89,11 @@ func (Engine) Mark(view gitops.View, object *fields.Object, key string) gitops.M
 // NamespacesValue implements gitops.Doubter.
 func (Engine) NamespacesValue() string { return "argocd.namespaces" }
 
+// HasSettingsIn implements gitops.Doubter.
+func (Engine) HasSettingsIn(view gitops.View, namespace string) bool {
+	return SettingsIn(view, namespace).Found
+}
+
 // Unrecognised implements gitops.Doubter.
 func (Engine) Unrecognised(view gitops.View, owner *gitops.Owner) (namespace string, isRunning bool) {
 	if namespace = Installation(owner); namespace == "" || slices.Contains(view.Config.ArgoCD.Namespaces, namespace) {

@@ -18,6 +18,8 @@ type project struct {
 	labels      labels.Set
 	accounts    []destinationAccount
 	syncWindows []syncWindow
+	// sourceNamespaces may hold the project's Applications, besides the installation's own.
+	sourceNamespaces []string
 }
 
 type destinationAccount struct {
@@ -33,7 +35,7 @@ type globalProject struct {
 }
 
 func digestProject(object *fields.Object) any {
-	var digest project
+	digest := project{sourceNamespaces: object.Get("spec", "sourceNamespaces").Texts()}
 	// The CRD's schema has checked the shapes.
 	_ = object.Get("metadata", "labels").Into(&digest.labels)
 	_ = object.Get("spec", "destinationServiceAccounts").Into(&digest.accounts)

@@ -2,12 +2,12 @@ package argocd
 
 import (
 	"slices"
-	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // recipeFor is nil if the Application itself has settings that change what is rendered. They may be secret, and a responder may not read it.
@@ -19,24 +19,13 @@ func recipeFor(app *fields.Object, deployed, earlier release) *gitops.Recipe {
 		Deployed: sourcesAt(app, deployed), Earlier: sourcesAt(app, earlier), Namespace: app.Get("spec", "destination", "namespace").Text(),
 		Recurse: slices.ContainsFunc(all, recurses), Prunes: contentsOf(app).Prunes,
 	}
-	isOpaque := func(source *jsonview.Value) bool { return hasOwnSettings(source) || recurses(source) != recipe.Recurse }
+	isOpaque := func(source *jsonview.Value) bool {
+		return ownSettings(source) != "" || recurses(source) != recipe.Recurse
+	}
 	if usesPlugin || recipe.Deployed == nil || recipe.Earlier == nil || slices.ContainsFunc(all, isOpaque) {
 		return nil
 	}
 	return recipe
-}
-
-// hasOwnSettings reports whether a source says more than a v1alpha1.Source and a Recipe can.
-func hasOwnSettings(source *jsonview.Value) bool {
-	rest := fields.NewObject(source).Unstructured()
-	for _, name := range []string{
-		"repoURL", "path", "chart", "targetRevision", "ref", "name", "directory.recurse",
-		"helm.releaseName", "helm.namespace", "helm.valueFiles", "helm.ignoreMissingValueFiles", "helm.passCredentials",
-	} {
-		fields.Of(strings.Split(name, ".")...).Remove(rest)
-	}
-	left, err := fields.ObjectFrom(rest)
-	return err != nil || !isZero(left.Value)
 }
 
 func sourcesAt(app *fields.Object, r release) []v1alpha1.Source {
@@ -57,4 +46,20 @@ func sourcesAt(app *fields.Object, r release) []v1alpha1.Source {
 		sources[i].Revision = r.revisions[i]
 	}
 	return sources
+}
+
+// plainSettings are those of a source that a v1alpha1.Source and a Recipe can say.
+var plainSettings = []string{
+	"repoURL", "path", "chart", "targetRevision", "ref", "name", "directory.recurse",
+	"helm.releaseName", "helm.namespace", "helm.valueFiles", "helm.ignoreMissingValueFiles", "helm.passCredentials",
+}
+
+// ownSettings are a source's others, as JSON. They are empty if it has none.
+func ownSettings(source *jsonview.Value) string {
+	rest := fields.NewObject(source).Unstructured()
+	fields.RemoveAll(rest, plainSettings...)
+	if left, err := fields.ObjectFrom(rest); err == nil && isZero(left.Value) {
+		return ""
+	}
+	return plain.JSON(rest)
 }

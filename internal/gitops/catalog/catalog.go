@@ -61,6 +61,9 @@ func (k Kind) groupKind() schema.GroupKind { return schema.GroupKind{Group: k.Gr
 
 // Catalog is safe for concurrent use. Digests are shared, and never changed once they are in it.
 type Catalog struct {
+	// OnChange, if set before the catalog is filled, hears of each digest that is set. Nil stands for a removal. It must not call the catalog.
+	OnChange func(key Key, digest any)
+
 	mutex   sync.RWMutex
 	digests map[Key]any
 	topics  map[Topic][]Indexed
@@ -160,6 +163,9 @@ func (c *Catalog) replace(kind Kind, version string, digests map[Key]any) {
 }
 
 func (c *Catalog) set(key Key, digest any) {
+	if c.OnChange != nil {
+		c.OnChange(key, digest)
+	}
 	if old, ok := c.digests[key].(Indexed); ok {
 		for _, topic := range old.Topics() {
 			c.topics[topic] = slices.DeleteFunc(c.topics[topic], func(other Indexed) bool { return other == old })

@@ -30,7 +30,7 @@ var errNotServed = errors.New("no version is served")
 type Source struct {
 	objects   dynamic.Interface
 	metadata  metadata.Interface
-	discovery rest.Interface
+	discovery *discovery.DiscoveryClient
 }
 
 // NewSource connects with the given credentials.
@@ -47,7 +47,7 @@ func NewSource(config *rest.Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{objects: objects, metadata: metadataOnly, discovery: groups.RESTClient()}, nil
+	return &Source{objects: objects, metadata: metadataOnly, discovery: groups}, nil
 }
 
 // Read gets one object, live.
@@ -97,7 +97,7 @@ func (s *Source) servedVersion(ctx context.Context, kind Kind) (string, error) {
 	}
 	// An engine's new API version keeps the few fields that a digest reads far more often than not.
 	var group metav1.APIGroup
-	if err := s.discovery.Get().AbsPath("/apis", kind.Group).Do(ctx).Into(&group); apierrors.IsNotFound(err) {
+	if err := s.discovery.RESTClient().Get().AbsPath("/apis", kind.Group).Do(ctx).Into(&group); apierrors.IsNotFound(err) {
 		return "", errNotServed
 	} else if err != nil {
 		return "", err

@@ -16,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
 )
@@ -111,6 +112,10 @@ func keepsContract(t *testing.T, f fixture) gitops.Engine {
 	for _, object := range f.objects {
 		known.Catalog.Add(ownership.Kinds(), fieldstest.YAML(t, object))
 	}
+	stands("with an owner that was never here", ownerless, ownership.Managed)
+	gone := f.owner
+	gone.Name = "gone"
+	known.Catalog.Add(ownership.Kinds(), fieldstest.YAML(t, ownershiptest.Roster(ownership.RosterKey(gone, ""))))
 	stands("with its owner gone", ownerless, ownership.Orphan)
 	known = ownership.New(known.Catalog, known.Config, answer{errors.New("timeout")})
 	stands("with no proof that its owner is gone", ownerless, ownership.Managed)

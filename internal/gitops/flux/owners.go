@@ -22,12 +22,12 @@ var (
 	Kustomization = &gitops.OwnerKind{
 		Group: kustomizeGroup, Kind: kindKustomization, Resource: "kustomizations", Versions: []string{"v1", "v1beta2"},
 		Engine: Engine{}, Account: "kustomize-controller", Marks: marksOf(kindKustomization),
-		Digest: digestKustomization, Contents: contentsOf, Trim: trim, Pauser: pauser{}, Checks: checks{},
+		Digest: digestKustomization, Contents: contentsOf, Trim: trim, Pauser: pauser{}, Checks: checks{}, Remote: remote{},
 	}
 	HelmRelease = &gitops.OwnerKind{
 		Group: helmGroup, Kind: kindHelmRelease, Resource: "helmreleases", Versions: []string{"v2", "v2beta2"},
 		Engine: Engine{}, Account: "helm-controller", Marks: marksOf(kindHelmRelease),
-		Digest: digestHelmRelease, Contents: contentsOf, Trim: trim, Pauser: pauser{}, Checks: checks{},
+		Digest: digestHelmRelease, Contents: contentsOf, Trim: trim, Pauser: pauser{}, Checks: checks{}, Remote: remote{},
 	}
 	ResourceSet = &gitops.OwnerKind{
 		Group: operatorGroup, Kind: kindResourceSet, Resource: "resourcesets", Versions: []string{"v1"},

@@ -56,6 +56,7 @@ func (pauser) PlanRollback(view gitops.View, owner *fields.Object, to string, _ 
 		URL: catalog.Get[v1alpha1.Source](view.Catalog, source).URL, Git: source.Kind == kindGitRepository, From: history[0].revision, To: plan.ID,
 	}}
 	plan.IsDeployed = gitops.NamesRevision(history[0].revision, plan.ID)
+	plan.NeverRan = !slices.ContainsFunc(history, func(entry attempt) bool { return gitops.NamesRevision(entry.revision, plan.ID) })
 	if plan.Pinned == source {
 		plan.SharedWith = usersOf(view.Owners, source, self)
 	}

@@ -20,6 +20,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/wildcard"
 )
 
@@ -41,25 +42,12 @@ type answer struct {
 
 // Complete returns a copy of the settings, with the namespaces that they lack. If a review fails, its last answer stands.
 func (f *Finder) Complete(ctx context.Context, bindings client.Reader, settings *config.Config) (*config.Config, error) {
-	var list rbacv1.ClusterRoleBindingList
-	if err := bindings.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		return settings, fmt.Errorf("looking for the engines' accounts: %w", err)
+	accounts, err := boundAccounts(ctx, bindings)
+	if err != nil {
+		return settings, err
 	}
-	var accounts []string
-	for i := range list.Items {
-		for _, subject := range list.Items[i].Subjects {
-			if subject.Kind == rbacv1.ServiceAccountKind {
-				subject.Name = serviceaccount.MakeUsername(subject.Namespace, subject.Name)
-			}
-			if strings.HasSuffix(subject.Name, "-controller") {
-				accounts = append(accounts, subject.Name)
-			}
-		}
-	}
-	slices.Sort(accounts)
-
 	completed, failure := *settings, error(nil)
-	for _, account := range slices.Compact(accounts) {
+	for _, account := range accounts {
 		namespace, name, err := serviceaccount.SplitUsername(account)
 		at := slices.IndexFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool { return kind.Account != "" && wildcard.Match(kind.Account, name) })
 		if err != nil || at < 0 || slices.Contains(*engines.OwnerKinds[at].Engine.Namespaces(&completed), namespace) {
@@ -103,4 +91,43 @@ func OnlySubjects(object any) (any, error) {
 		binding.ManagedFields, binding.Annotations, binding.Labels = nil, nil, nil
 	}
 	return object, nil
+}
+
+// boundAccounts are the controllers' that have a right in every namespace.
+func boundAccounts(ctx context.Context, bindings client.Reader) ([]string, error) {
+	var list rbacv1.ClusterRoleBindingList
+	if err := bindings.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("looking for the engines' accounts: %w", err)
+	}
+	var accounts []string
+	for i := range list.Items {
+		for _, subject := range list.Items[i].Subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind {
+				subject.Name = serviceaccount.MakeUsername(subject.Namespace, subject.Name)
+			}
+			if strings.HasSuffix(subject.Name, "-controller") {
+				accounts = append(accounts, subject.Name)
+			}
+		}
+	}
+
+	return slice.SortedSet(accounts), nil
+}
+
+// Running has the names of the engines that are installed here, and not just their CRDs: one has an account with rights in
+// every namespace, or has its settings in one of its namespaces.
+func Running(ctx context.Context, bindings client.Reader, view gitops.View) (map[string]bool, error) {
+	accounts, err := boundAccounts(ctx, bindings)
+	running := map[string]bool{}
+	for _, engine := range engines.All {
+		namespaces := *engine.Namespaces(view.Config)
+		doubter, doubts := engine.(gitops.Doubter)
+		running[engine.Name()] = doubts && slices.ContainsFunc(namespaces, func(namespace string) bool { return doubter.HasSettingsIn(view, namespace) })
+		for _, kind := range engine.OwnerKinds() {
+			for _, pattern := range gitops.Accounts(namespaces, kind.Account) {
+				running[engine.Name()] = running[engine.Name()] || slices.ContainsFunc(accounts, func(account string) bool { return wildcard.Match(pattern, account) })
+			}
+		}
+	}
+	return running, err
 }

@@ -4,6 +4,7 @@ package ownership
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -27,7 +28,11 @@ var (
 
 // Kinds are all that a Cluster needs in its catalog.
 func Kinds() []catalog.Kind {
-	kinds := []catalog.Kind{namespaces, autoscalers}
+	return append([]catalog.Kind{namespaces, autoscalers, hubs, mirrors, rosters}, EngineKinds()...)
+}
+
+// EngineKinds are the owners, and what else the adapters read.
+func EngineKinds() (kinds []catalog.Kind) {
 	for _, engine := range engines.All {
 		for _, kind := range engine.OwnerKinds() {
 			kinds = append(kinds, kind.CatalogKind())
@@ -41,21 +46,22 @@ func Kinds() []catalog.Kind {
 type Cluster struct {
 	gitops.View
 	Reader Reader
+	// Now decides which hubs are current.
+	Now time.Time
 }
 
-// New returns a Cluster whose owners are its own. The reader may be nil, and then nothing is read live.
+// New returns a Cluster. The reader may be nil, and then nothing is read live.
 func New(known *catalog.Catalog, settings *config.Config, reader Reader) Cluster {
-	c := Cluster{gitops.View{Catalog: known, Config: settings}, reader}
+	c := Cluster{gitops.View{Owners: cataloged{known}, Catalog: known, Config: settings}, reader, time.Now()}
 	if reader == nil {
 		c.Reader = noReads{}
 	}
-	c.Owners = &localOwners{c}
 	return c
 }
 
 // Cached is the Cluster that makes no API call. It takes an object whose owner is missing for a managed one.
 func (c Cluster) Cached() Cluster {
-	c.Owners, c.Reader = lastSeen{c.Owners}, noReads{}
+	c.Reader = noReads{}
 	return c
 }
 

@@ -14,9 +14,9 @@ import (
 )
 
 // An owner may know this cluster by another name or URL, which only a Secret resolves. That does not matter for
-// a marked object. CRDs and Namespaces have no mark, so the owner's other objects must show that it deploys here.
+// a marked object. A CRD has no mark, so the owner's other objects must show that it deploys here.
 
-// mostSampleReads bounds the work on a hub, where hundreds of owners list a namespace of the same name.
+// mostSampleReads bounds the work on a hub, where hundreds of owners list a CRD of the same name.
 const mostSampleReads = 8
 
 // ReadLive reads an object whose reference has its resource and version.
@@ -55,23 +55,7 @@ func (s *sampler) ownerOf(ctx context.Context, ref v1alpha1.ObjectRef) sampled {
 func (c Cluster) listingOwner(subject gitops.Subject) *gitops.Owner {
 	for _, adapter := range engines.All {
 		for _, claim := range adapter.Claims(c.View, subject) {
-			if owner := c.cachedOwner(claim); owner.Lists(subject.Ref).InGit() {
-				return owner
-			}
-		}
-	}
-	return nil
-}
-
-// unconfirmedOwnerIn finds an owner that is not known to be local, but whose mark is on an object in this namespace.
-func (c Cluster) unconfirmedOwnerIn(ctx context.Context, namespace string) *gitops.Owner {
-	samples := sampler{c, map[v1alpha1.ObjectRef]sampled{}}
-	for _, candidate := range slices.SortedFunc(slices.Values(c.Owners.MaybeDeployingTo(namespace)), byName) {
-		for _, sample := range candidate.Samples() {
-			if sample.Namespace != namespace {
-				continue
-			}
-			if owner := samples.ownerOf(ctx, sample).owner; owner != nil {
+			if owner := c.cachedOwner(claim, subject.Ref); owner.Lists(subject.Ref).InGit() {
 				return owner
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // Relation is how an object stands with its owner.
@@ -24,7 +25,7 @@ const (
 	Orphan Relation = "orphan"
 	// Root is itself an owner, and nothing manages it. It is given as its own owner.
 	Root Relation = "root"
-	// Container is a Namespace that is not managed, but holds objects that are.
+	// Container is a Namespace or a CRD that is not managed, but holds objects that are.
 	Container Relation = "container"
 )
 
@@ -38,8 +39,14 @@ type Management struct {
 	Listing  gitops.Listing
 	// Hook is set if the owner runs the object as a hook.
 	Hook bool
-	// HoldsManaged is set, in a deletion, for a Namespace with managed objects in it. No ignore rule excuses deleting it.
+	// HoldsManaged is set, in a deletion, for a Namespace or a CRD with managed objects. No ignore rule excuses deleting it.
 	HoldsManaged bool
+	// IsUnchecked is set for a CRD whose objects the guard may not list. Owner is then one that manages others here, from a hub.
+	IsUnchecked bool
+	// IsUnseen is set if the owner is neither in this cluster nor mirrored.
+	IsUnseen bool
+	// Hub is set for a mirrored owner, and Silence if its link is down.
+	Hub, Silence string
 	// Failure is the owner's.
 	Failure string
 	// Revision and ComparedAt are the owner's, if it could be read.
@@ -59,7 +66,7 @@ func (c Cluster) Resolve(ctx context.Context, subject gitops.Subject) (*Manageme
 			if fault = cmp.Or(claim.Fault, fault); claim.Fault != nil {
 				continue
 			}
-			owner := c.cachedOwner(claim)
+			owner := c.cachedOwner(claim, subject.Ref)
 			if owner.Lists(subject.Ref).InGit() {
 				management := c.management(owner.Ref, owner, subject, Managed)
 				management.Hook = claim.Hook && subject.Ref.Kind != catalog.CRDs.Kind
@@ -86,37 +93,6 @@ func (c Cluster) Resolve(ctx context.Context, subject gitops.Subject) (*Manageme
 	return nil, fault
 }
 
-// ResolveDeletion is Resolve for an object that is to be deleted. A Namespace's contents then count, whatever its own relation.
-func (c Cluster) ResolveDeletion(ctx context.Context, subject gitops.Subject) (*Management, error) {
-	own, fault := c.Resolve(ctx, subject)
-	if !subject.Ref.IsNamespace() {
-		return own, fault
-	}
-	contents := c.ResolveContents(subject)
-	if contents == nil && (own == nil || own.Relation != Managed || own.Hook || len(own.Ignore) > 0) {
-		if owner := c.unconfirmedOwnerIn(ctx, subject.Ref.Name); owner != nil {
-			contents = c.management(owner.Ref, owner, subject, Container)
-		}
-	}
-	if contents == nil {
-		return own, fault
-	}
-	if own != nil && own.Relation == Managed {
-		contents = own
-	}
-	contents.HoldsManaged = true
-	return contents, nil
-}
-
-// ResolveContents returns an owner of something in a Namespace, or nil.
-func (c Cluster) ResolveContents(namespace gitops.Subject) *Management {
-	owner := first(c.Owners.DeployingTo(namespace.Ref.Name))
-	if owner == nil {
-		return nil
-	}
-	return c.management(owner.Ref, owner, namespace, Container)
-}
-
 // Mark tells what a label or annotation of an object, which may be nil, is to any engine.
 func (c Cluster) Mark(object *fields.Object, key string) gitops.Mark {
 	for _, adapter := range engines.All {
@@ -127,43 +103,39 @@ func (c Cluster) Mark(object *fields.Object, key string) gitops.Mark {
 	return gitops.NoMark
 }
 
-func (c Cluster) cachedOwner(claim gitops.Claim) *gitops.Owner {
+// cachedOwner is the owner that a mark names, or nil. Of several namesakes, it is the one that lists the object.
+func (c Cluster) cachedOwner(claim gitops.Claim, object v1alpha1.ObjectRef) *gitops.Owner {
+	var named []*gitops.Owner
 	for _, ref := range claim.Candidates {
 		if owner := c.Owners.Get(ref); owner != nil {
-			return owner
+			named = append(named, owner)
 		}
 	}
-	return nil
+	if mirrors := c.Owners.Mirrors(claim.Owner); len(mirrors) > 0 {
+		named = slices.Concat(slice.Where(named, func(owner *gitops.Owner) bool { return owner.InCluster }), []*gitops.Owner{freshest(c.Catalog, mirrors)}, mirrors)
+	}
+	if len(named) == 0 {
+		return nil
+	}
+	return named[max(slices.IndexFunc(named, func(owner *gitops.Owner) bool { return owner.Lists(object).InGit() }), 0)]
 }
 
 func (c Cluster) byMark(ctx context.Context, claim gitops.Claim, owner *gitops.Owner, subject gitops.Subject) *Management {
-	switch {
-	case c.Config.RemoteOwners:
-		// An owner of that name here does not list the object, so it may be a namesake.
-		return c.management(claim.Owner, nil, subject, Managed)
-	case owner == nil && c.gone(ctx, claim):
-		return c.management(claim.Owner, nil, subject, Orphan)
-	case owner == nil:
-		return c.management(claim.Owner, nil, subject, Managed)
-	case !claim.Hook && (owner.Lists(subject.Ref) == gitops.Dropped || owner.Complete):
-		return c.management(owner.Ref, owner, subject, Orphan)
-	default:
-		return c.management(owner.Ref, owner, subject, Managed)
+	ref, relation := claim.Owner, Managed
+	if owner != nil {
+		ref = owner.Ref
 	}
+	if c.isOrphan(ctx, claim, owner, subject) {
+		relation = Orphan
+	}
+	return c.management(ref, owner, subject, relation)
 }
 
 func byName(a, b *gitops.Owner) int {
-	return cmp.Or(cmp.Compare(a.Ref.Namespace, b.Ref.Namespace), cmp.Compare(a.Ref.Name, b.Ref.Name))
-}
-
-// gone is true only if the API server says so: the catalog may just be behind.
-func (c Cluster) gone(ctx context.Context, claim gitops.Claim) bool {
-	for _, ref := range claim.Candidates {
-		if _, isGone := c.Owners.Read(ctx, ref); !isGone {
-			return false
-		}
+	if order := cmp.Or(cmp.Compare(a.Ref.Namespace, b.Ref.Namespace), cmp.Compare(a.Ref.Name, b.Ref.Name)); order != 0 || !IsMirrored(a) || !IsMirrored(b) {
+		return order
 	}
-	return len(claim.Candidates) > 0
+	return cmp.Compare(a.Mirrored.Name, b.Mirrored.Name)
 }
 
 // first picks by name, so that every replica names the same owner. It is nil if there is none.
@@ -176,7 +148,13 @@ func first(owners []*gitops.Owner) *gitops.Owner {
 
 func (c Cluster) management(ref v1alpha1.OwnerRef, owner *gitops.Owner, subject gitops.Subject, relation Relation) *Management {
 	kind := engines.KindOf(ref)
-	management := &Management{Treatment: kind.Engine.Treatment(c.View, subject, owner), Kind: kind, Owner: ref, Relation: relation, Listing: owner.Lists(subject.Ref)}
+	management := &Management{Treatment: c.treatment(kind, subject, owner), Kind: kind, Owner: ref, Relation: relation, Listing: owner.Lists(subject.Ref), IsUnseen: owner == nil}
+	if IsMirrored(owner) {
+		hub := c.HubOf(owner)
+		if management.Hub = hub.Name; !c.IsCurrent(hub) {
+			management.Silence = c.Silence(hub)
+		}
+	}
 	if owner != nil {
 		management.Revision, management.ComparedAt, management.Failure = owner.Revision, owner.ComparedAt, owner.Failure
 		management.Sources = c.withOwnerSources(management.Sources, owner, subject)
@@ -185,11 +163,6 @@ func (c Cluster) management(ref v1alpha1.OwnerRef, owner *gitops.Owner, subject 
 		}
 	}
 	return management
-}
-
-// ReportsOnThisCluster tells whether the status of the owner that a mark names, which may be nil, is about the objects here.
-func (c Cluster) ReportsOnThisCluster(owner *gitops.Owner) bool {
-	return owner != nil && c.Owners.Placement(owner) != gitops.Elsewhere
 }
 
 // WhyNotHeld says why no window could hold a fix against an owner's engine, or pause it. It is empty if nothing is known against that.
@@ -206,7 +179,7 @@ func (c Cluster) WhyNotHeld(ref *v1alpha1.OwnerRef) string {
 
 // Unrecognised is gitops.Doubter's, for any owner that deploys here, or nil. value is the one that lacks the namespace.
 func (c Cluster) Unrecognised(owner *gitops.Owner) (value, namespace string, isRunning bool) {
-	if owner == nil || c.Owners.Placement(owner) != gitops.Here {
+	if owner == nil || !owner.InCluster || IsMirrored(owner) {
 		return "", "", false
 	}
 	if doubter, doubts := owner.Kind.Engine.(gitops.Doubter); doubts {

@@ -124,11 +124,16 @@ func TestAnApplicationThatKnowsThisClusterByAnotherName(t *testing.T) {
 func TestAHubReadsFewObjectsHoweverManySpokesItHas(t *testing.T) {
 	var apps []string
 	for i := range 100 {
-		apps = append(apps, ownershiptest.Application(fmt.Sprint("spoke", i), "{name: spoke}", fmt.Sprintf("{kind: Service, namespace: shop, name: web%d, status: Synced}", i)))
+		apps = append(apps, ownershiptest.Application(fmt.Sprint("spoke", i), "{name: spoke}", fmt.Sprintf(
+			"{group: apiextensions.k8s.io, kind: CustomResourceDefinition, name: queues.example.com, status: Synced}, {kind: Service, namespace: shop, name: web%d, status: Synced}", i)))
 	}
 	hub := ownershiptest.New(t, apps...)
-	if management, _ := hub.ResolveDeletion(t.Context(), ownershiptest.Subject(t, object("Namespace", "name: shop"))); management != nil || hub.Reads != 8 {
-		t.Errorf("got %s after %d reads", describe(management), hub.Reads)
+	if management, _ := hub.ResolveDeletion(t.Context(), ownershiptest.Subject(t, object("Namespace", "name: shop"))); management != nil || hub.Reads != 0 {
+		t.Errorf("a Namespace is %s after %d reads", describe(management), hub.Reads)
+	}
+	crd := ownershiptest.Subject(t, object("CustomResourceDefinition", "name: queues.example.com, managedFields: [{manager: argocd-controller}]"))
+	if _, _ = hub.Resolve(t.Context(), crd); hub.Reads != 8 {
+		t.Errorf("a CRD takes %d reads", hub.Reads)
 	}
 }
 

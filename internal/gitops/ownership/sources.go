@@ -10,7 +10,7 @@ import (
 
 // withOwnerSources adds to Helm sources where their owner is declared, since its manifest may hold the values.
 func (c Cluster) withOwnerSources(sources []v1alpha1.Source, owner *gitops.Owner, subject gitops.Subject) []v1alpha1.Source {
-	if !slices.ContainsFunc(sources, func(source v1alpha1.Source) bool { return source.Helm != nil }) {
+	if IsMirrored(owner) || !slices.ContainsFunc(sources, func(source v1alpha1.Source) bool { return source.Helm != nil }) {
 		return sources
 	}
 	var declaredIn []v1alpha1.OwnerSource
@@ -35,7 +35,7 @@ func (c Cluster) whereDeclared(owner *gitops.Owner, subject gitops.Subject) []v1
 	if parent == nil {
 		return nil
 	}
-	return parent.Kind.Engine.Treatment(c.View, subject, parent).Sources
+	return c.treatment(parent.Kind, subject, parent).Sources
 }
 
 // SourcesOf are the sources of an object that is itself an owner, and nil for any other.

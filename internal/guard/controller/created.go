@@ -45,7 +45,7 @@ func (c *Created) SetupWithManager(mgr manager.Manager) error {
 func (c *Created) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	record, now := c.Store.Get(request.NamespacedName), time.Now()
 	// Older records, such as those of a release that did not search, are left as they are.
-	if record == nil || record.Status.CreatedComplete || now.Sub(record.EndsAt()) > breakglass.LossShownFor {
+	if record == nil || record.Spec.Relayed != nil || record.Status.CreatedComplete || now.Sub(record.EndsAt()) > breakglass.LossShownFor {
 		c.searchedAt.Delete(request)
 		return reconcile.Result{}, nil
 	}

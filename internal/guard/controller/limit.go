@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ func (r *Rollback) limit(ctx context.Context, record *v1alpha1.BreakGlass) (inFo
 		return false, err
 	}
 	spec, err := r.limitSpec(ctx, record, limit.Spec)
-	isNeeded := !spec.DeleteData && len(spec.Data) > 0 || spec.Pin != nil && len(spec.Apps) > 0
+	isNeeded := !spec.DeleteData && len(spec.Data) > 0 || (spec.Pin != nil || record.Relay() != nil && record.Relay().Pins) && len(spec.Apps) > 0
 	switch isNew := limit.UID == ""; {
 	case err != nil || isNew && !isNeeded:
 		return err == nil, err
@@ -76,8 +77,11 @@ func (r *Rollback) limitSpec(ctx context.Context, record *v1alpha1.BreakGlass, e
 		WindowNamespace: record.Namespace, Window: record.Name, Pin: record.Spec.Pause.Pin(),
 		Everywhere: asked.Everywhere, DeleteData: asked.DeleteData, Data: slices.Clone(earlier.Data),
 	}
+	if cluster := r.Cluster(); record.Relay() != nil && cluster.MirrorNamed(record.Relay().Mirror) != nil {
+		spec.Hub = cluster.HubOf(cluster.MirrorNamed(record.Relay().Mirror)).Identity
+	}
 	for _, app := range append([]v1alpha1.OwnerRef{*record.Spec.Owner}, asked.SharedWith...) {
-		ref, owner, err := r.find(ctx, engines.ObjectOf(app))
+		ref, owner, err := r.findOwner(ctx, record, app)
 		if apierrors.IsNotFound(err) {
 			continue
 		} else if err != nil {
@@ -85,7 +89,8 @@ func (r *Rollback) limitSpec(ctx context.Context, record *v1alpha1.BreakGlass, e
 		}
 		contents := engines.KindOf(app).Contents(owner)
 		if !contents.Local {
-			if spec.Pin != nil && mayLoseData(asked, contents) {
+			// A spoke puts its own rollback under a limit before it asks.
+			if spec.Pin != nil && record.Spec.Relayed == nil && mayLoseData(asked, contents) {
 				return spec, refuse("%s deploys to another cluster, where gitonly cannot keep Flux from deleting data. To accept that, add --delete-data", app)
 			}
 			continue
@@ -104,6 +109,24 @@ func (r *Rollback) limitSpec(ctx context.Context, record *v1alpha1.BreakGlass, e
 	}
 	spec.Data = slice.SortedSet(spec.Data)
 	return spec, nil
+}
+
+// findOwner reads one of the owners that a record rolls back.
+func (r *Rollback) findOwner(ctx context.Context, record *v1alpha1.BreakGlass, app v1alpha1.OwnerRef) (v1alpha1.ObjectRef, *fields.Object, error) {
+	ref := engines.ObjectOf(app)
+	if record.Relay() == nil {
+		return r.find(ctx, ref)
+	}
+	cluster := r.Cluster()
+	owner := cluster.MirrorNamed(record.Relay().Mirror)
+	if owner != nil {
+		owner = cluster.OnHubOf(owner).Owners.Get(app)
+	}
+	if owner == nil {
+		return ref, nil, refuse("the hub no longer mirrors %s", app)
+	}
+	reflection, err := cluster.Reflection(ctx, owner)
+	return ref, reflection, err
 }
 
 // mayLoseData goes by the plan that was shown, for an app that no limit can bind.
@@ -130,7 +153,7 @@ func (r *Rollback) lift(ctx context.Context, window client.ObjectKey, record *v1
 	}
 	pin, pinner := limit.Spec.Pin, engines.Pinner()
 	if pin == nil {
-		return true, client.IgnoreNotFound(r.Client.Delete(ctx, limit))
+		return true, errors.Join(client.IgnoreNotFound(r.Client.Delete(ctx, limit)), r.retryOnHub(ctx, record))
 	}
 	pinned, err := read(ctx, r.Client, pin.Object)
 	if err != nil || pinned != nil && (!pinner.HasCaughtUp(pinned) || record == nil && pinned.At(fields.Of(pin.Path...)).Raw() == pin.Value) {
@@ -147,6 +170,14 @@ func (r *Rollback) lift(ctx context.Context, window client.ObjectKey, record *v1
 		}
 	}
 	return true, nil
+}
+
+// retryOnHub is for a record, which may be nil, whose limit may have refused Git's newest commit a moment before it went.
+func (r *Rollback) retryOnHub(ctx context.Context, record *v1alpha1.BreakGlass) error {
+	if record == nil || record.Relay() == nil || !record.Relay().Pins {
+		return nil
+	}
+	return askHub(ctx, r.Client, record.Relay().Mirror, func(status *v1alpha1.MirrorStatus) { status.RetryAt = new(metav1.NowMicro()) })
 }
 
 // findLimits queues the windows whose limits exist when the guard starts. Their records may have been deleted meanwhile.

@@ -34,7 +34,7 @@ type Orphans struct {
 func (o *Orphans) SetupWithManager(mgr manager.Manager) error {
 	type request = *v1alpha1.BreakGlass
 	onDelete := func(_ context.Context, deleted event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[request]) {
-		if record, ok := deleted.Object.(request); ok && breakglass.HasPauseToEnd(record) {
+		if record, ok := deleted.Object.(request); ok && breakglass.HasPauseToEnd(record) && record.Relay() == nil {
 			queue.Add(record)
 		}
 	}

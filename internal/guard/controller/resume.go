@@ -51,7 +51,7 @@ func (r *Resume) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		err    error
 	)
 	switch {
-	case record == nil:
+	case record == nil || record.Relay() != nil:
 	case awaitsResuming(record):
 		err = r.resume(ctx, record)
 	case record.Rollback() != nil && record.Status.ResumedAt != nil && time.Since(record.Status.ResumedAt.Time) < afterResuming:

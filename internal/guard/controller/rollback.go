@@ -20,6 +20,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/gitops/rollback"
 	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/guard/store"
@@ -39,6 +40,8 @@ type Rollback struct {
 	Client  client.Client
 	Store   *store.Store
 	Metrics *metrics.Metrics
+	// Cluster is the guard's current view.
+	Cluster func() ownership.Cluster
 }
 
 // SetupWithManager adds the reconciler.
@@ -63,7 +66,7 @@ func (r *Rollback) Reconcile(ctx context.Context, request reconcile.Request) (re
 		if isLifted, err = r.lift(ctx, request.NamespacedName, record); !isLifted {
 			again = whileRollingBack
 		}
-	} else if record.Rollback() != nil && record.Status.Rollback != nil && record.Spec.Owner != nil {
+	} else if record.Rollback() != nil && record.Status.Rollback != nil && record.Spec.Owner != nil && record.Relay() == nil {
 		again, err = r.follow(ctx, record)
 	}
 	if client.IgnoreNotFound(err) != nil && ctx.Err() == nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -62,7 +63,9 @@ func (w *Waker) retryStopped(ctx context.Context) (faults error) {
 			continue
 		}
 		w.retries.Next(key, now)
-		faults = errors.Join(faults, w.edit(ctx, owner, func(stored *fields.Object, next map[string]any) { retrier.Retry(stored, next, now) }))
+		faults = errors.Join(faults, w.edit(ctx, owner,
+			func(stored *fields.Object, next map[string]any) { retrier.Retry(stored, next, now) },
+			func(status *v1alpha1.MirrorStatus) { status.RetryAt = new(metav1.NewMicroTime(now)) }))
 	}
 	return faults
 }
@@ -86,7 +89,10 @@ func (w *Waker) recompareReleased(ctx context.Context) (faults error) {
 			delete(released, ref) // The catalog may not be filled yet.
 		} else if recomparer := engines.RecomparerOf(ref); recomparer != nil && at.After(w.recompared[ref]) {
 			asked := true
-			if err := w.edit(ctx, owner, func(_ *fields.Object, next map[string]any) { asked = recomparer.Recompare(next) }); err != nil || !asked {
+			err := w.edit(ctx, owner,
+				func(_ *fields.Object, next map[string]any) { asked = recomparer.Recompare(next) },
+				func(status *v1alpha1.MirrorStatus) { status.RecompareAt = new(metav1.NewMicroTime(at)) })
+			if err != nil || !asked {
 				faults = errors.Join(faults, err)
 				delete(released, ref)
 			}
@@ -127,7 +133,10 @@ func (w *Waker) changes() (changes []*v1alpha1.Change) {
 }
 
 // edit takes Forbidden for an answer: an admin has turned the chart's value rbac.pause off.
-func (w *Waker) edit(ctx context.Context, owner *gitops.Owner, change func(stored *fields.Object, next map[string]any)) error {
+func (w *Waker) edit(ctx context.Context, owner *gitops.Owner, change amendment, ofMirror func(*v1alpha1.MirrorStatus)) error {
+	if ownership.IsMirrored(owner) {
+		return askHub(ctx, w.client, owner.Mirrored.Name, ofMirror)
+	}
 	ref, _, err := w.cluster().ReadByKey(ctx, engines.KeyOf(owner.Ref))
 	if err == nil {
 		err = edit(ctx, w.client, ref, change)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/guard/audit"
 	"gitonly.dev/gitonly/internal/records"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 const (
@@ -39,6 +41,7 @@ type Changes struct {
 	// settings and modes are the view that was last compared. They are nil at first.
 	settings *config.Config
 	modes    map[string]string
+	hubs     string
 }
 
 // Record is to be called every second, once the cluster's view has been filled.
@@ -49,7 +52,7 @@ func (c *Changes) Record(ctx context.Context, cluster ownership.Cluster) error {
 	}
 	// A Coverage that has been made anew has no settings to compare the next ones with.
 	modes := modesIn(cluster)
-	if cluster.Config == c.settings && maps.Equal(modes, c.modes) && cached.Status.Settings != nil {
+	if !c.hasNewSettings(cluster) && maps.Equal(modes, c.modes) && cached.Status.Settings != nil {
 		return nil
 	}
 	if c.modes != nil && !maps.Equal(modes, c.modes) {
@@ -64,9 +67,22 @@ func (c *Changes) Record(ctx context.Context, cluster ownership.Cluster) error {
 		return nil // The next call tries again.
 	}
 	if err == nil {
-		c.settings, c.modes = cluster.Config, modes
+		c.settings, c.modes, c.hubs = cluster.Config, modes, hubsIn(cluster)
 	}
 	return err
+}
+
+func (c *Changes) hasNewSettings(cluster ownership.Cluster) bool {
+	return cluster.Config != c.settings || hubsIn(cluster) != c.hubs
+}
+
+// hubsIn counts as a setting, since the identity of a linked hub passes as an engine.
+func hubsIn(cluster ownership.Cluster) string {
+	var hubs []string
+	for _, hub := range cluster.Hubs() {
+		hubs = append(hubs, hub.Name+" as "+hub.Identity)
+	}
+	return strings.Join(slice.SortedSet(hubs), ", ")
 }
 
 func modesIn(cluster ownership.Cluster) map[string]string {
@@ -83,13 +99,16 @@ func (c *Changes) compare(ctx context.Context, cluster ownership.Cluster, modes 
 		return fmt.Errorf("reading the Coverage: %w", err)
 	}
 	status, settings := &record.Status, flatten(cluster.Config)
+	if hubs := hubsIn(cluster); hubs != "" {
+		settings["hubs"] = hubs
+	}
 	if status.Settings == nil { // The first settings are no change.
 		status.Settings, status.NamespaceModes, status.ClusterName = settings, modes, cluster.Config.ClusterName
 		return Update(ctx, c.Live, record)
 	}
 
 	var decisions []*v1alpha1.Decision
-	if cluster.Config != c.settings && !maps.Equal(status.Settings, settings) {
+	if c.hasNewSettings(cluster) && !maps.Equal(status.Settings, settings) {
 		decision := &v1alpha1.Decision{
 			Mode:   string(cluster.Config.Mode),
 			Object: v1alpha1.ObjectRef{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespace: c.Trail.Home, Name: c.ConfigMap},

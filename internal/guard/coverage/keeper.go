@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/records"
 )
@@ -43,6 +44,7 @@ type Keeper struct {
 	ClusterName          func() string
 	// Misconfiguration says which setting keeps the guard from being in force, if any does.
 	Misconfiguration func(guardedGroups []string) string
+	SilentHubs       func() []*ownership.Hub
 	// Stopping tells whether the replica has been told to stop.
 	Stopping func() bool
 	// CallsArrive is set after each probe.
@@ -140,6 +142,7 @@ func (k *Keeper) look(ctx context.Context) (isSteady bool, err error) {
 		misconfiguration = k.Misconfiguration(guardedGroups(&mutating))
 	}
 	k.observer.probed(reached, misconfiguration, start, time.Now())
+	k.observer.sawLinks(k.SilentHubs(), time.Now())
 	if k.observer.isCalled() {
 		k.CallsArrive.Set(1)
 	} else {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 )
 
 // startUp is how long a replica's first probes may fail, because it is not in the Service yet. That time has no
@@ -31,7 +32,9 @@ type observer struct {
 	ofWebhooks map[string]fault
 	// calls is the gap in the API server's calls that goes on, and settings the one that a setting causes.
 	calls, settings *v1alpha1.Gap
-	ended           []v1alpha1.Gap
+	// link is the one in a hub's link.
+	link  *v1alpha1.Gap
+	ended []v1alpha1.Gap
 }
 
 func opened(f fault, at time.Time) *v1alpha1.Gap {
@@ -97,6 +100,17 @@ func (l *observer) probed(reached bool, misconfiguration string, start, now time
 	}
 }
 
+// sawLinks notes which hubs are silent. A gap begins with the last heartbeat.
+func (l *observer) sawLinks(silent []*ownership.Hub, now time.Time) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if len(silent) == 0 {
+		l.end(&l.link, now)
+	} else if l.link == nil {
+		l.link = opened(fault{v1alpha1.GapLinkDown, silent[0].Name}, silent[0].HeardAt)
+	}
+}
+
 // interrupt says that the replica has not been watching, because it hung or could not ask the API server.
 func (l *observer) interrupt() {
 	l.mutex.Lock()
@@ -109,7 +123,7 @@ func (l *observer) report(now time.Time) (_ report, written func(), isWatching b
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	r, ended := report{since: l.since, now: now, gaps: slices.Clone(l.ended)}, len(l.ended)
-	for _, gap := range []*v1alpha1.Gap{l.calls, l.settings} {
+	for _, gap := range []*v1alpha1.Gap{l.calls, l.settings, l.link} {
 		if gap != nil {
 			r.gaps = append(r.gaps, *gap)
 		}

@@ -13,7 +13,6 @@ func TestAnAuditorReadsWhatChangedInTheSettings(t *testing.T) {
 	for settings, want := range map[string]string{
 		"# nothing":                     ``,
 		"mode: warn":                    `mode: enforce -> warn`,
-		"remoteOwners: true":            `remoteOwners:  -> true`,
 		"audit: {maxAge: 36h}":          `audit.maxAge: 100d -> 36h`,
 		"identities: {engines: [hub]}":  `identities.engines:  -> ["hub"]`,
 		"policies: {a.rego: package a}": `policies.a.rego:  -> DIGEST`,

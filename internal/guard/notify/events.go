@@ -39,6 +39,9 @@ func lastNews(record *v1alpha1.BreakGlass) time.Time {
 
 // aboutWindow takes a cached record. Once that is settled, it has only the changes that were lost in the last day.
 func aboutWindow(record *v1alpha1.BreakGlass, now time.Time) []message {
+	if record.Spec.Relayed != nil {
+		return nil // The spoke tells of its own incident.
+	}
 	opening, name := record.Opening(), v1alpha1.OriginalName(record.Name)
 	about := func(format string, args ...any) data {
 		return data{
@@ -60,7 +63,7 @@ func aboutWindow(record *v1alpha1.BreakGlass, now time.Time) []message {
 
 	// A warning that was not delivered in time would only mislead.
 	if warnedFor := record.Status.WarnedFor; warnedFor != nil && breakglass.Expiring(record, now) {
-		stake := fmt.Sprintf("with %d change(s) not in Git. Commit them", record.Outstanding())
+		stake := fmt.Sprintf("with %d change(s) %s. Commit them", record.Outstanding(), breakglass.NotInGit(record))
 		if record.Spec.Pause != nil {
 			stake = "and its pause with it, so that what Git has is deployed. Mend Git first"
 		}
@@ -74,8 +77,8 @@ func aboutWindow(record *v1alpha1.BreakGlass, now time.Time) []message {
 		} else if record.Status.ClosedAt != nil {
 			how = "was closed by " + record.Status.ClosedBy
 		}
-		ended := about("The window of %s on %s %s, with %d change(s) neither in Git nor undone. To review it: kubectl gitonly sign-off -n %s --window %s --comment '%s'",
-			opening.By, record.Subject(), how, record.OutstandingFixes(), record.Namespace, record.Name, signoff.Placeholder)
+		ended := about("The window of %s on %s %s, with %d change(s) %s. To review it: kubectl gitonly sign-off -n %s --window %s --comment '%s'",
+			opening.By, record.Subject(), how, record.OutstandingFixes(), breakglass.Unsettled(record), record.Namespace, record.Name, signoff.Placeholder)
 		ended.Cause = string(record.Status.CloseCause)
 		messages = append(messages, newMessage("window.ended", record.EndsAt(), ended, name, record.EndsAt().Unix()))
 	}
@@ -169,10 +172,14 @@ func aboutGap(gap v1alpha1.Gap) []message {
 		content.Text = fmt.Sprintf("The guard was not in force from %s to %s: no replica reported (guard-down).", from, timetext.Format(content.To))
 		return []message{newMessage("coverage.gap", content.To, content, gap.Cause, from)}
 	}
-	content.Text = fmt.Sprintf("The guard stopped being in force at %s: %s (%s).", from, records.WhyGap(gap.Cause, gap.Detail), gap.Cause)
+	began, ended := "The guard stopped being in force at %s: %s (%s).", "The guard, not in force since %s, was back at %s."
+	if gap.Cause == v1alpha1.GapLinkDown {
+		began, ended = "From %s, %s (%s).", "The link, down since %s, was back at %s."
+	}
+	content.Text = fmt.Sprintf(began, from, records.WhyGap(gap.Cause, gap.Detail), gap.Cause)
 	messages := []message{newMessage("coverage.gap", gap.From.Time, content, gap.Cause, from)}
 	if gap.To != nil {
-		content.Text = fmt.Sprintf("The guard, not in force since %s, was back at %s.", from, timetext.Format(content.To))
+		content.Text = fmt.Sprintf(ended, from, timetext.Format(content.To))
 		messages = append(messages, newMessage("coverage.restored", content.To, content, gap.Cause, from))
 	}
 	return messages

@@ -95,6 +95,10 @@ func adviseOnFix(p *printer, all incident.Openings) {
 	}
 	if slices.ContainsFunc(all, func(opened incident.Opened) bool { return opened.CannotHold }) {
 		p.say("You may make your fix with kubectl now, but self-heal can UNDO it: see the warning above. Only a commit will last.")
+	} else if elsewhere := all[0].Elsewhere; elsewhere != "" {
+		p.say("%s deploys to %s. This window covers only what it manages in the cluster that you ran this in.", open[0].Spec.Owner, elsewhere)
+		p.say("To fix things in another, open a window there:  %s", session.Kubectl("NAMESPACE", "gitonly", "break-glass", "--app", open[0].Spec.Owner.Name,
+			"--reason", open[0].Opening().Reason, "--context", "SPOKE"))
 	} else if open[0].Spec.Pause == nil {
 		p.say("Make your fix with kubectl now. Self-heal will leave it alone, but will recreate what you delete.")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/plugin/incident"
 	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
@@ -76,12 +77,15 @@ func printClosePlan(p *printer, plan *incident.ClosePlan) {
 			p.say("The window on %s, by %s:", windows.SubjectOf(window), window.Opening().By)
 		}
 		listEffects(p, item, incident.Reverts, "These changes are not in Git. Once the window is closed, the next sync WILL UNDO them:")
+		listEffects(p, item, incident.Unknown, "The guard cannot tell from here whether Git has these changes. Once the window is closed, the next sync undoes those that it lacks:")
 		listEffects(p, item, incident.Stays, "Git does not set these fields, or cannot undo them, so a sync may leave them. They count as unsettled until they are in Git or undone:")
 		listEffects(p, item, incident.StaysHeld, "Another open window goes on holding these:")
 		if window.Rollback() != nil {
 			p.say("Closing ends the rollback of %s. Unless Git has been mended, the bad release WILL RETURN.", window.Spec.Owner)
 		}
-		if item.LeavesChanges() {
+		if breakglass.IsUnseen(window) {
+			p.say("If they are not in Git yet:  %s", p.Exactly(plan.Records, window, "patch"))
+		} else if item.LeavesChanges() {
 			p.say("To keep them:      %s", p.Exactly(plan.Records, window, "patch"))
 			p.say("To undo them now:  %s", p.Exactly(plan.Records, window, "revert"))
 		} else if window.Rollback() == nil {
@@ -114,6 +118,8 @@ func printClosed(p *printer, window *windows.Window) {
 	case window.Spec.Pause == nil:
 	case window.Status.ResumedAt != nil:
 		p.say("This window no longer pauses %s.", window.Spec.Owner)
+	case window.Relay() != nil:
+		p.say("%s", notResumedOnHub(p, window))
 	default:
 		p.say("The guard has NOT resumed %s yet. It goes on trying, and its log says why. It needs the chart's value rbac.pause.", window.Spec.Owner)
 	}

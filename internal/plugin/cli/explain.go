@@ -60,6 +60,7 @@ Each field has the class that the guard gives to a change of it. When enforcing,
 		return printExplanation(p, e, allFields)
 	})
 	cmd.Flags().BoolVar(&allFields, "all-fields", false, "Also list the fields that neither Git nor anyone else has set, such as the server's defaults")
+	addOwnerContextFlag(cmd, p)
 	return cmd
 }
 

@@ -64,6 +64,7 @@ With --push, do the same in a temporary clone, push a new branch, and print the 
 		return p.emit(result, result.Windows...)
 	})
 	addWindowFlags(cmd, p.Target)
+	addOwnerContextFlag(cmd, p)
 	addAllFlag(cmd, p.Target)
 	addGitFlags(cmd, &options)
 	cmd.Flags().StringSliceVar(&without, "without", nil, "Leave out these objects, as `KIND/NAME`, or these fields, as KIND/NAME:FIELD")

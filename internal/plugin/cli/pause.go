@@ -33,6 +33,10 @@ Under Flux it sets spec.suspend, for which you need the right to patch the Kusto
   kubectl delete cronjob/report -n shop`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context) error {
+		adviseOnSpoke, err := onHub(ctx, p, request.Reason)
+		if err != nil {
+			return err
+		}
 		plan, err := incident.PlanPause(ctx, p.Target, request)
 		if err != nil {
 			return err
@@ -47,8 +51,10 @@ Under Flux it sets spec.suspend, for which you need the right to patch the Kusto
 			return err
 		}
 		printPaused(p, result.Record)
+		adviseOnSpoke()
 		return p.emit(result, result.Record)
 	})
+	addOwnerContextFlag(cmd, p)
 	addAppFlag(cmd, p.Target)
 	addOpeningFlags(cmd, s, &request)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask, even if other apps will stall")
@@ -57,6 +63,7 @@ Under Flux it sets spec.suspend, for which you need the right to patch the Kusto
 
 func printPaused(p *printer, window *windows.Window) {
 	p.say("%s is paused until %s. Nothing is synced, and what you change or delete by hand stays so.", window.Spec.Owner, windows.TimeLeft(window, p.Now()))
+	noteHubsLimit(p, window)
 	p.say("Then the pause ends by itself. Before that:")
 	p.say("  bring the fix to Git:  %s", p.About(window, "patch"))
 	p.say("  get more time:         %s", p.About(window, "extend", "--for", "30m"))
@@ -86,6 +93,9 @@ func describePause(p *printer, records *windows.Records, item results.Window) {
 	switch {
 	case pause == nil:
 		return
+	case !window.OpenAt(records.Now) && window.Status.ResumedAt == nil && window.Relay() != nil:
+		p.say("  %s", notResumedOnHub(p, window))
+		return
 	case !window.OpenAt(records.Now) && window.Status.ResumedAt == nil:
 		p.say("  The pause has ended, but the guard has not resumed %s yet. If that lasts, look at the guard's log.", window.Spec.Owner)
 		return
@@ -94,6 +104,10 @@ func describePause(p *printer, records *windows.Records, item results.Window) {
 		return
 	case pause.InEffect:
 		p.say("  Paused: %s is not synced.", window.Spec.Owner)
+		noteHubsLimit(p, window)
+	case window.Status.Relay != nil:
+		p.say("  NOT paused: on the hub %s, the pause is %s. To ask again:  %s", window.Relay().Hub,
+			strings.TrimSuffix(string(window.RelayPhase())+": "+window.Status.Relay.Message, ": "), p.AboutApp(window, "pause", "--reason", reason))
 	default:
 		p.say("  NOT paused: %s is not suspended. To pause it:  %s", window.Spec.Owner, p.AboutApp(window, "pause", "--reason", reason))
 	}

@@ -31,7 +31,7 @@ func (p *printer) command(cmd *cobra.Command, run func(context.Context) error) *
 	p.Verb = cmd.Name()
 	p.output.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		p.Args = args
+		p.Args, p.CommandLine = args, commandLineOf(cmd, args)
 		if err := errors.Join(p.output.check(), p.Check()); err != nil {
 			return err
 		}

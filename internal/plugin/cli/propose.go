@@ -45,6 +45,7 @@ needs no window, and only the right to read the object.`,
 		}
 		return p.emit(result)
 	})
+	addOwnerContextFlag(cmd, p)
 	addGitFlags(cmd, &asked.Options)
 	cmd.Flags().StringVarP(&asked.File, "filename", "f", "", "The objects as they should be, or - for standard input")
 	cmd.Flags().StringVar(&asked.Reason, "reason", "", "Why, for the commit message")

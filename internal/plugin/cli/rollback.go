@@ -43,6 +43,10 @@ whatever else uses that source, and you need the right to patch the source and i
   kubectl gitonly rollback --app shop -n shop --to 4f2a9c1 --for 2h --reason 'INC-42' --yes`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context) error {
+		adviseOnSpoke, err := onHub(ctx, p, request.Reason)
+		if err != nil {
+			return err
+		}
 		plan, err := incident.PlanRollback(ctx, p.Target, request)
 		if err != nil {
 			return err
@@ -62,8 +66,10 @@ whatever else uses that source, and you need the right to patch the source and i
 		if printMarks(p, plan.Marked); err != nil {
 			return err
 		}
+		defer adviseOnSpoke()
 		return printRolledBack(p, result)
 	})
+	addOwnerContextFlag(cmd, p)
 	addAppFlag(cmd, p.Target)
 	addOpeningFlags(cmd, s, &request.Request)
 	cmd.Flags().StringVar(&request.To, "to", "", "A commit, a chart's version, a digest, or an ID of Argo CD's history. By default, the revision before")
@@ -105,7 +111,11 @@ func printRollbackPlan(p *printer, plan *incident.RollbackPlan) {
 	planned := plan.FromGuard
 	asked, pin := planned.Pause.Rollback, planned.Pause.Pin()
 	if len(asked.SharedWith) > 0 {
-		p.say("These share %s, so they WILL GO BACK TOO, and get no new commit meanwhile:", pin.Object)
+		source := "its source"
+		if pin != nil {
+			source = pin.Object.String()
+		}
+		p.say("These share %s, so they WILL GO BACK TOO, and get no new commit meanwhile:", source)
 		for _, other := range asked.SharedWith {
 			p.say("  %s", other)
 		}
@@ -145,6 +155,7 @@ func printRolledBack(p *printer, result *incident.RolledBack) error {
 		p.say("%s also found: %s", result.Owner.Engine, line)
 	}
 	p.say("%s is rolled back, and paused until %s.", result.Owner, windows.TimeLeft(window, p.Now()))
+	noteHubsLimit(p, window)
 	p.say("Then Git rules again, so the bad release returns unless Git is mended first.")
 	adviseOnLasting(p, result.Sources, result.Plan, "")
 	p.say("When that is pushed:  %s", p.About(window, "close"))

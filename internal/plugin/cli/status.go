@@ -44,6 +44,7 @@ For windows that are over and done with, see "kubectl gitonly audit".`,
 		}
 		return p.emit(list, recordsOf(list.Items)...)
 	})
+	addOwnerContextFlag(cmd, p)
 	addWindowFlags(cmd, p.Target)
 	cmd.Flags().BoolVarP(&p.AllNamespaces, "all-namespaces", "A", false, "Cover every namespace, and cluster-scoped objects")
 	return cmd
@@ -127,6 +128,8 @@ func adviseOnWindow(p *printer, list *incident.WindowList, item results.Window) 
 		}
 	}
 	switch outstanding := windows.Outstanding(window); {
+	case breakglass.IsUnseen(window):
+		adviseOnUnseen(p, list, window)
 	case len(outstanding) > 0:
 		adviseOnOutstanding(p, records, window, outstanding)
 	case item.Pause != nil && window.OpenAt(records.Now):

@@ -59,7 +59,7 @@ func wouldDeny(_ context.Context, s *Snapshot) []Finding {
 		switch isPattern := strings.Contains(w.name, "*") || strings.HasPrefix(w.name, "group:"); {
 		case w.viaUI || isPattern:
 		case w.likeEngine:
-			suggested.add("identities.engines", identities.Engines, w.name)
+			suggested.add("identities.engines", identities.Engines, actor.EverySession(w.name))
 			fix = Fix{Advice: "It writes as a GitOps engine does. If it is one, add it to the values.", Values: suggested.yaml()}
 		case w.likeProgram:
 			suggested.add("identities.controllers", identities.Controllers, w.name)

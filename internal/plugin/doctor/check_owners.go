@@ -14,7 +14,7 @@ import (
 
 // flaws is the check that reports the owners' flaws with its id.
 func flaws(id string) check {
-	return check{id: id, severity: Warning, uses: []part{partOwners}, find: func(_ context.Context, s *Snapshot) (findings []Finding) {
+	return check{id: id, severity: Warning, uses: []part{partOwners}, ofOwners: true, find: func(_ context.Context, s *Snapshot) (findings []Finding) {
 		for _, o := range s.checkedOwners() {
 			for _, flaw := range o.kind.Checks.Flaws(o.Object) {
 				if flaw.Check == id {

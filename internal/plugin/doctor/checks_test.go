@@ -48,6 +48,18 @@ func setByHand(fields, members string) string {
 	return checkout("managedFields: [{manager: kubectl-patch, operation: Update, fieldsV1: {f:spec: {"+fields+": {}}}}]", "spec: {"+members+"}")
 }
 
+func hub(heartbeat string) string {
+	const identity = "identity: 'system:serviceaccount:kube-system:argocd-manager'"
+	return object("gitonly.dev/v1alpha1", "Hub", "", "hub-1")(fmt.Sprintf("managedFields: [{manager: gitonly-link, operation: Update, time: %q}]", heartbeat),
+		fmt.Sprintf("spec: {name: central, engine: Argo CD, %s, heartbeat: %q, since: %[2]q}", identity, heartbeat)) +
+		object("gitonly.dev/v1alpha1", "Mirror", "", "far-1")("", "spec: {hub: hub-1, "+identity+", owner: {engine: Argo CD, kind: Application, name: far}, object: '{}'}")
+}
+
+func spoke(status string) string {
+	return object("gitonly.dev/v1alpha1", "Spoke", "", "east-1")("", fmt.Sprintf(
+		"status: {name: east, reportedAt: %q, guardSeen: %[1]q, %s}", time.Now().Add(time.Hour).UTC().Format(time.RFC3339), status))
+}
+
 // Each row changes a healthy cluster. Want is part of the finding or of its fix, and empty if the check must pass.
 var rows = []struct{ check, objects, removed, want string }{
 	{check: "guard-missing", removed: "mutatingwebhookconfigurations//zz-gitonly", want: "mutate.gitonly.dev is not registered"},
@@ -132,6 +144,16 @@ var rows = []struct{ check, objects, removed, want string }{
 			object("v1", "PersistentVolumeClaim", "shop", "orders")(`annotations: {argocd.argoproj.io/tracking-id: "shop:/PersistentVolumeClaim:shop/orders"}`, ""),
 	},
 	{check: "tracking-collides-with-helm", objects: labelTracking, want: "which Helm charts and operators set too"},
+	{check: "link-down", objects: hub("2026-01-01T00:00:00Z"), want: "The link of the hub central"},
+	{check: "link-down", objects: hub(time.Now().Add(time.Hour).UTC().Format(time.RFC3339))},
+	{check: "spoke-unguarded", objects: spoke("noGuard: true"), want: "east has no guard"},
+	{check: "spoke-unguarded", objects: spoke("problem: it does not answer"), want: "east is not linked: it does not answer"},
+	{check: "spoke-unguarded", objects: spoke("mode: warn"), want: "east is in warn mode"},
+	{check: "spoke-unguarded", objects: spoke("mode: enforce")},
+	{check: "hub", objects: hub("2026-01-01T00:00:00Z"), want: "writes as system:serviceaccount:kube-system:argocd-manager"},
+	{check: "hub", objects: object("apps/v1", "Deployment", "shop", "far")(`annotations: {argocd.argoproj.io/tracking-id: "far:apps/Deployment:shop/far"}`, ""), want: "A hub manages this cluster"},
+	{check: "spokes", objects: spoke("guardVersion: 0.3.0, mode: enforce"), want: "has the guard 0.3.0, in enforce mode"},
+	{check: "spokes", objects: application("", "spec: {destination: {name: east}}"), want: "link:\n  enabled: true"},
 	{check: "responders", want: "oncall@example.com may break glass in namespace shop"},
 }
 

@@ -34,7 +34,7 @@ const (
 	Found  Status = "found"
 	// Incomplete could not see all that it needs. It may have findings all the same.
 	Incomplete Status = "incomplete"
-	// Skipped was left out by the user, or is about a guard that is not installed.
+	// Skipped was left out by the user, or is about something that the cluster does not have.
 	Skipped Status = "skipped"
 )
 
@@ -79,6 +79,8 @@ type check struct {
 	needs, uses []part
 	// ofGuard checks are about an installed guard.
 	ofGuard bool
+	// ofOwners checks look at owners, which a spoke does not have.
+	ofOwners bool
 }
 
 var checks = []check{
@@ -107,11 +109,15 @@ var checks = []check{
 	{id: "replicas-under-hpa", severity: Warning, find: replicasUnderHPA, needs: []part{partOwners}, uses: []part{partObjects, partAutoscalers}},
 	flaws("ignore-not-respected"),
 	flaws("no-self-heal"),
-	{id: "out-of-sync", severity: Warning, find: outOfSync, needs: []part{partEvents}, uses: []part{partOwners}},
+	{id: "out-of-sync", severity: Warning, find: outOfSync, needs: []part{partEvents}, uses: []part{partOwners}, ofOwners: true},
 	flaws("prune-allow-empty"),
-	{id: "prune-volume-claim", severity: Warning, find: pruneVolumeClaim, uses: []part{partOwners, partVolumeClaims}},
-	{id: "tracking-collides-with-helm", severity: Warning, find: trackingCollidesWithHelm, uses: []part{partArgoCDSettings, partWorkloads}},
+	{id: "prune-volume-claim", severity: Warning, find: pruneVolumeClaim, uses: []part{partOwners, partVolumeClaims}, ofOwners: true},
+	{id: "tracking-collides-with-helm", severity: Warning, find: trackingCollidesWithHelm, uses: []part{partArgoCDSettings, partWorkloads}, ofOwners: true},
+	{id: "link-down", severity: Warning, find: linkDown, needs: []part{partMirrors}, ofGuard: true},
+	{id: "spoke-unguarded", severity: Warning, find: spokeUnguarded, needs: []part{partSpokes}, ofGuard: true},
 
+	{id: "hub", severity: Info, find: hubs, needs: []part{partOwners, partMirrors}, uses: []part{partObjects, partRBAC, partEntries}},
+	{id: "spokes", severity: Info, find: spokes, needs: []part{partSpokes}, ofGuard: true},
 	{id: "responders", severity: Info, find: responders, uses: []part{partRBAC}},
 }
 
@@ -134,6 +140,8 @@ func Examine(ctx context.Context, s *Snapshot) *Report {
 			outcome.Reason = "left out with --skip"
 		case c.ofGuard && s.guardAbsent():
 			outcome.Reason = "the guard is not installed"
+		case c.ofOwners && len(s.owners)+len(s.gaps[partOwners]) == 0 && slices.ContainsFunc(s.objects, object.isFromHub):
+			outcome.Reason = "a hub manages this cluster, and has its apps: run doctor there"
 		default:
 			outcome.Status, outcome.Reason = report.run(ctx, c, s)
 		}

@@ -52,6 +52,7 @@ func Gather(ctx context.Context, s *session.Session, options Options) (*Snapshot
 	g.listGrants(ctx)
 	g.listPods(ctx)
 	g.listRecords(ctx)
+	g.listHubRecords(ctx)
 	g.runProbe(ctx)
 	return g.Snapshot, ctx.Err()
 }
@@ -118,8 +119,10 @@ func (g *gatherer) findGuard(ctx context.Context) {
 func (g *gatherer) loadCatalog(ctx context.Context, source *catalog.Source) {
 	digests := catalog.New()
 	g.known, g.live = ownership.New(digests, g.guard.Config, nil), ownership.New(digests, g.guard.Config, source)
-	g.directory = actor.NewDirectory(g.guard.Config)
-	parts := map[string]part{"Namespace": partNamespaces, "HorizontalPodAutoscaler": partAutoscalers, "ConfigMap": partArgoCDSettings}
+	parts := map[string]part{
+		"Namespace": partNamespaces, "HorizontalPodAutoscaler": partAutoscalers, "ConfigMap": partArgoCDSettings,
+		"Hub": partMirrors, "Mirror": partMirrors, "Roster": partMirrors,
+	}
 	for _, kind := range ownership.Kinds() {
 		p, listed := parts[kind.Kind]
 		if !listed {
@@ -129,6 +132,7 @@ func (g *gatherer) loadCatalog(ctx context.Context, source *catalog.Source) {
 			g.failed(source.Load(ctx, digests, []catalog.Kind{kind}), schema.GroupResource{Group: kind.Group, Resource: kind.Resource}.String(), p)
 		}
 	}
+	g.directory = actor.NewDirectory(g.guard.Config).WithHubs(g.known.HubIdentities())
 }
 
 func (g *gatherer) listNamespaces(ctx context.Context) {

@@ -69,7 +69,7 @@ func (g *gatherer) managedKinds() []schema.GroupKind {
 	kinds := slices.Clone(usualKinds)
 	for _, o := range g.owners {
 		_, ref := engines.AsOwner(o.ref)
-		if digest := g.known.Owners.Get(ref); digest != nil && g.known.Owners.Placement(digest) == gitops.Here {
+		if digest := g.known.Owners.Get(ref); digest != nil && digest.InCluster {
 			contents := o.kind.Contents(o.Object)
 			for _, object := range slices.Concat(contents.Objects, contents.Hooks) {
 				kinds = append(kinds, schema.GroupKind{Group: object.Group, Kind: object.Kind})

@@ -61,6 +61,10 @@ type Snapshot struct {
 	// byControllers are the recorded writes that passed as a controller's.
 	byControllers []v1alpha1.AuditEntry
 
+	// deniedEngines are the denials of writes that had an engine's field manager.
+	deniedEngines []v1alpha1.AuditEntry
+	spokes        []v1alpha1.Spoke
+
 	gaps map[part][]gap
 }
 
@@ -87,6 +91,8 @@ const (
 	partEntries
 	partPods
 	partWindows
+	partMirrors
+	partSpokes
 )
 
 // gap says why a part is incomplete.

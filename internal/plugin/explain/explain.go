@@ -17,6 +17,7 @@ import (
 	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
@@ -80,10 +81,16 @@ func Object(ctx context.Context, s *session.Session, ref v1alpha1.ObjectRef) (*E
 		Sources: []v1alpha1.Source{}, IgnoreRules: []IgnoreRule{}, Fields: []Field{}, Notes: []string{},
 	}
 	e.setMode(guard, known.NamespaceMode(ref.HomeNamespace()))
+	mayBeHidden := slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool { return slices.Contains(unknown, kind.Resource) })
 	e.noteUnknown(unknown)
 	e.readRecords(ctx, s)
 
 	management, fault := known.Resolve(ctx, subject)
+	if management != nil && management.IsUnseen && management.Relation == ownership.Managed && (!mayBeHidden || s.OwnerContext != "") {
+		if management, err = e.lookFurther(ctx, s, known, subject, management); err != nil {
+			return nil, err
+		}
+	}
 	if fault != nil {
 		e.note("%v.", fault)
 	}
@@ -174,6 +181,7 @@ func (e *Explanation) readRecords(ctx context.Context, s *session.Session) {
 
 func (e *Explanation) describe(ctx context.Context, known ownership.Cluster, subject gitops.Subject, management *ownership.Management) {
 	e.Relation, e.Owner, e.Sources = management.Relation, &management.Owner, append(e.Sources, management.Sources...)
+	e.noteHub(management)
 	if why := filter.NeverSent(subject.Ref); why != "" {
 		e.note("This kind cannot be guarded or held: %s. Nothing denies a change to it, and the engine may undo one.", why)
 		return

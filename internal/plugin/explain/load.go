@@ -24,7 +24,10 @@ func load(ctx context.Context, api client.Client, source *catalog.Source, known 
 	var forbidden []catalog.Kind
 	for _, kind := range ownership.Kinds() {
 		if err := source.Load(ctx, known.Catalog, []catalog.Kind{kind}); apierrors.IsForbidden(err) {
-			forbidden = append(forbidden, kind)
+			// Few may list the mirrors, and the guard can be asked instead.
+			if kind.Group != v1alpha1.Group {
+				forbidden = append(forbidden, kind)
+			}
 		} else if err != nil {
 			return nil, err
 		}

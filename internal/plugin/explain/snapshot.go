@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
@@ -13,7 +11,6 @@ import (
 	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
-	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
 )
 
@@ -22,7 +19,7 @@ var somebody = actor.User{Name: "somebody"}
 
 // snapshotOf has no policy, since explain shows classes and not verdicts. That keeps OPA out of the plugin.
 func snapshotOf(known ownership.Cluster, changes []*v1alpha1.Change) admission.Snapshot {
-	known = ownership.New(known.Catalog, known.Config, readOnce{known.Reader, map[readKey]readResult{}})
+	known = ownership.New(known.Catalog, known.Config, ownership.ReadOnce(known.Reader))
 	return admission.Snapshot{
 		Now: time.Now(), Cluster: known, Directory: actor.NewDirectory(config.Default()), Filter: filter.New(known.Config, "", ""),
 		HandMadeRequest: true,
@@ -46,30 +43,4 @@ func (p pastChanges) Cached(object v1alpha1.ObjectRef, now time.Time) breakglass
 
 func (pastChanges) Refresh(_ context.Context, cached breakglass.View) (breakglass.View, error) {
 	return cached, nil
-}
-
-// readOnce spares the API server the same read for each of an object's fields.
-type readOnce struct {
-	reader  ownership.Reader
-	results map[readKey]readResult
-}
-
-type readKey struct {
-	resource        schema.GroupVersionResource
-	namespace, name string
-}
-
-type readResult struct {
-	object *fields.Object
-	err    error
-}
-
-func (r readOnce) Read(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*fields.Object, error) {
-	key := readKey{resource, namespace, name}
-	result, known := r.results[key]
-	if !known {
-		result.object, result.err = r.reader.Read(ctx, resource, namespace, name)
-		r.results[key] = result
-	}
-	return result.object, result.err
 }

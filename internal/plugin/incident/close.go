@@ -64,6 +64,8 @@ const (
 	Reverts   Effect = "Reverts"
 	Stays     Effect = "Stays"
 	StaysHeld Effect = "StaysHeld"
+	// Unknown is for a change that reverts unless Git has it, which the guard cannot see.
+	Unknown Effect = "Unknown"
 )
 
 // PlanClose changes nothing. flags are repeated in any advice.
@@ -156,6 +158,8 @@ func effects(ctx context.Context, cluster client.Client, records *windows.Record
 				result.Effect, result.Holder, result.HeldBy = StaysHeld, holder, holder.Namespace+"/"+holder.Name
 			} else if edit.Irreversible() {
 				result.Irreversible = true
+			} else if edit.Changes[len(edit.Changes)-1].Evidence.Unseen {
+				result.Effect = Unknown
 			} else if isDeclared(edit) || slices.ContainsFunc(edits, func(other handedit.Edit) bool { return isDeclared(other) && hold.Linked(edit, other) }) {
 				result.Effect = Reverts
 			}

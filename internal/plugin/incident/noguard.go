@@ -28,7 +28,7 @@ func whyNoGuard(ctx context.Context, s *session.Session, shown []*windows.Window
 		return ""
 	}
 	for _, gap := range records.GapsAt(&record.Status, now) {
-		if gap.To == nil && gap.Cause != v1alpha1.GapMisconfigured && gap.Cause != v1alpha1.GapWebhooksAltered {
+		if gap.To == nil && !slices.Contains([]v1alpha1.GapCause{v1alpha1.GapMisconfigured, v1alpha1.GapWebhooksAltered, v1alpha1.GapLinkDown}, gap.Cause) {
 			return "since " + timetext.Clock(gap.From.Time, now) + ", " + records.WhyGap(gap.Cause, gap.Detail)
 		}
 	}

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/plugin/results"
 	"gitonly.dev/gitonly/internal/plugin/session"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
@@ -112,12 +113,12 @@ func (o *opener) openPause(ctx context.Context, p place) (*windows.Window, error
 	return window, err
 }
 
-// suspend sets the field that stops the owner, if its engine has one.
+// suspend sets the field that stops the owner, if its engine has one. On a hub, the link does.
 func (o *opener) suspend(ctx context.Context, window *windows.Window) error {
 	if field := window.Spec.Pause.Suspension(); field != nil {
 		return o.setForPause(ctx, window, *field)
 	}
-	return nil
+	return o.awaitHub(ctx, window, true)
 }
 
 // setForPause gives a field its value, and reads the window again. The guard puts a pause's fields back only once,
@@ -136,14 +137,8 @@ func (o *opener) setForPause(ctx context.Context, window *windows.Window, field 
 
 // set writes JSON to a field. Empty removes the field.
 func (o *opener) set(ctx context.Context, field v1alpha1.PauseField, value string) error {
-	patch := map[string]any{"metadata": map[string]any{"uid": field.Object.UID}}
-	parent := patch
-	for _, name := range field.Path[:len(field.Path)-1] {
-		child := map[string]any{}
-		parent[name], parent = child, child
-	}
-	parent[field.Path[len(field.Path)-1]] = handedit.Decode(value)
-	if err := o.Client.Patch(ctx, byref.Stub(field.Object), session.MergePatch(patch), client.FieldOwner(fields.PauseManager)); err != nil {
+	patch := client.RawPatch(types.MergePatchType, breakglass.PatchFor(field, value))
+	if err := o.Client.Patch(ctx, byref.Stub(field.Object), patch, client.FieldOwner(fields.PauseManager)); err != nil {
 		return fmt.Errorf("setting %s of %s: %w", fields.Of(field.Path...), field.Object, o.Explain(err, field.Object))
 	}
 	return nil

@@ -78,9 +78,6 @@ func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) 
 			commands = append(commands, o.Gitonly(o.Namespace, o.Verb, append([]string{"--app", exact.String(), "--for", o.For, "--reason", o.Reason}, flags...)...))
 		}
 		return place{}, targets.WhichApp(app, commands)
-	case len(owners) == 0 && !restricted:
-		return place{}, fmt.Errorf("no "+engines.KindNames()+" is called %s. "+
-			"If it lives in another cluster, use break-glass with TYPE/NAME or --whole-namespace", o.App)
 	}
 	var paused, nearby []v1alpha1.ObjectRef
 	for _, window := range o.known.Open() {
@@ -93,7 +90,15 @@ func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) 
 		}
 	}
 	name := notInNames.ReplaceAllString("gitonly-app-"+strings.ToLower(app.String()), "-")
-	return o.firstPlace(ctx, slices.Concat(paused, owners, nearby), annotation.Options{App: app}, strings.Trim(name[:min(len(name), 200)], "-"))
+	p, err := o.firstPlace(ctx, slices.Concat(paused, owners, nearby), annotation.Options{App: app}, strings.Trim(name[:min(len(name), 200)], "-"))
+	if err != nil || len(owners) > 0 || restricted || p.window != nil {
+		return p, err
+	}
+	// The app may be on a hub. Only the guard knows the mirrors, and may search the marks.
+	if _, err = o.planWindow(ctx, p); err != nil && !protocol.HasCause(err, protocol.NoResponder) {
+		err = fmt.Errorf("%w\nNo %s is called %s in this cluster. If it is on a hub, name the namespace that it deploys to with -n", err, engines.KindNames(), o.App)
+	}
+	return p, err
 }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)

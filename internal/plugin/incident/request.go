@@ -25,6 +25,8 @@ type Opened struct {
 	Unmanaged bool
 	// CannotHold is set if the guard has warned that the engine may undo a fix.
 	CannotHold bool
+	// Elsewhere names the cluster that the object deploys to, if it is an owner that may not deploy to its own.
+	Elsewhere string
 	// WasOpen is set if the window gave all that was asked for, and was left as it is.
 	WasOpen bool
 }
@@ -40,7 +42,7 @@ func request(ctx context.Context, s *session.Session, object *unstructured.Unstr
 	}
 	stamped := object.GetAnnotations()
 	records, err := windows.Read(ctx, s.Client, ref.HomeNamespace(), s.Now())
-	opened := Opened{Object: ref, Records: records, Unmanaged: heard.Unmanaged, CannotHold: heard.CannotHold}
+	opened := Opened{Object: ref, Records: records, Unmanaged: heard.Unmanaged, CannotHold: heard.CannotHold, Elsewhere: destinationOf(object)}
 	if err != nil && stamped[v1alpha1.AnnotationBreakGlassBy] != "" && stamped[v1alpha1.AnnotationBreakGlass] != asked[v1alpha1.AnnotationBreakGlass] {
 		s.Warn("The guard opened a window on %s until %s, but you may not read its record to confirm that.", ref, stamped[v1alpha1.AnnotationBreakGlass])
 		return opened, nil

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,8 +130,10 @@ func (r *RollbackPlan) AsDryRun() *RolledBack {
 
 // NeedsRehearsal reports whether only the engine can list the steps.
 func (r *RollbackPlan) NeedsRehearsal() bool {
-	return r.Steps.Unknown != "" && r.FromGuard.Pause.Pin() == nil
+	return r.Steps.Unknown != "" && r.FromGuard.Pause.Pin() == nil && !pinsOnHub(r.FromGuard.Pause)
 }
+
+func pinsOnHub(pause *v1alpha1.Pause) bool { return pause.Relay != nil && pause.Relay.Pins }
 
 // Rehearse pauses the app, since the engine rehearses only under a window, and takes Steps from it. Call Recheck next.
 func (r *RollbackPlan) Rehearse(ctx context.Context) (err error) {
@@ -168,8 +171,14 @@ func (r *RollbackPlan) Abandon(ctx context.Context, cause error) error {
 
 // Run rolls the app back, and waits for the engine.
 func (r *RollbackPlan) Run(ctx context.Context) (*RolledBack, error) {
+	if pinsOnHub(r.FromGuard.Pause) && len(r.toMark) > 0 {
+		if err := r.markUnderPause(ctx); err != nil {
+			return nil, err
+		}
+	}
 	window, err := r.ask(ctx, r.next)
 	if err != nil {
+		r.unmark(ctx, *r.FromGuard.Owner)
 		return nil, err
 	}
 	if pin := window.Spec.Pause.Pin(); pin != nil {
@@ -186,6 +195,7 @@ func (r *RollbackPlan) Run(ctx context.Context) (*RolledBack, error) {
 		r.unmark(ctx, *window.Spec.Owner)
 	}
 	if refusal := refusalOf(window); refusal != nil {
+		r.unmark(ctx, *window.Spec.Owner)
 		return nil, r.abandon(ctx, r.first, window, refusal)
 	} else if err != nil {
 		return nil, err
@@ -215,12 +225,35 @@ func (r *RollbackPlan) ask(ctx context.Context, p place) (*windows.Window, error
 	if p.window != nil {
 		// The guard takes an option that stays the same for an extension. To ask for it again, it is first taken off.
 		if old, _ := annotation.ParseOptions(p.object.GetAnnotations()[v1alpha1.AnnotationBreakGlassOptions]); old.SameRollback(p.options) {
-			pauseOnly := p
-			pauseOnly.options, pauseOnly.plan = annotation.Options{App: p.options.App, AllowUI: p.options.AllowUI, Pause: true}, ""
-			if _, err := r.openPause(ctx, pauseOnly); err != nil {
+			if _, err := r.openPause(ctx, p.withoutRollback()); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return r.openPause(ctx, p)
+	window, err := r.openPause(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.awaitHub(ctx, window, false); err != nil {
+		r.unmark(ctx, *window.Spec.Owner)
+		return nil, r.abandon(ctx, r.first, window, cmp.Or(refusalOf(window), err))
+	}
+	return window, nil
+}
+
+// markUnderPause is for a hub, which pins the source as soon as it is asked to roll back.
+func (r *RollbackPlan) markUnderPause(ctx context.Context) error {
+	if _, err := r.openPause(ctx, r.next.withoutRollback()); err != nil {
+		return err
+	}
+	r.mark(ctx)
+	asked := r.next
+	err := r.findPlace(ctx, r.Target, asked.options.RollbackTo)
+	r.next.options, r.next.plan = asked.options, asked.plan
+	return err
+}
+
+func (p place) withoutRollback() place {
+	p.options, p.plan = annotation.Options{App: p.options.App, AllowUI: p.options.AllowUI, Pause: true}, ""
+	return p
 }

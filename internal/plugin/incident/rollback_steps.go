@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/rollback"
 	"gitonly.dev/gitonly/internal/plugin/incident/preview"
 	"gitonly.dev/gitonly/internal/plugin/session"
@@ -62,9 +63,10 @@ func readApp(ctx context.Context, previewer preview.Previewer, plan *protocol.Wi
 	switch {
 	case plan.Pause.Pin() != nil:
 		return previewer.ReadPinned(ctx, owner, plan.Pause.Rollback.Sources[0].URL, plan.Deployed, plan.Pause.Rollback.ID)
-	case plan.Recipe == nil:
+	case plan.Recipe == nil || owner != *plan.Owner:
 		return preview.App{}, fmt.Errorf("the %s has settings of its own, such as Helm values, so only %s can", owner.Kind, owner.Engine)
 	default:
-		return preview.App{Owner: owner, Recipe: *plan.Recipe}, nil
+		contents := gitops.Contents{Local: pinsOnHub(plan.Pause), Prunes: plan.Recipe.Prunes}
+		return preview.App{Owner: owner, Recipe: *plan.Recipe, Manifest: plan.Recipe.Manifest, Contents: contents}, nil
 	}
 }

@@ -60,7 +60,7 @@ func (r *RollbackPlan) finish(ctx context.Context, window *windows.Window) error
 	case err != nil:
 		return fmt.Errorf("%w\nTo see how the rollback stands:\n  %s", err, r.About(window, "status"))
 	}
-	if err := r.suspend(ctx, window); err != nil {
+	if err := r.suspend(ctx, window); err != nil && refusalOf(window) == nil {
 		return fmt.Errorf("%w\nThe source is pinned, but the app is NOT paused. To see how the rollback stands:\n  %s", err, r.About(window, "status"))
 	}
 	if status.Phase == v1alpha1.RollbackSucceeded {

@@ -29,6 +29,9 @@ type WindowList struct {
 	// Leftovers were created by hand during windows that ended in the last day, and that are settled otherwise.
 	Leftovers []v1alpha1.CreatedObject `json:"leftovers,omitempty"`
 
+	// OnHub is what the hub that --owner-context names says of the objects whose owners the guard cannot see.
+	OnHub []SeenOnHub `json:"onHub,omitempty"`
+
 	Records *windows.Records `json:"-"`
 	// Accidents have ended and settled although nobody closed them.
 	Accidents []*windows.Window `json:"-"`
@@ -73,6 +76,11 @@ func Status(ctx context.Context, t *targets.Target) (*WindowList, error) {
 		}
 		item.Created = createdUnder(ctx, t.Session, window)
 		list.Items = append(list.Items, item)
+		seen, err := askHub(ctx, t.Session, window)
+		if err != nil {
+			return nil, err
+		}
+		list.OnHub = append(list.OnHub, seen...)
 		for _, owner := range AwaitingSync(window) {
 			list.Syncs[owner] = syncPatch(ctx, t.Session, owner)
 		}

@@ -44,6 +44,8 @@ func (o *opener) planWindow(ctx context.Context, p place) (plan *protocol.Window
 	switch {
 	case protocol.HasCause(err, protocol.NoResponder):
 		return nil, o.WithResponderBinding(ctx, err, p.ref.HomeNamespace())
+	case protocol.HasCause(err, protocol.Unlinked):
+		return nil, o.NeedsHub(err)
 	case errors.Is(err, errNoAnswer):
 		return nil, fmt.Errorf("nothing was changed, because %w for %s. Either no engine manages it, or the guard is down, overloaded, or older than this plugin:\n  %s",
 			err, p.ref, o.Gitonly("", "doctor"))

@@ -33,7 +33,7 @@ type Change struct {
 func NewChange(records *windows.Records, change *v1alpha1.Change) Change {
 	result := Change{
 		Field: OfChange(change), By: change.By, At: metav1.NewTime(change.At.Time), Outcome: records.Outcome(change),
-		Commit: change.Commit, Unconfirmed: !change.Confirmed() || change.Evidence.AwaitingSync, Irreversible: change.Irreversible,
+		Commit: change.Commit, Unconfirmed: !change.Confirmed() || change.Evidence.AwaitingSync || change.Evidence.Unseen, Irreversible: change.Irreversible,
 		ViaUI: change.ViaUI, PartOfPause: change.PartOfPause,
 	}
 	if result.Outcome == change.Outcome {

@@ -28,6 +28,9 @@ func Kubectl(namespace string, words ...string) string {
 
 // Gitonly writes a command of the plugin.
 func (s *Session) Gitonly(namespace, verb string, words ...string) string {
+	if verb == "patch" || verb == "status" {
+		words = slices.Concat(words, FlagWords(FlagOwnerContext, s.OwnerContext))
+	}
 	return s.Kubectl(namespace, append([]string{"gitonly", verb}, words...)...)
 }
 

@@ -83,8 +83,12 @@ func (w *writer) deliver(ctx context.Context, items []Item, why cause) (Delivery
 		w.session.Warn("%s", warning)
 	}
 
+	cluster, err := clusterOfOwners(w.session)
+	if err != nil {
+		return Delivery{}, err
+	}
 	draft, err := gitedit.Prepare(ctx, gitedit.Options{
-		Repositories: w.workspace, Cluster: &session.LiveCluster{Session: w.session}, Progress: w.session.Progress,
+		Repositories: w.workspace, Cluster: cluster, Progress: w.session.Progress,
 		Folder: cmp.Or(w.options.Folder, w.workspace.Folder), AllowSideEffects: w.options.SideEffects, PostRenderer: w.options.PostRenderer, Shared: w.options.Shared,
 	}, w.withRelatives(ctx, requests))
 	if err != nil {

@@ -50,6 +50,9 @@ func Patch(ctx context.Context, t *targets.Target, options Options, without []st
 	if err := checkOneApp(t, changes, options.words()); err != nil {
 		return nil, err
 	}
+	if err := locate(ctx, t.Session, changes, options.Writes()); err != nil {
+		return nil, err
+	}
 	items, err := itemsOf(ctx, t, records, choices, changes)
 	if err == nil {
 		items, err = leaveOut(items, without)

@@ -164,7 +164,7 @@
   - [prod-eu, deployment/simple-deployment, scale % --replicas=12]
   - [prod-eu, deployment/simple-deployment, set env % PAYPAL_URL=backup.paypal.com]
   - [prod-us, deployment/simple-deployment, 'set image % webserver-simple=docker.io/kostiscodefresh/simple-env-app:2.1']
-  - [staging-asia, deployment/simple-deployment, set env % REGION=apac]
+  - [staging-eu, deployment/simple-deployment, set env % REGION=apac]
   - [qa, deployment/simple-deployment, set env % N_BUCKETS=64]
 
 # argoproj/argocd-example-apps

@@ -205,6 +205,27 @@ spec:
                     - kind
                     - name
                     type: object
+                  relay:
+                    description: Relay is set if the owner is on a hub. Object is
+                      then only its name, and there are no Fields.
+                    properties:
+                      hub:
+                        description: Hub is that hub's name for people.
+                        type: string
+                      id:
+                        description: ID is new for each pause that the hub is asked
+                          for.
+                        type: string
+                      mirror:
+                        type: string
+                      pins:
+                        description: Pins is set if a rollback pins the owner's source.
+                        type: boolean
+                    required:
+                    - hub
+                    - id
+                    - mirror
+                    type: object
                   rollback:
                     description: Rollback is set on a pause for which the owner is
                       brought to an earlier revision.
@@ -362,6 +383,78 @@ spec:
                     type: object
                 required:
                 - object
+                type: object
+              relayed:
+                description: Relayed is set on a hub's window that the link has opened
+                  for a spoke. The incident's record, which is reviewed, is the spoke's.
+                properties:
+                  by:
+                    type: string
+                  everywhere:
+                    type: boolean
+                  merges:
+                    description: Merges are those of the spoke that the link has seen
+                      the owner at.
+                    items:
+                      description: Merge is a commit that brought a fix into Git.
+                        Argo CD finds nothing to sync then, so its history lacks the
+                        commit.
+                      properties:
+                        at:
+                          format: date-time
+                          type: string
+                        commit:
+                          type: string
+                        fixedAt:
+                          description: FixedAt is when the fix was made, and At is
+                            when Git was seen to have it.
+                          format: date-time
+                          type: string
+                        owner:
+                          description: OwnerRef names the Application, ApplicationSet,
+                            Kustomization or HelmRelease that manages an object.
+                          properties:
+                            engine:
+                              description: Engine is "Argo CD" or "Flux".
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              description: Namespace is empty for an owner in another
+                                cluster whose mark does not name one.
+                              type: string
+                          required:
+                          - engine
+                          - kind
+                          - name
+                          type: object
+                      required:
+                      - at
+                      - commit
+                      - fixedAt
+                      - owner
+                      type: object
+                    type: array
+                  namespaces:
+                    items:
+                      type: string
+                    type: array
+                  rollbackAt:
+                    description: RollbackAt identifies the spoke's rollback. Everywhere
+                      and Namespaces are where it may write, as in a Rollback.
+                    format: date-time
+                    type: string
+                  spoke:
+                    type: string
+                  window:
+                    description: Window and By are as the spoke gave them.
+                    type: string
+                required:
+                - by
+                - spoke
+                - window
                 type: object
               scope:
                 description: Scope says what a window covers, besides its target.
@@ -531,6 +624,11 @@ spec:
                             object that the outcome accounts for. Older ones prove
                             nothing.
                           type: string
+                        unseen:
+                          description: Unseen is set while the guard cannot see the
+                            owner, as on a spoke with no link. Git may then have the
+                            value already.
+                          type: boolean
                       type: object
                     irreversible:
                       description: Irreversible is set if the API server lets nobody
@@ -1011,6 +1109,24 @@ spec:
                   - id
                   type: object
                 type: array
+              relay:
+                description: RelayStatus says how a relayed pause stands on the hub.
+                properties:
+                  message:
+                    description: Message says why it was refused, or what it waits
+                      for.
+                    type: string
+                  phase:
+                    description: RelayPhase is how far a relayed pause has come.
+                    type: string
+                  until:
+                    description: Until is when the hub ends it. That is before the
+                      window's end if the hub allows less.
+                    format: date-time
+                    type: string
+                required:
+                - phase
+                type: object
               resumedAt:
                 description: ResumedAt is when the guard ended the window's pause.
                 format: date-time

@@ -146,6 +146,10 @@ spec:
                       description: ResourceVersion is the newest version of the object
                         that the outcome accounts for. Older ones prove nothing.
                       type: string
+                    unseen:
+                      description: Unseen is set while the guard cannot see the owner,
+                        as on a spoke with no link. Git may then have the value already.
+                      type: boolean
                   type: object
                 irreversible:
                   description: Irreversible is set if the API server lets nobody undo

@@ -116,6 +116,10 @@ spec:
               everywhere:
                 description: Everywhere and DeleteData are the rollback's.
                 type: boolean
+              hub:
+                description: Hub is the identity that a hub writes as, if the apps
+                  are on one.
+                type: string
               pin:
                 description: Pin is the field that holds the apps at the earlier revision.
                   The limit stays until that has lost its effect.

@@ -3,6 +3,7 @@ package ownershiptest
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,8 +25,10 @@ type Cluster struct {
 	ownership.Cluster
 
 	// Reads counts the live reads.
-	Reads   int
-	objects []gitops.Subject
+	Reads int
+	// Forbidden are the resources that cannot be listed.
+	Forbidden []string
+	objects   []gitops.Subject
 }
 
 // New takes one object in each text.
@@ -50,6 +53,34 @@ func (c *Cluster) Read(_ context.Context, resource schema.GroupVersionResource, 
 		}
 	}
 	return nil, apierrors.NewNotFound(resource.GroupResource(), name)
+}
+
+// Visit implements ownership.Searcher.
+func (c *Cluster) Visit(_ context.Context, kind v1alpha1.ObjectRef, visit func(*fields.Object) bool) error {
+	if slices.Contains(c.Forbidden, kind.Resource) {
+		return apierrors.NewForbidden(schema.GroupResource{Group: kind.Group, Resource: kind.Resource}, "", nil)
+	}
+	for _, object := range c.objects {
+		if ref := object.Ref; ref.Group == kind.Group && ref.Resource == kind.Resource && (kind.Namespace == "" || ref.Namespace == kind.Namespace) && !visit(object.Old) {
+			break
+		}
+	}
+	return nil
+}
+
+// NamespacedKinds implements ownership.Searcher.
+func (c *Cluster) NamespacedKinds() (kinds []v1alpha1.ObjectRef) {
+	for _, object := range c.objects {
+		if ref := object.Ref; ref.Namespace != "" {
+			kinds = append(kinds, v1alpha1.ObjectRef{Group: ref.Group, Version: ref.Version, Kind: ref.Kind, Resource: ref.Resource})
+		}
+	}
+	return kinds
+}
+
+// Roster lists owners, as KIND/NAMESPACE/NAME, that the guard has seen.
+func Roster(owners ...string) string {
+	return `{apiVersion: gitonly.dev/v1alpha1, kind: Roster, metadata: {name: cluster}, owners: {"` + strings.Join(owners, `": "", "`) + `": ""}}`
 }
 
 // Subject reads one object.

@@ -1,0 +1,29 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// RosterName is the name of a cluster's only Roster.
+const RosterName = "cluster"
+
+// Roster lists the owners that the guard has seen. An object whose owner is missing is an orphan only if that owner is listed:
+// any other may be on a hub. Only the guard writes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:path=rosters,scope=Cluster
+type Roster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Owners are by KIND/NAMESPACE/NAME, which @HUB follows for a mirrored one. A value is when the owner was found gone, or empty.
+	Owners map[string]string `json:"owners,omitempty"`
+}
+
+// RosterList is a list of Roster.
+//
+// +kubebuilder:object:root=true
+type RosterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Roster `json:"items"`
+}

@@ -1,0 +1,29 @@
+package breakglass
+
+import (
+	"cmp"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+)
+
+// Answered is what a hub's link says of a window's pause.
+type Answered struct{ v1alpha1.RelayAnswer }
+
+func (e Answered) applyTo(t *transition) error {
+	record := t.record
+	if relay := record.Relay(); relay == nil || relay.ID != e.ID || record.RelayPhase().IsOver() {
+		return nil
+	}
+	record.Status.Relay = e.RelayStatus.DeepCopy()
+	asked, status := record.Rollback(), record.Status.Rollback
+	switch {
+	case asked == nil || status == nil || !record.OpenAt(t.now) || status.Phase == v1alpha1.RollbackRefused:
+	case e.Phase.IsOver() && status.Phase == v1alpha1.RollbackPending:
+		status.Phase, status.Message = v1alpha1.RollbackRefused, e.Message
+	case e.Phase.IsOver() && status.Phase != v1alpha1.RollbackRehearsed:
+		status.Phase, status.Message = v1alpha1.RollbackUndone, e.Message
+	case e.Rollback != nil && e.RollbackAt.Equal(&asked.At):
+		status.Phase, status.Message, status.Plan = e.Rollback.Phase, e.Rollback.Message, cmp.Or(e.Rollback.Plan, status.Plan)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package ownership
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
+)
+
+// lastWrites is how long after an owner's deletion its engine may still be finishing a sync.
+const lastWrites = time.Minute
+
+var rosters = ownKind("Roster", "rosters", func(object *fields.Object) any {
+	var owners Roster
+	_ = object.Get("owners").Into(&owners) // The CRD's schema has checked the shape.
+	return owners
+})
+
+// Roster is the digest of the Roster.
+type Roster map[string]string
+
+// RosterKey names an owner in the Roster. hub is the ID of a mirrored one's.
+func RosterKey(ref v1alpha1.OwnerRef, hub string) string {
+	key := ref.Kind + "/" + ref.Namespace + "/" + ref.Name
+	if hub != "" {
+		key += "@" + hub
+	}
+	return key
+}
+
+// Roster is empty if there is none.
+func (c Cluster) Roster() Roster {
+	return catalog.Get[Roster](c.Catalog, rosters.Key("", v1alpha1.RosterName))
+}
+
+// isOrphan is true only on proof that Git no longer has a marked object. owner is the one that the mark names, or nil.
+func (c Cluster) isOrphan(ctx context.Context, claim gitops.Claim, owner *gitops.Owner, subject gitops.Subject) bool {
+	switch {
+	case slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == claim.Owner.Engine && !c.IsCurrent(hub) }) && !c.isSurelyOf(owner, subject):
+		return false // A silent hub may have taken the object up.
+	case owner == nil:
+		return c.wasHere(claim, subject) && c.isGone(ctx, claim)
+	case claim.Hook:
+		return false
+	case owner.Lists(subject.Ref) == gitops.Dropped:
+		return true
+	default:
+		// With another engine among the identities, an owner that does not list the object may be a namesake of that engine's.
+		return owner.Complete && (owner.Kind.Generator || IsMirrored(owner) || owner.InCluster && len(c.Config.Identities.Engines) == 0)
+	}
+}
+
+// isSurelyOf is true of an owner in this cluster that itself calls the object left over.
+func (Cluster) isSurelyOf(owner *gitops.Owner, subject gitops.Subject) bool {
+	return owner != nil && !IsMirrored(owner) && owner.Lists(subject.Ref) == gitops.Dropped
+}
+
+// wasHere reports whether the guard has seen the owner that a mark names, and no engine has written the object since that went.
+func (c Cluster) wasHere(claim gitops.Claim, subject gitops.Subject) bool {
+	var keys []string
+	for _, ref := range claim.Candidates {
+		keys = append(keys, RosterKey(ref, ""))
+	}
+	for _, hub := range c.Hubs() {
+		keys = append(keys, RosterKey(claim.Owner, hub.ID))
+	}
+	engine, roster := engines.KindOf(claim.Owner).Engine, c.Roster()
+	return slices.ContainsFunc(keys, func(key string) bool {
+		since, isListed := roster[key]
+		goneAt, err := time.Parse(time.RFC3339, since)
+		return isListed && (err != nil || !slices.ContainsFunc(subject.Old.Managers(), func(manager fields.Manager) bool {
+			return engine.Role(manager.Name).WritesGit() && manager.Time > goneAt.Add(lastWrites).UTC().Format(time.RFC3339)
+		}))
+	})
+}
+
+// isGone asks the API server, since the catalog may just be behind. A kind that it does not serve has no owners.
+func (c Cluster) isGone(ctx context.Context, claim gitops.Claim) bool {
+	if _, isCached := c.Reader.(noReads); isCached {
+		return false
+	}
+	return !slices.ContainsFunc(claim.Candidates, func(ref v1alpha1.OwnerRef) bool {
+		_, isServed := c.Catalog.Serves(engines.KeyOf(ref))
+		_, isGone := c.ReadOwner(ctx, ref)
+		return isServed && !isGone
+	})
+}

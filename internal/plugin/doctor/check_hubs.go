@@ -1,0 +1,156 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/actor"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
+)
+
+// longestUnreported is several of the link's reports on a spoke.
+const longestUnreported = time.Minute
+
+func (g *gatherer) listHubRecords(ctx context.Context) {
+	g.failed(each(ctx, g.api, &v1alpha1.SpokeList{}, func(spoke *v1alpha1.Spoke) {
+		if !spoke.Status.IsHub {
+			g.spokes = append(g.spokes, *spoke)
+		}
+	}), "spokes."+v1alpha1.Group, partSpokes)
+	if !slices.ContainsFunc(g.objects, object.isFromHub) {
+		return
+	}
+	g.failed(each(ctx, g.api, &v1alpha1.AuditEntryList{}, func(entry *v1alpha1.AuditEntry) {
+		if engines.Role(entry.Spec.FieldManager).WritesGit() {
+			g.deniedEngines = append(g.deniedEngines, *entry)
+		}
+	}, client.MatchingLabels{v1alpha1.LabelVerdict: string(v1alpha1.VerdictDenied)}), "auditentries."+v1alpha1.Group, partEntries)
+}
+
+func (o object) isFromHub() bool { return o.management.IsUnseen || o.management.Hub != "" }
+
+func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
+	for _, hub := range s.known.Hubs() {
+		finding := Finding{
+			Message: fmt.Sprintf("The hub %s manages this cluster with %s. It is linked, and writes as %s.", hub.Name, hub.Engine, hub.Identity),
+			Fix:     Fix{Advice: "To check its apps, run doctor on the hub."},
+		}
+		if !(actor.User{Name: hub.Identity}).IsServiceAccount() && !strings.HasSuffix(hub.Identity, "*") {
+			finding.Fix.Advice += " If a person has that identity too, their deletions pass as the hub's: give the hub one of its own."
+		}
+		findings = append(findings, finding)
+	}
+	var apps []string
+	for _, o := range s.objects {
+		if o.management.IsUnseen {
+			apps = append(apps, o.management.Owner.String())
+		}
+	}
+	if len(apps) == 0 {
+		return findings
+	}
+	identity, fix := s.likelyHub()
+	return append(findings, Finding{Fix: fix, Message: fmt.Sprintf(
+		"A hub manages this cluster: objects here have the marks of %s, which this cluster does not have. %s", some(slice.SortedSet(apps)), identity)})
+}
+
+// likelyHub goes by denials that had an engine's field manager, and else by who passes as an engine and may write here.
+func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
+	const link = "Set link.enabled in the hub's release, or pause, rollback and patch need --owner-context."
+	var denied, passing []string
+	for _, entry := range slices.Concat(s.deniedEngines, s.wouldDeny) {
+		if user := entry.Spec.User; engines.Role(entry.Spec.FieldManager).WritesGit() && s.directory.Identify(userNamed(user), "", "").Kind == actor.Person {
+			denied = append(denied, actor.EverySession(user))
+		}
+	}
+	if denied = slice.SortedSet(denied); len(denied) > 0 {
+		suggested := values{}
+		for _, user := range denied {
+			suggested.add("identities.engines", s.guard.Config.Identities.Engines, user)
+		}
+		return "It seems to write as " + some(denied) + ", whom the guard takes for a person.", Fix{Advice: "If that is the hub, add it to the values. " + link, Values: suggested.yaml()}
+	}
+	for _, user := range s.mayScaleOrDelete {
+		isLocal := slices.ContainsFunc(s.workloads, func(w workload) bool { return w.account == user })
+		if !isLocal && s.directory.Identify(userNamed(user), "", "").Kind == actor.Engine {
+			passing = append(passing, user)
+		}
+	}
+	if passing = slice.SortedSet(append(passing, s.guard.Config.Identities.Engines...)); len(passing) > 0 {
+		return "It seems to write as " + some(passing) + ".", Fix{Advice: link}
+	}
+	return "Nothing shows yet as whom it writes.", Fix{Advice: "In warn mode, its next sync shows that, and is not denied. " + link}
+}
+
+func linkDown(_ context.Context, s *Snapshot) (findings []Finding) {
+	for _, hub := range s.known.SilentHubs() {
+		findings = append(findings, Finding{
+			Message: fmt.Sprintf("The link of the hub %s %s. Nothing can be paused or rolled back from here, and no fix is confirmed as in Git.", hub.Name, s.known.Silence(hub)),
+			Fix:     Fix{Advice: "Run doctor on that hub. If it no longer manages this cluster:", Command: kubectl("", "delete", "hubs."+v1alpha1.Group, hub.ID)},
+		})
+	}
+	return findings
+}
+
+func (s *Snapshot) ago(at *metav1.Time) string {
+	if at == nil {
+		return "never"
+	}
+	return timetext.Roughly(s.now.Sub(at.Time).Round(time.Second)) + " ago"
+}
+
+func spokes(_ context.Context, s *Snapshot) (findings []Finding) {
+	for i := range s.spokes {
+		status := &s.spokes[i].Status
+		guard := fmt.Sprintf("has the guard %s, in %s mode", cmp.Or(status.GuardVersion, "of an unknown version"), cmp.Or(status.Mode, "an unknown"))
+		if status.NoGuard {
+			guard = "has no guard"
+		}
+		findings = append(findings, Finding{
+			Message: fmt.Sprintf("The spoke %s, with %s, %s. Last contact: %s.", status.Name, plain.Count(status.Owners, "app"), guard, s.ago(status.LastContact)),
+			Fix:     Fix{Advice: "To check it, run doctor there."},
+		})
+	}
+	if away := slice.Where(s.owners, func(o owner) bool { return o.kind.DestinationOf(o.Object) != gitops.Destination{} }); len(s.spokes) == 0 && len(away) > 0 {
+		findings = append(findings, Finding{
+			Message: fmt.Sprintf("This may be a hub: %s deploys to %s. No link reports on any spoke.", away[0].ref, away[0].kind.DestinationOf(away[0].Object)),
+			Fix:     Fix{Advice: "Install the chart on each spoke. The link then reads the engine's credentials for them, and mirrors their apps.", Values: values{"link.enabled": true}.yaml()},
+		})
+	}
+	return findings
+}
+
+func spokeUnguarded(_ context.Context, s *Snapshot) (findings []Finding) {
+	for i := range s.spokes {
+		status := &s.spokes[i].Status
+		add := func(advice, format string, args ...any) {
+			findings = append(findings, Finding{Message: "The spoke " + status.Name + " " + fmt.Sprintf(format, args...), Fix: Fix{Advice: advice}})
+		}
+		switch {
+		case status.ReportedAt == nil || s.now.Sub(status.ReportedAt.Time) > longestUnreported:
+			add("Find out why the link does not run. If it is off for good, delete its Spoke records.", "was last reported on %s.", s.ago(status.ReportedAt))
+		case status.NoGuard:
+			add("Install gitonly's chart there. It needs no values.", "has no guard, so hand edits there go through.")
+		case status.Problem != "":
+			add("Mend that. The link goes on trying.", "is not linked: %s.", status.Problem)
+		case status.GuardSeen == nil || status.ReportedAt.Sub(status.GuardSeen.Time) > longestUnreported:
+			add("Run doctor there.", "has a guard that last reported %s.", s.ago(status.GuardSeen))
+		case status.Mode != string(config.ModeEnforce):
+			add("Run doctor there, and enforce once it names nobody who must keep writing.", "is in %s mode, so hand edits there go through.", status.Mode)
+		}
+	}
+	return findings
+}

@@ -1,0 +1,125 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+// hadApplication creates an Application, and deletes it once the guard has it on its roster.
+func (w *world) hadApplication(t *testing.T, name string) {
+	t.Helper()
+	w.Admin.Apply(t, hubsApplication(name, `{server: "https://kubernetes.default.svc"}`, "", ""))
+	cluster.Eventually(t, func() error {
+		return verdictError(w.Admin.Kubectl(t, "get", "rosters.gitonly.dev", "cluster", "-o", "json"), allow, []string{"Application/argocd/" + name})
+	})
+	w.lastResort(t).Kubectl(t, "delete", "-n", "argocd", "application/"+name).Must(t)
+}
+
+func hubsApplication(name, destination, spec, status string) string {
+	return fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {namespace: argocd, name: %s},
+  spec: {project: default, destination: %s, %s}, status: {%s}}`, name, destination, cmp.Or(spec, "source: {repoURL: 'https://git.example.com/fleet'}"), status)
+}
+
+// syncFromHub applies an object as an Argo CD elsewhere does. ref is GROUP/KIND:NAMESPACE/NAME.
+func syncFromHub(t *testing.T, hub *cluster.User, app, ref, members string) cluster.Result {
+	t.Helper()
+	kind, place, _ := strings.Cut(ref, ":")
+	group, kind, _ := strings.Cut(kind, "/")
+	namespace, name, _ := strings.Cut(place, "/")
+	return hub.KubectlWithInput(t, fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s, annotations: {argocd.argoproj.io/tracking-id: "%s:%s"}}, %s}`,
+		strings.TrimPrefix(group+"/v1", "/"), kind, namespace, name, app, ref, members), "apply", "--server-side", "--force-conflicts", "--field-manager=argocd-controller", "-f", "-")
+}
+
+const threeOfCheckout = `spec: {replicas: 3, selector: {matchLabels: {app: checkout}}, template: {metadata: {labels: {app: checkout}}, spec: {containers: [{name: app, image: checkout}]}}}`
+
+// The shared world has Argo CD's CRDs, as a spoke may have them left over.
+func TestASpokeAloneIsSafeWithNoValues(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	hub, admin := w.ArgoCDManager(t), w.Admin.In(t, "afar")
+	responder := w.User(t, "afar-oncall@example.com")
+	for _, namespace := range []string{"afar", "afar-data"} {
+		w.CreateNamespace(t, namespace)
+	}
+	responder = responder.Grant(t, "afar", "edit", cluster.Responder).In(t, "afar")
+	crd := standin.Shop(t, "afar").Only(t, "CustomResourceDefinition/queues.afar.example.com")
+	hub.Apply(t, crd.YAML(t))
+	standin.WaitUntilServed(t, w.Client, crd[0])
+	syncFromHub(t, hub, "afar", "apps/Deployment:afar/checkout", threeOfCheckout).Must(t)
+	syncFromHub(t, hub, "afar", "afar.example.com/Queue:afar/orders", "spec: {}").Must(t)
+	syncFromHub(t, hub, "afar", "/PersistentVolumeClaim:afar-data/orders", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}").Must(t)
+
+	expect(t, admin, deny, "kubectl scale deploy/checkout --replicas=10", "Argo CD Application afar")
+	expect(t, admin, deny, "kubectl delete -n afar-data pvc/orders")
+	expect(t, admin, deny, "kubectl delete --wait=false namespace/afar-data", "afar")
+	expect(t, admin, deny, "kubectl delete --wait=false crd/queues.afar.example.com")
+
+	expect(t, responder, "an error", "kubectl gitonly break-glass --app afra --reason INC-1", "afar")
+	expect(t, responder, allow, "kubectl gitonly break-glass --app afar --reason INC-1")
+	expect(t, responder, allow, "kubectl scale deploy/checkout --replicas=10")
+	expect(t, responder, "an error", "kubectl gitonly patch --push", "--owner-context")
+	expect(t, responder, "an error", "kubectl gitonly pause --app afar --reason INC-1", "--owner-context")
+	expect(t, responder, allow, `kubectl patch deploy/checkout -p '{"spec":{"template":{"spec":{"nodeSelector":{"zone":"a"}}}}}'`)
+	said := expect(t, responder, allow, "kubectl gitonly close --yes", "cannot tell from here").Stdout +
+		expect(t, responder, allow, "kubectl gitonly status", "cannot tell from here").Stdout
+	if strings.Contains(said, "WILL UNDO") || strings.Contains(said, "gitonly revert") {
+		t.Errorf("the plugin takes the fix not to be in Git:\n%s", said)
+	}
+	expect(t, responder, allow, `kubectl patch deploy/checkout -p '{"spec":{"template":{"spec":{"nodeSelector":null}}}}'`)
+}
+
+// These engines are only played: by their identities, and by where their owners live.
+func TestManagedEnginesNeedTheOneValueThatDoctorGives(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, cluster.Options{}, cluster.Values{"mode": "warn", "replicas": 1})
+	role := func(name, session string) *cluster.User {
+		return w.User(t, "arn:aws:sts::111122223333:assumed-role/"+name+"/"+session, "system:masters")
+	}
+	engines := map[string]*cluster.User{
+		"eks-spoke": role("hub", "1700000001"), "eks-managed": role("argocd-capability", "aws-go-sdk-17"),
+		"akuity": w.ServiceAccount(t, "akuity", "argocd-application-controller").Grant(t, cluster.Everywhere, cluster.Editor),
+	}
+	// EKS's managed Argo CD keeps its Applications in the cluster, and knows even that by its ARN.
+	w.Admin.Apply(t, hubsApplication("eks-managed", `{server: "arn:aws:eks:eu-west-1:111122223333:cluster/prod"}`, "",
+		"resources: [{group: apps, version: v1, kind: Deployment, namespace: eks-managed, name: checkout, status: Synced}]"))
+	sync := func(app string, replicas int) cluster.Result {
+		return syncFromHub(t, engines[app], app, "apps/Deployment:"+app+"/checkout", strings.Replace(threeOfCheckout, "3", strconv.Itoa(replicas), 1))
+	}
+	for app := range engines {
+		w.CreateNamespace(t, app)
+		sync(app, 3).Must(t)
+		if err := verdictError(sync(app, 4), warn, []string{"identities.engines"}); err != nil {
+			t.Error(err)
+		}
+	}
+	aks := w.shopOf(t, standin.Flux, "")
+	applier := w.ServiceAccount(t, standin.FluxNamespace, "flux-applier").Grant(t, cluster.Everywhere, cluster.Editor).In(t, aks.Namespace)
+	const applierSyncs = "kubectl set env deploy/checkout --field-manager=kustomize-controller BANNER="
+	expect(t, applier, warn, applierSyncs+"one", "flux.defaultServiceAccount")
+
+	identities := []string{"arn:aws:sts::111122223333:assumed-role/hub/*", "arn:aws:sts::111122223333:assumed-role/argocd-capability/*", engines["akuity"].Name}
+	cluster.Eventually(t, func() error {
+		report := w.Admin.Kubectl(t, "gitonly", "doctor")
+		report.ExitCode = 0
+		return verdictError(report, allow, append(identities, "A hub manages this cluster"))
+	})
+	w.guard.Upgrade(t, cluster.Values{
+		"mode": "enforce", "identities": cluster.Values{"engines": identities}, "flux": cluster.Values{"defaultServiceAccount": "flux-applier"},
+	})
+	w.waitForConfig(t, 2)
+	engines["eks-spoke"] = role("hub", "1700000002")
+	for app := range engines {
+		if err := verdictError(sync(app, 5), allow, nil); err != nil {
+			t.Error(err)
+		}
+		expect(t, w.Admin, deny, "kubectl scale deploy/checkout --replicas=9 -n "+app, app)
+		expect(t, w.Admin, deny, "kubectl delete --wait=false namespace/"+app)
+	}
+	expect(t, applier, allow, applierSyncs+"two")
+}

@@ -1,0 +1,149 @@
+package engines
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/test/argocd"
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+// The shared world is also the hub of two spokes, whose charts have no values but the number of replicas.
+var (
+	sharedLink = shared(func(t cluster.T) *cluster.Replica { return sharedWorld(t).guard.RunLink(t) })
+	east, west = sharedSpoke("east"), sharedSpoke("west")
+)
+
+// spoke is a world that the hub's engines know by a name.
+type spoke struct {
+	*world
+	name string
+}
+
+func (w *world) isSpoke() bool { return w.hub != w }
+
+func sharedSpoke(name string) func(t cluster.T) *spoke {
+	return shared(func(t cluster.T) *spoke {
+		s := newSpoke(t, sharedWorld(t), name)
+		s.addLaterWebhook(t)
+		sharedLink(t)
+		return s
+	})
+}
+
+// newSpoke gives Argo CD the account that `argocd cluster add` makes, and Flux an admin's client certificate, as Cluster API does.
+func newSpoke(t cluster.T, hub *world, name string) *spoke {
+	t.Helper()
+	w := newWorld(t)
+	w.hub, w.git, w.guard = hub, hub.git, w.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	kubeconfig, err := os.ReadFile(w.User(t, "flux-on-the-hub").Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig)
+	cluster.Must(t, err)
+	for _, secret := range []*corev1.Secret{
+		w.ArgoCDManager(t).ClusterSecret(t, name),
+		{ObjectMeta: metav1.ObjectMeta{Namespace: standin.FluxNamespace, Name: name}, Data: map[string][]byte{"value": kubeconfig}},
+	} {
+		hub.CreateNamespace(t, secret.Namespace)
+		cluster.Must(t, hub.Client.Create(t.Context(), secret))
+	}
+	return &spoke{w, name}
+}
+
+// argoCDDestination and fluxDestination are patches for an owner.
+func (s *spoke) argoCDDestination() string {
+	return "spec: {destination: {server: null, name: " + s.name + "}}"
+}
+
+func (s *spoke) fluxDestination() string {
+	return "spec: {kubeConfig: {secretRef: {name: " + s.name + "}}}"
+}
+
+// host moves a shop that was described for the hub to the spoke, and waits for its mirror.
+func (s *spoke) host(t *testing.T, onHub *shop) *shop {
+	t.Helper()
+	hosted := *onHub
+	hosted.world = s.world
+	s.waitForMirror(t, onHub.owner[strings.LastIndex(onHub.owner, "/")+1:])
+	return &hosted
+}
+
+func (s *spoke) mirrors(t *testing.T) (owners []string) {
+	t.Helper()
+	var mirrors v1alpha1.MirrorList
+	cluster.Must(t, s.Client.List(t.Context(), &mirrors))
+	for i := range mirrors.Items {
+		owners = append(owners, mirrors.Items[i].Spec.Owner.Name)
+	}
+	return owners
+}
+
+func (s *spoke) waitForMirror(t *testing.T, owner string) {
+	t.Helper()
+	cluster.Eventually(t, func() error { return lacks(strings.Join(s.mirrors(t), "\n")+"\n", owner+"\n") })
+}
+
+// waitForHeartbeat returns when every Hub of the spoke has been written again.
+func (w *world) waitForHeartbeat(t cluster.T) {
+	t.Helper()
+	called := metav1.Now()
+	cluster.Eventually(t, func() error {
+		var hubs v1alpha1.HubList
+		cluster.Must(t, w.Client.List(t.Context(), &hubs))
+		for i := range hubs.Items {
+			if hub := &hubs.Items[i]; !called.Before(hub.Spec.Heartbeat) {
+				return fmt.Errorf("the last heartbeat of %s was at %v", hub.Name, hub.Spec.Heartbeat)
+			}
+		}
+		return nil
+	})
+}
+
+var (
+	argoCDSpoke = lineage{"argocd-spoke", deployUnderApplicationToSpoke}
+	fluxSpoke   = lineage{"flux-spoke", func(t *testing.T, m standin.Manifests) *child {
+		return deployUnderKustomizationToSpoke(t, "Kustomization", m)
+	}}
+	fluxHelmSpoke = lineage{"flux-helmrelease-spoke", func(t *testing.T, m standin.Manifests) *child {
+		return deployUnderKustomizationToSpoke(t, "HelmRelease", m)
+	}}
+)
+
+func deployUnderApplicationToSpoke(t *testing.T, manifests standin.Manifests) *child {
+	t.Helper()
+	onlyInFullSuite(t)
+	a, name, s := sharedArgoCD(t), uniqueName("shop"), east(t)
+	app := a.app(t, name, a.commitManifests(t, name, manifests))
+	parent := a.deploy(t, uniqueName("parent"), argocd.Application(t, name, app.Repo, argocd.ClientSide, autoPrune, s.argoCDDestination()), argocd.ClientSide)
+	app.WaitUntilSynced(t)
+	return newChild(t, s.host(t, app.shop()), parent, "application/"+name, standin.ArgoCDNamespace)
+}
+
+func deployUnderKustomizationToSpoke(t *testing.T, kind string, manifests standin.Manifests) *child {
+	t.Helper()
+	f, name, s := sharedFlux(t), uniqueName("shop"), east(t)
+	repo, template := f.commitFor(t, kind, name, manifests)
+	s.CreateNamespace(t, name)
+	owners := standin.Parse(t, fmt.Sprintf(template, name, repo.URL)).Patch(t, kind+"/"+name, s.fluxDestination())
+	if kind == "HelmRelease" {
+		owners = owners.Patch(t, kind+"/"+name, "spec: {storageNamespace: "+name+"}")
+	}
+	parent := f.deployKustomization(t, uniqueName("parent"), owners, "spec: {targetNamespace: null}")
+	return newChild(t, s.host(t, f.waitUntilReady(t, kind, name, repo).shop()), parent, strings.ToLower(kind)+"/"+name, standin.FluxNamespace)
+}
+
+// deployToSpoke is deploy for the spoke east.
+func (w way) deployToSpoke(t *testing.T, manifests standin.Manifests) *shop {
+	t.Helper()
+	name, s := uniqueName("shop"), east(t)
+	if w.isArgoCD() {
+		return s.host(t, w.deployAs(t, name, manifests, s.argoCDDestination()))
+	}
+	s.CreateNamespace(t, name)
+	return s.host(t, w.deployAs(t, name, manifests, s.fluxDestination()))
+}
