@@ -64,6 +64,8 @@ type detail struct {
 	serviceAccount string
 	ignore         []ignoreRule
 	force          bool
+	// storageNamespace has a HelmRelease's revisions. It is empty for the HelmRelease's own.
+	storageNamespace string
 	dependencies
 }
 
@@ -88,6 +90,7 @@ func digestHelmRelease(object *fields.Object) *gitops.Owner {
 	details.chart = cmp.Or(chart.Get("chart").Text(), details.source.Name)
 	details.chartVersion = chart.Get("version").Text()
 	details.helm = HelmSourceOf(object)
+	details.storageNamespace = cmp.Or(object.Get("status", "storageNamespace"), spec.Get("storageNamespace")).Text()
 	details.ignore = parseIgnoreRules(spec.Get("driftDetection", "ignore"))
 	return owner
 }
