@@ -117,6 +117,8 @@ func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Reques
 		return Plan{Response: wire.Response{Denial: refusal}}, nil
 	case stage == Validate && (write.actor.Kind == actor.Engine || !e.Filter.Validates(request.User, request.Object)):
 		return e.planBackstop(ctx, write)
+	case write.uninstalls && write.actor.Kind != actor.Engine:
+		return e.planUninstall(ctx, write)
 	case stage == Validate && isUnmanaged:
 		return Plan{NotJudged: notManaged}, nil
 	case stage == Validate:

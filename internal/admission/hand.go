@@ -61,6 +61,11 @@ func (e *evaluation) judge(ctx context.Context, sent write, windows breakglass.V
 	if j.classes = e.classify(ctx, j.write, windows); e.Policy == nil {
 		return j, nil
 	}
+	return e.decide(ctx, j)
+}
+
+// decide asks the policy about a write whose changes have their classes.
+func (e *evaluation) decide(ctx context.Context, j judged) (_ judged, err error) {
 	if j.input, err = e.policyInput(ctx, j.write, j.use, j.classes); err != nil {
 		return j, err
 	}

@@ -32,7 +32,7 @@ func (e *evaluation) policyInput(ctx context.Context, w write, use windowUse, cl
 		Changes:    policy.Changes{Mark: none, Ignored: none, Routine: none, Declared: none, Note: none, Added: none},
 		Autoscaler: classes.Autoscaler, Window: use.facts,
 		Settings: policy.Settings{
-			Mode: string(settings.Mode), NamespaceMode: string(e.Cluster.NamespaceMode(object.HomeNamespace())), Additions: string(settings.Additions),
+			Mode: string(settings.Mode), NamespaceMode: string(e.Cluster.NamespaceMode(w.modeFrom)), Additions: string(settings.Additions),
 		},
 	}
 	if management := w.management; management != nil {

@@ -68,12 +68,18 @@ func (e *evaluation) readWindowUse(ctx context.Context, w write, windows breakgl
 	if w.stage == Mutate && use.asksForTime() && use.facts.Permitted && use.Problem == nil {
 		use.scope, use.Problem = e.readScope(ctx, w, windows, use.Result)
 	}
-	if e.RecordFailure != nil {
-		use.facts.Problem = fmt.Sprintf("the guard could not record it: %v", e.RecordFailure)
-	} else if use.Problem != nil {
+	if use.facts.Problem = e.recordProblem(); use.facts.Problem == "" && use.Problem != nil {
 		use.facts.Problem = credential.Redact(use.Problem.Error()) // It may quote what was typed.
 	}
 	return use, err
+}
+
+// recordProblem is empty unless an earlier plan for this request could not be written to its window's record.
+func (e *evaluation) recordProblem() string {
+	if e.RecordFailure == nil {
+		return ""
+	}
+	return fmt.Sprintf("the guard could not record it: %v", e.RecordFailure)
 }
 
 // interpret reads what the write asks of a window. Only people can ask for anything.

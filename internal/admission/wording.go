@@ -17,10 +17,14 @@ import (
 )
 
 func (e *evaluation) wording(j judged) message.Case {
-	return message.Case{
+	c := message.Case{
 		Facts: j.input, Decision: j.decision, Object: j.Ref, Management: j.management, LooksLikeEngine: e.Directory.LooksLikeEngine(j.actor),
 		Changes: j.classes.Changes, Window: j.use.record, Deploys: e.Cluster.SourcesOf(j.Subject),
 	}
+	if j.uninstalls {
+		c.Uninstalls, _ = gitops.ReleaseIn(j.Ref, j.Old)
+	}
+	return c
 }
 
 func (e *evaluation) denial(j judged) string {

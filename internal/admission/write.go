@@ -36,6 +36,10 @@ type write struct {
 	management *ownership.Management
 	// markFault says why an object that looks managed is not.
 	markFault error
+	// uninstalls is set if the write removes a Helm release. management is then that release's.
+	uninstalls bool
+	// modeFrom is the namespace whose mode applies. It is empty for a cluster-scoped object.
+	modeFrom string
 }
 
 // readWrite reports false for a request that passes whatever the object is.
@@ -58,7 +62,11 @@ func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.R
 		resolve = known.ResolveDeletion
 	}
 	w.management, w.markFault = resolve(ctx, w.Subject)
-	w.User = request.User.Name
+	if w.management == nil && !isEngine && gitops.RemovesRelease(w.Write) {
+		w.management = known.ResolveRelease(w.Subject)
+		w.uninstalls = w.management != nil
+	}
+	w.User, w.modeFrom = request.User.Name, w.Ref.HomeNamespace()
 	w.actor = e.identify(ctx, w)
 	if w.actor.Kind == actor.Engine && request.Subresource != "" {
 		return w, false, nil

@@ -7,6 +7,8 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
@@ -17,7 +19,7 @@ const podTimeout = 1200 * time.Millisecond
 // identify classes the writer of an object whose owner is known. A pod is read only for a write to a managed object.
 func (e *evaluation) identify(ctx context.Context, w write) actor.Actor {
 	var impersonated string
-	if w.management != nil && w.management.Impersonates(w.User) {
+	if e.isImpersonated(w) {
 		impersonated = w.User
 	}
 	who := e.Directory.Identify(w.request.User, w.identifyingManager(), impersonated)
@@ -29,6 +31,22 @@ func (e *evaluation) identify(ctx context.Context, w write) actor.Actor {
 	origin, err := e.Pods.Origin(ctx, e.Cluster, who.Pod())
 	e.fault(faultLookup, err)
 	return who.StartedBy(origin)
+}
+
+// isImpersonated reports whether an owner that applies the object writes as the request's user.
+func (e *evaluation) isImpersonated(w write) bool {
+	switch {
+	case w.management != nil && w.management.Impersonates(w.User):
+		return true
+	// An account that is impersonated has no pod, so operators are spared these lookups.
+	case w.actor.Kind == actor.Engine || !w.actor.IsServiceAccount() || w.actor.Pod().Name != "":
+		return false
+	case e.Cluster.AppliesAs(w.Subject, w.User):
+		return true
+	default:
+		// An owner lists an object only once it has applied it. The first time, only the mark that it sends shows who it is.
+		return engines.Role(w.creditedManager()).WritesGit() && e.Cluster.AppliesAs(gitops.Subject{Ref: w.Ref, Old: w.New}, w.User)
+	}
 }
 
 // identifyingManager is the field manager that tells a person from a controller. A Scale shows one only to the

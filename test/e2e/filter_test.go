@@ -42,6 +42,7 @@ items:
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: misplaced, labels: {argocd.argoproj.io/tracking-id: a}}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: argocd, name: plain}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: gitonly-system, name: plain}}
+  - {apiVersion: v1, kind: Secret, type: helm.sh/release.v1, metadata: {namespace: default, name: revision, labels: {status: deployed}}}
   - {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: default, name: lock, labels: {helm.toolkit.fluxcd.io/name: a}}}
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: gitonly, labels: {filter: test}}}
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: gitonly-auditor}}
@@ -116,6 +117,8 @@ func TestTheChartsFilterAndTheGoAgree(t *testing.T) {
 	}
 	c.Admin.Kubectl(t, "create", "-f", cluster.Root(t)+"/charts/gitonly/files/crds/gitonly.dev_breakglasses.yaml").Must(t)
 	c.Admin.KubectlWithInput(t, filterObjects, "create", "-f", "-").Must(t)
+	c.Admin.KubectlWithInput(t, "{apiVersion: v1, kind: Secret, type: helm.sh/release.v1, metadata: {namespace: default, name: revision-of-flux, labels: {status: deployed}}}",
+		"create", "--field-manager=helm-controller", "-f", "-").Must(t)
 
 	for name, values := range map[string]string{
 		"default values": "{}",
@@ -143,6 +146,12 @@ identities:
 				probe.compare(t, filterUsers[0], "DELETE", path, "")
 			}
 			probe.compare(t, filterUsers[0], "PATCH", inDefault+"replicationcontrollers/web/scale", `{"spec":{"replicas":2}}`)
+			for _, secret := range []string{"secrets/revision", "secrets/revision-of-flux"} {
+				probe.compare(t, filterUsers[0], "DELETE", inDefault+secret, "")
+				for _, status := range []string{"uninstalling", "superseded"} {
+					probe.compare(t, filterUsers[0], "PATCH", inDefault+secret, `{"metadata":{"labels":{"status":"`+status+`"}}}`)
+				}
+			}
 			probe.compare(t, filterUsers[0], "DELETE", clusterRoles+"?labelSelector=filter", "")
 			if len(probe.seen) != 2*len(probe.twins) {
 				t.Errorf("some condition was always true or always false: %v", probe.seen)

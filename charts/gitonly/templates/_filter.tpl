@@ -57,6 +57,7 @@ oldObject != null && (
     {{- end }}) ||
   object != null && has(object.metadata.annotations) && 'gitonly.dev/break-glass' in object.metadata.annotations ||
   request.kind.kind == 'Scale' ||
+  {{ include "gitonly.mayRemoveRelease" . | indent 2 | trim }} ||
   request.kind.group + '/' + request.kind.kind in [
     '/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition',
     'argoproj.io/Application', 'argoproj.io/ApplicationSet',
@@ -64,6 +65,17 @@ oldObject != null && (
   has(oldObject.metadata.managedFields) &&
     oldObject.metadata.managedFields.exists(m, has(m.manager) && m.manager in ['argocd-controller', 'argocd-application-controller'])
 ) && !(request.kind.group + '/' + request.kind.kind in ['coordination.k8s.io/Lease', '/Event', 'events.k8s.io/Event'])
+{{- end -}}
+
+{{/*
+The first step of helm uninstall, or the deletion of a revision that Flux has deployed. Helm goes on if that step is refused,
+so a release that no engine manages can be uninstalled while the guard is down.
+*/}}
+{{- define "gitonly.mayRemoveRelease" -}}
+request.kind.kind == 'Secret' && request.kind.group == '' && oldObject.?type.orValue('') == 'helm.sh/release.v1' && (object != null ?
+  object.metadata.?labels.?status.orValue('') == 'uninstalling' :
+  oldObject.metadata.?labels.?status.orValue('') == 'deployed' &&
+    oldObject.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') == 'helm-controller'))
 {{- end -}}
 
 {{/* Given a list of identities, a CEL expression that is true for their requests. */}}

@@ -106,8 +106,13 @@ func MayBeManaged(settings *config.Config, write gitops.Write) bool {
 	if ref.Kind == "Scale" || ref.IsNamespace() || catalog.CRDs.Is(ref) || engines.IsOwner(ref) || write.Old.At(window) != nil || write.New != nil && write.New.At(window) != nil {
 		return true
 	}
-	return slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool {
+	return mayRemoveRelease(write) || slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool {
 		return kind.Marks != nil && slices.ContainsFunc(kind.Marks(settings), func(mark fields.Path) bool { return write.Old.At(mark) != nil }) ||
 			slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return slices.Contains(kind.Managers, manager.Name) })
 	})
+}
+
+func mayRemoveRelease(write gitops.Write) bool {
+	return gitops.RemovesRelease(write) && (write.New != nil && write.New.IsObject() ||
+		slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return engines.Role(manager.Name).WritesGit() }))
 }

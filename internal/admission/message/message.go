@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/policy"
+	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/credential"
@@ -32,6 +33,8 @@ type Case struct {
 	Deploys []v1alpha1.Source
 	// LooksLikeEngine is set if the writer may be an engine that the guard has not been told of.
 	LooksLikeEngine bool
+	// Uninstalls has a name if the write removes that Helm release.
+	Uninstalls gitops.Release
 }
 
 // Denial says what was refused, who owns it, where to change it, and what to do in an emergency.
@@ -40,7 +43,11 @@ func (c Case) Denial() []string {
 	for _, rule := range c.Decision.Objections {
 		lines = append(lines, c.objection(rule)...)
 	}
-	if refused := c.Fields(c.Decision.Objections); len(refused) > 0 {
+	switch refused := c.Fields(c.Decision.Objections); {
+	case len(refused) == 0:
+	case c.Uninstalls.Name != "":
+		lines = append(lines, c.refusedUninstall()...)
+	default:
 		lines = append(lines, c.ownership())
 		lines = append(lines, listFields(refused)...)
 		lines = append(lines, c.whereToChange()...)
@@ -95,11 +102,7 @@ func (c Case) Reason() string {
 		case policy.WindowProblem:
 			reasons = append(reasons, c.Facts.Window.Problem)
 		case policy.Rule(v1alpha1.ClassDeclared):
-			if c.Facts.Operation == "DELETE" {
-				reasons = append(reasons, "deletes what Git declares")
-				continue
-			}
-			fallthrough
+			reasons = append(reasons, c.reasonForDeclared())
 		default:
 			reasons = append(reasons, reasonFor[rule])
 		}
@@ -113,9 +116,19 @@ func (c Case) Reason() string {
 	return plain.Shorten(plain.Line(credential.Redact(strings.Join(reasons, "; "))), 500)
 }
 
+func (c Case) reasonForDeclared() string {
+	switch {
+	case c.Uninstalls.Name != "":
+		return "uninstalls " + c.Uninstalls.String()
+	case c.Facts.Operation == "DELETE":
+		return "deletes what Git declares"
+	default:
+		return "changes what Git declares"
+	}
+}
+
 var reasonFor = map[policy.Rule]string{
 	"mark":                  "changes a mark of ownership or exemption",
-	"declared":              "changes what Git declares",
 	"added":                 "adds what Git does not have",
 	"note":                  "a hand change that is not in Git",
 	policy.Orphan:           "the object is no longer in Git",

@@ -1,0 +1,24 @@
+package ownership
+
+import (
+	"slices"
+
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+)
+
+// AppliesAs reports whether an owner that lists an object, or whose mark is on it, writes as a user. Several owners can
+// declare one object, such as a Namespace, and Resolve names only one of them.
+func (c Cluster) AppliesAs(subject gitops.Subject, user string) bool {
+	key := catalog.KeyOf(subject.Ref)
+	owners := slices.Concat(c.Owners.Listing(key), c.Owners.MaybeListing(key))
+	for _, adapter := range engines.All {
+		for _, claim := range adapter.Claims(c.View, subject) {
+			owners = append(owners, c.cachedOwner(claim))
+		}
+	}
+	return slices.ContainsFunc(owners, func(owner *gitops.Owner) bool {
+		return owner != nil && owner.Kind.Engine.Treatment(c.View, subject, owner).Impersonates(user)
+	})
+}
