@@ -48,7 +48,7 @@ type Decision struct {
 	// InitiatedBy is who the UI says that was. Without it, the write is unattributed.
 	InitiatedBy string `json:"initiatedBy,omitempty"`
 
-	// Operation is UPDATE or DELETE.
+	// Operation is CREATE, UPDATE or DELETE.
 	Operation   string    `json:"operation,omitempty"`
 	Subresource string    `json:"subresource,omitempty"`
 	Object      ObjectRef `json:"object"`
@@ -81,7 +81,7 @@ const (
 	// VerdictWouldDeny was let through only because the mode is warn or audit.
 	VerdictWouldDeny Verdict = "would-deny"
 	VerdictWarned    Verdict = "warned"
-	// VerdictAllowed makes an object differ from Git, but is a controller's, or was excused by a policy.
+	// VerdictAllowed makes an object differ from Git, but is a controller's, was excused by a policy, or creates a Pod or a Job.
 	VerdictAllowed Verdict = "allowed"
 	// VerdictEmergency is a write by a member of the emergency group.
 	VerdictEmergency   Verdict = "emergency"

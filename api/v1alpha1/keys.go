@@ -19,6 +19,8 @@ const (
 	AnnotationIgnoreFields = Group + "/ignore-fields"
 	// LabelMode on a Namespace overrides the cluster's mode there.
 	LabelMode = Group + "/mode"
+	// LabelCreates on a Namespace says what becomes of the objects that people create there. It holds a Creates.
+	LabelCreates = Group + "/creates"
 )
 
 // Keys that the guard sets.
@@ -48,7 +50,7 @@ const (
 	ResourceBreakGlasses = "breakglasses"
 	// VerbUse lets someone open a window, and write under one.
 	VerbUse = "use"
-	// VerbConfigure lets someone set LabelMode.
+	// VerbConfigure lets someone set LabelMode and LabelCreates.
 	VerbConfigure = "configure"
 	// VerbReview lets someone sign off a window.
 	VerbReview = "review"
@@ -60,6 +62,8 @@ const (
 const (
 	MutatingWebhook   = "mutate." + Group
 	ValidatingWebhook = "validate." + Group
+	// CreatesWebhook is asked about new objects, in the namespaces that have LabelCreates.
+	CreatesWebhook = "creates." + Group
 	// RecordsWebhook and VerifyRecordsWebhook are asked about gitonly's own records.
 	RecordsWebhook       = "records." + Group
 	VerifyRecordsWebhook = "verify-records." + Group

@@ -430,7 +430,7 @@ spec:
                 - name
                 type: object
               operation:
-                description: Operation is UPDATE or DELETE.
+                description: Operation is CREATE, UPDATE or DELETE.
                 type: string
               owner:
                 description: OwnerRef names the Application, ApplicationSet, Kustomization

@@ -724,13 +724,19 @@ spec:
                   while it was open. CreatedComplete is set once the guard has looked after the window's end.
                 items:
                   description: CreatedObject is an object that a person created by
-                    hand while a window was open. Who did is not known.
+                    hand while a window was open.
                   properties:
                     at:
                       format: date-time
                       type: string
+                    by:
+                      description: By is who created it. That is known only in a namespace
+                        with the label gitonly.dev/creates.
+                      type: string
                     object:
-                      description: ObjectRef names an object that was written.
+                      description: Object has no UID until the guard has seen it stored.
+                        Until then, a * stands for the part of a name that the API
+                        server generates.
                       properties:
                         group:
                           type: string
@@ -758,7 +764,8 @@ spec:
                       type: object
                     unconfirmed:
                       description: Unconfirmed is set if the object names no field
-                        manager, so that a controller may have created it.
+                        manager, so that a controller may have created it, or if it
+                        has not been seen stored.
                       type: boolean
                   required:
                   - at
