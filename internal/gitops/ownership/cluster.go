@@ -65,6 +65,7 @@ type Namespace struct {
 	// Mode is empty unless the label is set and valid.
 	Mode        config.Mode
 	Terminating bool
+	Creates     v1alpha1.Creates
 }
 
 // The topics of namespaces.
@@ -86,7 +87,8 @@ func (n *Namespace) Topics() (topics []catalog.Topic) {
 
 func digestNamespace(object *fields.Object) any {
 	mode, _ := config.ParseMode(object.Label(v1alpha1.LabelMode))
-	return &Namespace{Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating()}
+	creates := v1alpha1.Creates(object.Label(v1alpha1.LabelCreates))
+	return &Namespace{Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates}
 }
 
 // NamespaceMode is the mode that a namespace's label sets, or empty.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -142,7 +143,8 @@ func (c *Changes) modeChange(ctx context.Context, namespace, from, to string) *v
 	users := map[string]bool{}
 	for i := range entries.Items {
 		entry := &entries.Items[i]
-		if entry.Spec.Object.IsNamespace() && entry.Spec.Object.Name == namespace && time.Since(entry.Status.LastSeen.Time) < attributionAge {
+		setsMode := strings.Contains(entry.Spec.Reason, v1alpha1.LabelMode) // The label for creates has the same verdict.
+		if setsMode && entry.Spec.Object.IsNamespace() && entry.Spec.Object.Name == namespace && time.Since(entry.Status.LastSeen.Time) < attributionAge {
 			users[entry.Spec.User], decision.User = true, entry.Spec.User
 		}
 	}

@@ -53,7 +53,11 @@ func listCreated(p *printer, indent, heading string, created []v1alpha1.CreatedO
 			p.say("%s  %s  (unconfirmed: nothing on it shows whether a person or a controller made it)", indent, object.Object)
 			continue
 		}
-		p.say("%s  %s", indent, object.Object)
+		if object.By != "" {
+			p.say("%s  %s  (by %s)", indent, object.Object, object.By)
+		} else {
+			p.say("%s  %s", indent, object.Object)
+		}
 		byNamespace[object.Object.Namespace] = append(byNamespace[object.Object.Namespace], object.Object.TypeAndName())
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {

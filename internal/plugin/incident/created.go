@@ -23,8 +23,11 @@ func createdUnder(ctx context.Context, s *session.Session, under ...*windows.Win
 		if err != nil {
 			s.Warn("Could not look for objects that were created during the window: %v", err)
 		}
+		for i := range found {
+			found[i].By = window.CreatorOf(found[i])
+		}
 		for _, recorded := range window.Status.Created {
-			if !lists(found, recorded) {
+			if recorded.Object.UID != "" && !lists(found, recorded) {
 				if _, unreadable := byref.Get(ctx, s.Client, recorded.Object); apierrors.IsForbidden(unreadable) {
 					found = append(found, recorded)
 				}

@@ -23,7 +23,7 @@ var failedOpenPrefixes = []string{
 	"failed-open.validating.webhook.admission.k8s.io/",
 }
 
-var webhooks = []string{v1alpha1.MutatingWebhook, v1alpha1.ValidatingWebhook, v1alpha1.RecordsWebhook, v1alpha1.DeletionsWebhook}
+var webhooks = []string{v1alpha1.MutatingWebhook, v1alpha1.ValidatingWebhook, v1alpha1.CreatesWebhook, v1alpha1.RecordsWebhook, v1alpha1.DeletionsWebhook}
 
 var errNotAnEvent = errors.New("not an audit event")
 

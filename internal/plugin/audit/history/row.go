@@ -138,7 +138,7 @@ func (w *Window) rows() []Row {
 		rows = append(rows, row)
 	}
 	for _, created := range w.Created {
-		row := step(VerdictCreated, "", "", w.reasonAt(created.At.Time), created.At.UTC())
+		row := step(VerdictCreated, created.By, "", w.reasonAt(created.At.Time), created.At.UTC())
 		row.Object, row.Unconfirmed = created.Object, created.Unconfirmed
 		rows = append(rows, row)
 	}
