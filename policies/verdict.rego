@@ -22,7 +22,7 @@ verdict := "passed" if {
 } else := refusal[mode] if {
 	count(objections) > 0
 } else := "mode-changed" if {
-	input.modeChange
+	configures
 } else := "break-glass" if {
 	under_window
 } else := window_verdicts[input.window.action] if {
@@ -31,6 +31,9 @@ verdict := "passed" if {
 	excused
 } else := "warned" if {
 	count(concerns) > 0
+} else := "allowed" if {
+	input.actor.kind == "person"
+	input.creation
 } else := "allowed" if {
 	input.actor.kind == "controller"
 	managed
@@ -59,9 +62,16 @@ refusal := {"enforce": "denied", "warn": "would-deny", "audit": "would-deny"}
 
 window_verdicts := {"open": "window-opened", "extend": "window-extended", "close": "window-closed"}
 
-# A namespace's own mode must not excuse changing that mode.
+# The labels by which a Namespace configures the guard, as far as the write changes them.
+label_changes contains input.modeChange
+
+label_changes contains input.createsChange
+
+configures if count(label_changes) > 0
+
+# A namespace's own mode must not excuse changing those labels.
 mode := "enforce" if {
-	input.modeChange
+	configures
 	input.settings.mode == "enforce"
 } else := input.settings.namespaceMode if {
 	input.settings.namespaceMode != ""
@@ -86,7 +96,9 @@ excused if {
 	count(((about_window | about_mode) | by_custom_policy)) == 0
 }
 
-by_class := {"mark" | count(input.changes.mark) > 0} if {
+by_class := {"create" | creates_against("deny")} if {
+	input.creation
+} else := {"mark" | count(input.changes.mark) > 0} if {
 	managed
 	window_usable
 } else := {class |
@@ -95,6 +107,13 @@ by_class := {"mark" | count(input.changes.mark) > 0} if {
 } if {
 	managed
 } else := set()
+
+# A Pod or a Job is how people look at a cluster, or run something now. It does not belong in Git.
+creates_against(rule) if {
+	input.creation.rule == rule
+	not input.creation.runsOnce
+	not window_usable
+}
 
 forbidden := {
 	"deny": ["mark", "declared", "added"],
@@ -110,12 +129,21 @@ about_window := {"window-ui"} if {
 	not input.window.permitted
 } else := {"window-problem"} if {
 	input.window.problem != ""
+	not creates_freely
 } else := set()
 
+# Such a create needs no window, so one that cannot record it does not stop it.
+creates_freely if {
+	input.creation
+	not creates_against("deny")
+}
+
 about_mode := {"mode-permission"} if {
-	input.modeChange.permitted == false
+	some change in label_changes
+	change.permitted == false
 } else := {"mode-invalid"} if {
-	input.modeChange.valid == false
+	some change in label_changes
+	change.valid == false
 } else := set()
 
 by_custom_policy := {"policy"} if {
@@ -138,6 +166,8 @@ drift := set() if {
 	window_usable
 } else := set() if {
 	excused
+} else := {"create" | creates_against("warn")} if {
+	input.creation
 } else := {"orphan" | alters} if {
 	input.owner.standing == "orphan"
 } else := {class |

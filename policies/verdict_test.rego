@@ -130,3 +130,36 @@ test_a_controllers_addition_outside_metadata_is_recorded if {
 test_all_that_a_job_from_git_alters_is_recorded if {
 	row({"actor": {"kind": "controller", "startedBy": "git"}}) == ["allowed", "allowed", "allowed", "allowed", "passed", "passed"]
 }
+
+create(rule, runs_once, rest) := decision if {
+	facts := object.union_n([object.remove(base, ["owner"]), {"changes": {"added": field}, "creation": {"rule": rule, "runsOnce": runs_once}}, rest])
+	decision := gitonly.decision with input as facts
+}
+
+creates(rest) := [create("deny", false, rest).verdict, create("warn", false, rest).verdict, create("deny", true, rest).verdict]
+
+test_a_persons_create if creates({}) == ["denied", "warned", "allowed"]
+
+test_a_create_under_a_window if creates(usable) == ["break-glass", "break-glass", "break-glass"]
+
+test_a_create_under_someone_elses_window if creates({"window": {"open": true}}) == creates({})
+
+test_a_controllers_create if creates(controller) == ["passed", "passed", "passed"]
+
+test_a_create_follows_the_mode_and_not_the_value_additions if {
+	creates({"settings": {"mode": "warn"}}) == ["would-deny", "warned", "allowed"]
+	creates({"settings": {"additions": "allow"}}) == creates({})
+}
+
+test_an_admins_allow_excuses_a_create if create("deny", false, allowing).excused
+
+test_the_label_for_creates_needs_the_verb_too if {
+	change := {"settings": {"namespaceMode": "warn"}, "createsChange": {"valid": true, "permitted": false}}
+	decide("routine", change).verdict == "denied"
+	decide("routine", object.union(change, {"createsChange": {"permitted": true}})).verdict == "mode-changed"
+	decide("routine", object.union(change, {"createsChange": {"permitted": true}, "modeChange": {"valid": false, "permitted": true}})).verdict == "denied"
+}
+
+test_a_window_that_cannot_record_a_create_is_as_none if {
+	creates(object.union(usable, {"window": {"problem": "its record is full"}})) == creates({})
+}

@@ -102,6 +102,9 @@ func Evaluate(ctx context.Context, stage Stage, request *wire.Request, snapshot 
 }
 
 func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Request) (Plan, error) {
+	if request.Operation == wire.Create && stage == Mutate {
+		return e.planCreation(ctx, request)
+	}
 	write, needsPlan, err := e.readWrite(ctx, stage, request)
 	switch {
 	case err != nil:
@@ -137,7 +140,7 @@ func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Reques
 }
 
 const (
-	alwaysPasses = "Creates, status, and the writes of engines and of Kubernetes itself always pass."
+	alwaysPasses = "Status, and the writes of engines and of Kubernetes itself always pass."
 	notManaged   = "Neither Argo CD nor Flux manages this object."
 )
 

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -46,23 +47,35 @@ func (e *evaluation) policyInput(ctx context.Context, w write, use windowUse, cl
 			input.AddsOutsideMetadata = true
 		}
 	}
+	if w.isCreation() {
+		input.Creation = &policy.Creation{Rule: string(e.Cluster.CreatesIn(object.Namespace)), RunsOnce: classify.RunsOnce(object)}
+	}
 	if !object.IsNamespace() || w.isDeletion() {
 		return input, nil
 	}
 
 	var err error
-	if from, to := w.Old.Label(v1alpha1.LabelMode), w.New.Label(v1alpha1.LabelMode); from != to {
-		_, invalid := config.ParseMode(to)
-		input.ModeChange = &policy.ModeChange{From: from, To: credential.Redact(to), Valid: invalid == nil || to == ""}
-		input.ModeChange.Permitted, err = e.hasVerb(ctx, w, v1alpha1.VerbConfigure, object.Name)
+	_, invalid := config.ParseMode(w.New.Label(v1alpha1.LabelMode))
+	if input.ModeChange, err = e.labelChange(ctx, w, v1alpha1.LabelMode, invalid == nil); err != nil {
+		return input, err
 	}
+	input.CreatesChange, err = e.labelChange(ctx, w, v1alpha1.LabelCreates, v1alpha1.Creates(w.New.Label(v1alpha1.LabelCreates)).Valid())
 	return input, err
 }
 
-// shownKeys are the object's labels or annotations, less anything secret.
+// labelChange is nil unless the write changes that one of a Namespace's settings. Taking one off is always valid.
+func (e *evaluation) labelChange(ctx context.Context, w write, label string, isValid bool) (change *policy.LabelChange, err error) {
+	if from, to := w.Old.Label(label), w.New.Label(label); from != to {
+		change = &policy.LabelChange{From: from, To: credential.Redact(to), Valid: isValid || to == ""}
+		change.Permitted, err = e.hasVerb(ctx, w, v1alpha1.VerbConfigure, w.Ref.Name)
+	}
+	return change, err
+}
+
+// shownKeys are the object's labels or annotations, less anything secret. In a create they are the new object's.
 func (w write) shownKeys(place string) map[string]string {
 	shown := map[string]string{}
-	members := w.Old.Get("metadata", place).Members()
+	members := cmp.Or(w.Old.Value, w.New.Value).Get("metadata", place).Members()
 	for i := range members {
 		if key := members[i].Key; !engines.IsSecretField(w.Ref, fields.Of("metadata", place, key)) {
 			value := credential.Replace("["+key+"]", members[i].Value().Text(), func(string) any { return credential.Hidden })

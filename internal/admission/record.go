@@ -29,22 +29,26 @@ func (e *evaluation) heldChanges(j judged) []v1alpha1.Change {
 	if !j.decision.UnderWindow {
 		return nil
 	}
-	by := j.actor.Name
-	if j.actor.UI {
-		by = j.use.record.Spec.UIAllowedBy // The UI does not say who is acting.
-	}
 	var changes []v1alpha1.Change
 	for _, classed := range j.held() {
 		secret := engines.IsSecretField(j.Ref, classed.Path)
 		changes = append(changes, v1alpha1.Change{
 			Object: j.Ref, Owner: j.owner(), Sources: j.management.Sources, Revision: j.management.Revision,
-			By: by, ViaUI: j.actor.UI, At: metav1.NewMicroTime(e.Now), Class: classed.Class,
+			By: j.responder(), ViaUI: j.actor.UI, At: metav1.NewMicroTime(e.Now), Class: classed.Class,
 			Path: classed.Path.String(), Steps: classed.Path.Steps(), Position: classed.Position,
 			Before: e.Hasher.Encode(classed.Path, classed.Old.Decode(), secret), After: e.Hasher.Encode(classed.Path, classed.New.Decode(), secret),
 			Drifted: classed.Drifted, Transient: classed.Transient, Evidence: v1alpha1.Evidence{Manager: plain.Shorten(j.creditedManager(), 128)},
 		})
 	}
 	return changes
+}
+
+// responder is whom the record of a write under a window names.
+func (j judged) responder() string {
+	if j.actor.UI {
+		return j.use.record.Spec.UIAllowedBy // The UI does not say who is acting.
+	}
+	return j.actor.Name
 }
 
 func (j judged) held() []classify.Change {

@@ -22,7 +22,9 @@ func (e *evaluation) wording(j judged) message.Case {
 		Changes: j.classes.Changes, Window: j.use.record, Deploys: e.Cluster.SourcesOf(j.Subject),
 	}
 	if j.uninstalls {
-		c.Uninstalls, _ = gitops.ReleaseIn(j.Ref, j.Old)
+		c.Release, _ = gitops.ReleaseIn(j.Ref, j.Old)
+	} else if j.isCreation() {
+		c.Release, _ = gitops.ReleaseIn(j.Ref, j.New)
 	}
 	return c
 }

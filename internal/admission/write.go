@@ -125,6 +125,8 @@ func (w write) isByPlugin() bool { return protocol.IsPlugin(w.request.FieldManag
 
 func (w write) isDeletion() bool { return w.request.Operation == wire.Delete }
 
+func (w write) isCreation() bool { return w.request.Operation == wire.Create }
+
 // resourceVersion is the version that the write is based on.
 func (w write) resourceVersion() string {
 	return w.request.Old.Get("metadata", "resourceVersion").Text()

@@ -16,14 +16,14 @@ import (
 // podTimeout leaves time to record a write whose pod is slow to read, before the mutating webhook fails open.
 const podTimeout = 1200 * time.Millisecond
 
-// identify classes the writer of an object whose owner is known. A pod is read only for a write to a managed object.
+// identify classes the writer of an object whose owner is known. A pod is read only for a write that is guarded.
 func (e *evaluation) identify(ctx context.Context, w write) actor.Actor {
 	var impersonated string
 	if e.isImpersonated(w) {
 		impersonated = w.User
 	}
 	who := e.Directory.Identify(w.request.User, w.identifyingManager(), impersonated)
-	if w.management == nil || e.Pods == nil || !who.NeedsPod() {
+	if w.management == nil && !w.isCreation() || e.Pods == nil || !who.NeedsPod() {
 		return who
 	}
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)

@@ -6,7 +6,8 @@ Given the root, a kind, a name and its webhooks as YAML, one configuration. The 
 their digest, so every default of the API server is spelled out. internal/admission/filter/rendered.go has the other side.
 */}}
 {{- define "gitonly.configuration" -}}
-{{- $root := index . 0 }}{{ $webhooks := index . 3 -}}
+{{- $root := index . 0 }}{{ $webhooks := index . 3 }}{{ $digested := list }}
+{{- range fromYamlArray $webhooks }}{{ $digested = append $digested (omit . "namespaceSelector") }}{{ end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ index . 1 }}
 metadata:
@@ -14,7 +15,7 @@ metadata:
   labels:
     {{- include "gitonly.labels" $root | nindent 4 }}
   annotations:
-    gitonly.dev/rendered: {{ fromYamlArray $webhooks | toJson | sha256sum | quote }}
+    gitonly.dev/rendered: {{ $digested | toJson | sha256sum | quote }}
     {{- if $root.Values.tls.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ $root.Release.Namespace }}/{{ include "gitonly.fullname" $root }}
     {{- end }}
@@ -61,6 +62,7 @@ clientConfig:
         {{- include "gitonly.showsHandWork" . | nindent 8 }} ||
         {{ include "gitonly.isOwnConfig" . }}
 {{ include "gitonly.recordsWebhook" . }}
+{{ include "gitonly.createsWebhook" . }}
 {{- end }}
 
 {{- define "gitonly.validatingWebhooks" -}}
@@ -92,7 +94,7 @@ clientConfig:
         !({{ include "gitonly.isOwnObject" . | indent 8 | trim }})
 {{ include "gitonly.verifyRecordsWebhook" . }}
 {{- end }}
-# No entry sets caBundle, which the guard or cert-manager fills in, or namespaceSelector, which AKS rewrites. The mutating ones
+# No entry sets caBundle, which the guard or cert-manager fills in, or a namespaceSelector that AKS would rewrite. The mutating ones
 # set no path either, since the guard puts a secret there. So Helm and GitOps engines see no drift here.
 # Mutating webhooks run in the order of their names, and a hold must see what the others made of Git's values.
 {{ include "gitonly.configuration" (list . "MutatingWebhookConfiguration" (printf "zz-%s" $name) (include "gitonly.mutatingWebhooks" .)) }}

@@ -30,9 +30,9 @@ func MarkAt(known ownership.Cluster, object gitops.Subject, path fields.Path) gi
 	}
 }
 
-// isRequestToGuard is true of the keys that are judged on their own: a window's, and a Namespace's mode.
+// isRequestToGuard is true of the keys that are judged on their own: a window's, and a Namespace's settings.
 func isRequestToGuard(object v1alpha1.ObjectRef, path fields.Path) bool {
-	return IsWindowAnnotation(path) || object.IsNamespace() && path.Is("metadata", "labels", v1alpha1.LabelMode)
+	return IsWindowAnnotation(path) || object.IsNamespace() && (path.Is("metadata", "labels", v1alpha1.LabelMode) || path.Is("metadata", "labels", v1alpha1.LabelCreates))
 }
 
 // IsWindowAnnotation reports whether a field is one of the annotations of a window, or of a trace.

@@ -30,6 +30,9 @@ func Webhooks(configuration metav1.Object) (webhooks []admissionv1.MutatingWebho
 func Alteration(configuration metav1.Object) string {
 	webhooks, mutates := Webhooks(configuration)
 	for _, webhook := range webhooks {
+		if selector := webhook.NamespaceSelector; selector != nil && webhook.Name == v1alpha1.CreatesWebhook {
+			selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions, asksForCreates)
+		}
 		if narrows(webhook.ObjectSelector) || narrows(webhook.NamespaceSelector, keysOfAKS...) {
 			return configuration.GetName() + " has a selector that the chart did not render"
 		}

@@ -23,7 +23,7 @@ type Case struct {
 	Facts    *policy.Input
 	Decision policy.Decision
 	Object   v1alpha1.ObjectRef
-	// Management is nil for an unmanaged Namespace.
+	// Management is nil for an unmanaged Namespace, and in a create.
 	Management *ownership.Management
 	// Changes are those of Facts, with their whole values.
 	Changes []classify.Change
@@ -33,8 +33,8 @@ type Case struct {
 	Deploys []v1alpha1.Source
 	// LooksLikeEngine is set if the writer may be an engine that the guard has not been told of.
 	LooksLikeEngine bool
-	// Uninstalls has a name if the write removes that Helm release.
-	Uninstalls gitops.Release
+	// Release has a name if the write removes that Helm release, or creates a revision of it.
+	Release gitops.Release
 }
 
 // Denial says what was refused, who owns it, where to change it, and what to do in an emergency.
@@ -45,7 +45,7 @@ func (c Case) Denial() []string {
 	}
 	switch refused := c.Fields(c.Decision.Objections); {
 	case len(refused) == 0:
-	case c.Uninstalls.Name != "":
+	case c.Release.Name != "":
 		lines = append(lines, c.refusedUninstall()...)
 	default:
 		lines = append(lines, c.ownership())
@@ -54,13 +54,18 @@ func (c Case) Denial() []string {
 		lines = append(lines, c.helmValues()...)
 		lines = append(lines, c.failingSync()...)
 		lines = append(lines, c.whyAPerson()...)
-		if c.LooksLikeEngine {
-			lines = append(lines, fmt.Sprintf("If %s is a GitOps engine, add it to the chart's value identities.engines.", c.Facts.Actor.Name))
-		}
+		lines = append(lines, c.mayBeEngine()...)
 		lines = append(lines, c.wayOut()...)
 		lines = append(lines, c.proposal()...)
 	}
 	return asText(lines)
+}
+
+func (c Case) mayBeEngine() []string {
+	if !c.LooksLikeEngine {
+		return nil
+	}
+	return []string{fmt.Sprintf("If %s is a GitOps engine, add it to the chart's value identities.engines.", c.Facts.Actor.Name)}
 }
 
 // Warnings are for a write that goes through. There is one line in each, as kubectl prints them.
@@ -103,6 +108,12 @@ func (c Case) Reason() string {
 			reasons = append(reasons, c.Facts.Window.Problem)
 		case policy.Rule(v1alpha1.ClassDeclared):
 			reasons = append(reasons, c.reasonForDeclared())
+		case policy.Create, policy.Rule(v1alpha1.ClassAdded):
+			if c.Facts.Creation != nil {
+				reasons = append(reasons, c.reasonForCreation())
+				continue
+			}
+			fallthrough
 		default:
 			reasons = append(reasons, reasonFor[rule])
 		}
@@ -110,16 +121,16 @@ func (c Case) Reason() string {
 	if c.Facts.Actor.StartedBy == string(actor.Unreadable) && c.Facts.Actor.Kind == string(actor.Controller) {
 		reasons = append(reasons, "the writer's pod could not be read, so it may be a person's")
 	}
-	if change := c.Facts.ModeChange; change != nil {
-		reasons = append(reasons, fmt.Sprintf("sets %s from %q to %q", v1alpha1.LabelMode, change.From, change.To))
+	for _, setting := range c.settings() {
+		reasons = append(reasons, fmt.Sprintf("sets %s from %q to %q", setting.label, setting.From, setting.To))
 	}
 	return plain.Shorten(plain.Line(credential.Redact(strings.Join(reasons, "; "))), 500)
 }
 
 func (c Case) reasonForDeclared() string {
 	switch {
-	case c.Uninstalls.Name != "":
-		return "uninstalls " + c.Uninstalls.String()
+	case c.Release.Name != "":
+		return "uninstalls " + c.Release.String()
 	case c.Facts.Operation == "DELETE":
 		return "deletes what Git declares"
 	default:
@@ -134,8 +145,8 @@ var reasonFor = map[policy.Rule]string{
 	policy.Orphan:           "the object is no longer in Git",
 	policy.WindowUI:         "windows do not serve a UI",
 	policy.WindowPermission: "no permission to break glass",
-	policy.ModePermission:   "no permission to set the mode",
-	policy.ModeInvalid:      "not a mode",
+	policy.ModePermission:   "no permission to configure the namespace",
+	policy.ModeInvalid:      "not a value of that label",
 }
 
 // Rules are why the write is on record.
@@ -163,10 +174,10 @@ func (c Case) objection(rule policy.Rule) []string {
 		// A command that follows the problem gets a line of its own, with no full stop to spoil a paste.
 		problem, command, _ := strings.Cut(c.Facts.Window.Problem, "\n")
 		return slices.DeleteFunc([]string{fmt.Sprintf("Cannot %s the window: %s.", c.Facts.Window.Action, problem), command}, func(line string) bool { return line == "" })
-	case policy.ModePermission:
-		return []string{fmt.Sprintf("The label %s cannot be changed: %s.", v1alpha1.LabelMode, c.lacks(v1alpha1.VerbConfigure))}
-	case policy.ModeInvalid:
-		return []string{fmt.Sprintf("The label %s must be enforce, warn or audit, not %q.", v1alpha1.LabelMode, c.Facts.ModeChange.To)}
+	case policy.ModePermission, policy.ModeInvalid:
+		return c.refusedSettings()
+	case policy.Create:
+		return c.refusedCreation()
 	case policy.CustomPolicy:
 		return byPolicy(c.Decision.Custom.Deny)
 	case policy.PolicyFailed:
@@ -182,6 +193,8 @@ func (c Case) concern(rule policy.Rule) []string {
 		return byPolicy(c.Decision.Custom.Warn)
 	case policy.PolicyFailed:
 		return []string{c.policyFailure()}
+	case policy.Create:
+		return append([]string{c.notFromGit()}, c.proposalOfCreation()...)
 	case policy.Orphan:
 		return []string{fmt.Sprintf("%s is marked by %s, which no longer has it in Git.", c.Object, c.Management.Owner)}
 	default:
@@ -199,8 +212,11 @@ func (c Case) excuse() []string {
 	if !c.Decision.Excused {
 		return nil
 	}
-	return []string{fmt.Sprintf("Allowed by cluster policy: %s. It is recorded but not held, so %s may undo it.",
-		plain.Shorten(strings.Join(c.Decision.Custom.Allow, "; "), 300), c.Management.Owner.Engine)}
+	allowed := "Allowed by cluster policy: " + plain.Shorten(strings.Join(c.Decision.Custom.Allow, "; "), 300)
+	if c.Management == nil {
+		return []string{allowed + ". It is recorded."}
+	}
+	return []string{fmt.Sprintf("%s. It is recorded but not held, so %s may undo it.", allowed, c.Management.Owner.Engine)}
 }
 
 func byPolicy(messages []string) []string {

@@ -13,7 +13,7 @@ func (c Case) refusedUninstall() []string {
 	target := engines.ObjectOf(owner)
 	target.Resource = c.Management.Kind.Resource
 	return slices.Concat([]string{
-		fmt.Sprintf("%s is managed by %s.", c.Uninstalls, owner),
+		fmt.Sprintf("%s is managed by %s.", c.Release, owner),
 		fmt.Sprintf("To uninstall it, take that %s out of Git, or delete it if it was applied by hand.", owner.Kind),
 	}, c.whyAPerson(), c.wayOutBy(BreakGlassCommand(target)))
 }

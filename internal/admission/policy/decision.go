@@ -18,6 +18,7 @@ const (
 	WindowProblem    Rule = "window-problem"
 	ModePermission   Rule = "mode-permission"
 	ModeInvalid      Rule = "mode-invalid"
+	Create           Rule = "create"
 	Orphan           Rule = "orphan"
 	CustomPolicy     Rule = "policy"
 	PolicyFailed     Rule = "policy-failed"

@@ -12,7 +12,7 @@ type Input struct {
 
 	Object Object `json:"object"`
 	Actor  Actor  `json:"actor"`
-	// Owner is absent for an unmanaged Namespace.
+	// Owner is absent for an unmanaged Namespace, and in a create.
 	Owner   *Owner  `json:"owner,omitempty"`
 	Changes Changes `json:"changes"`
 	// Autoscaler is the HPA that targets the object, if the write changes its replicas.
@@ -22,8 +22,12 @@ type Input struct {
 
 	Window Window `json:"window"`
 	// ModeChange is present if the write changes a Namespace's mode label.
-	ModeChange *ModeChange `json:"modeChange,omitempty"`
-	Settings   Settings    `json:"settings"`
+	ModeChange *LabelChange `json:"modeChange,omitempty"`
+	// CreatesChange is the same for its label gitonly.dev/creates.
+	CreatesChange *LabelChange `json:"createsChange,omitempty"`
+	// Creation is present in a create.
+	Creation *Creation `json:"creation,omitempty"`
+	Settings Settings  `json:"settings"`
 }
 
 // Object is what is written, with the labels and annotations that it had before. last-applied is left out.
@@ -88,7 +92,7 @@ func (c *Changes) Of(class string) *[]Change {
 }
 
 // Change is one field. Its values are shortened JSON, and empty where the field is absent.
-// A deletion has an empty path.
+// A deletion, a create and the start of an uninstall have an empty path.
 type Change struct {
 	Path string `json:"path"`
 	From string `json:"from"`
@@ -112,8 +116,16 @@ type Window struct {
 	Minutes int64  `json:"minutes"`
 }
 
-// ModeChange is a change to the label gitonly.dev/mode.
-type ModeChange struct {
+// Creation is a new object, in a namespace that asks the guard to judge those.
+type Creation struct {
+	// Rule is the value of the namespace's label gitonly.dev/creates.
+	Rule string `json:"rule"`
+	// RunsOnce is set for a Pod or a Job.
+	RunsOnce bool `json:"runsOnce"`
+}
+
+// LabelChange is a change to a label by which a Namespace configures the guard.
+type LabelChange struct {
 	From      string `json:"from"`
 	To        string `json:"to"`
 	Valid     bool   `json:"valid"`

@@ -18,6 +18,7 @@ const apiVersion = "admission.k8s.io/v1"
 
 // The operations that the guard judges.
 const (
+	Create = "CREATE"
 	Update = "UPDATE"
 	Delete = "DELETE"
 )
@@ -33,7 +34,7 @@ type Request struct {
 	FieldManager string
 	// Object has the kind Scale in a write through that subresource.
 	Object v1alpha1.ObjectRef
-	// New has no value in a deletion.
+	// Old has no value in a create, and Object then has no name. New has no value in a deletion.
 	Old, New *fields.Object
 }
 
@@ -71,7 +72,7 @@ func Parse(body string) (*Request, error) {
 	return request, request.check()
 }
 
-// Judged reports whether the guard has a say in this kind of request. Creating an object is always allowed.
+// Judged reports whether the request changes a stored object, and so has one to be judged by.
 func (r *Request) Judged() bool { return r.Operation == Update || r.Operation == Delete }
 
 // Detached is a copy that outlives the request's body.

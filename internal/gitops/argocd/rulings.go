@@ -22,7 +22,9 @@ func (Engine) Rule(write gitops.Write, change fields.Change, declared bool) (git
 	key, _ := change.Path.MetadataKey()
 	switch {
 	case len(change.Path) == 0:
-		return gitops.Ruling{}, false
+		// argocd-server does not start unless it can create this.
+		isFirstPassword := object.IsSecret() && object.Name == "argocd-initial-admin-secret"
+		return gitops.Routine, change.New != nil && isFirstPassword && isServerIn(object.Namespace, write.User)
 	case isOwner && change.Path.Under("operation"):
 		return ruleOnOperation(write), true
 	case isOwner:

@@ -20,10 +20,21 @@ type situation struct {
 	windowAllowsUI                             bool
 	windowAction                               string
 
-	modeChange, modeValid, modePermitted bool
-	settings                             policy.Settings
+	modeChange, createsChange labelChange
+	// creation has no rule unless the write is a create.
+	creation policy.Creation
+	settings policy.Settings
 
 	customDeny, customWarn, customAllow, customFailure bool
+}
+
+type labelChange struct{ present, valid, permitted bool }
+
+func labelChangeOf(change *policy.LabelChange) labelChange {
+	if change == nil {
+		return labelChange{}
+	}
+	return labelChange{true, change.Valid, change.Permitted}
 }
 
 func situationOf(known *policy.Input, custom policy.Custom) situation {
@@ -37,9 +48,10 @@ func situationOf(known *policy.Input, custom policy.Custom) situation {
 	if known.Owner != nil {
 		s.standing = known.Owner.Standing
 	}
-	if change := known.ModeChange; change != nil {
-		s.modeChange, s.modeValid, s.modePermitted = true, change.Valid, change.Permitted
+	if known.Creation != nil {
+		s.creation = *known.Creation
 	}
+	s.modeChange, s.createsChange = labelChangeOf(known.ModeChange), labelChangeOf(known.CreatesChange)
 	for i, class := range classes {
 		s.changed[i] = len(*known.Changes.Of(class)) > 0
 	}
@@ -68,8 +80,13 @@ func (s situation) input() map[string]any {
 	if s.standing != "" {
 		input["owner"] = object{"standing": s.standing}
 	}
-	if s.modeChange {
-		input["modeChange"] = object{"valid": s.modeValid, "permitted": s.modePermitted}
+	if s.creation.Rule != "" {
+		input["creation"] = object{"rule": s.creation.Rule, "runsOnce": s.creation.RunsOnce}
+	}
+	for name, change := range map[string]labelChange{"modeChange": s.modeChange, "createsChange": s.createsChange} {
+		if change.present {
+			input[name] = object{"valid": change.valid, "permitted": change.permitted}
+		}
 	}
 	return input
 }
