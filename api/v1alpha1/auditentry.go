@@ -70,6 +70,8 @@ type Field struct {
 	Class Class  `json:"class"`
 	From  string `json:"from,omitempty"`
 	To    string `json:"to,omitempty"`
+	// GitValue is the value that an allowed write overwrote, if the engine had set it, and it is short and no credential.
+	GitValue string `json:"gitValue,omitempty"`
 }
 
 // Verdict is the kind of a Decision.

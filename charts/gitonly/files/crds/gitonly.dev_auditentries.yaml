@@ -385,6 +385,10 @@ spec:
                       type: string
                     from:
                       type: string
+                    gitValue:
+                      description: GitValue is the value that an allowed write overwrote,
+                        if the engine had set it, and it is short and no credential.
+                      type: string
                     path:
                       type: string
                     to:
