@@ -7,6 +7,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/evidence"
+	"gitonly.dev/gitonly/internal/gitops/declared"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/irreversible"
 	"gitonly.dev/gitonly/internal/protocol"
@@ -100,7 +101,7 @@ func (e *evaluation) commitBehind(ctx context.Context, w write) string {
 	return ""
 }
 
-func (e *evaluation) taken(ctx context.Context, w write) map[string]time.Time {
+func (e *evaluation) taken(ctx context.Context, w write) map[string]declared.Taking {
 	if e.Taken == nil {
 		return nil
 	}

@@ -46,6 +46,8 @@ type detail struct {
 	replaces bool
 	// rollsOutInSteps is set for an ApplicationSet that starts its Applications' syncs itself.
 	rollsOutInSteps bool
+	// labelsNamespace is set if the destination Namespace comes from managedNamespaceMetadata, and not from the sources.
+	labelsNamespace bool
 }
 
 func installationOf(app *fields.Object) string {
@@ -91,6 +93,7 @@ func digestApplication(app *fields.Object) *gitops.Owner {
 	// Argo CD keeps this Namespace's labels and annotations, but neither marks nor lists it.
 	if policy := spec.Get("syncPolicy"); policy.Get("managedNamespaceMetadata") != nil && slices.Contains(policy.Get("syncOptions").Texts(), "CreateNamespace=true") {
 		key := catalog.Key{Kind: "Namespace", Name: details.destinationNamespace}
+		details.labelsNamespace = !listings[key].InGit()
 		listings[key] = max(listings[key], gitops.Declared)
 	}
 	owner.SetInventory(listings)
