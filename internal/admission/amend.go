@@ -52,7 +52,9 @@ func (e *evaluation) marksLostInPassing(w write) []fields.Change {
 	for _, change := range w.changes {
 		key, _ := change.Path.MetadataKey()
 		dropped := change.New == nil && classify.MarkAt(e.Cluster, w.Subject, change.Path) == gitops.Tracking
-		if w.style() != annotation.Targeted && (dropped || key == fields.LastApplied) || key == fields.LastApplied && editedInPassing(w, change) {
+		// Argo CD's UI leaves last-applied out of the Secrets that it rewrites.
+		inPassing := key == fields.LastApplied && (editedInPassing(w, change) || dropped && w.actor.UI && w.Ref.IsSecret())
+		if w.style() != annotation.Targeted && (dropped || key == fields.LastApplied) || inPassing {
 			lost = append(lost, change)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/gitops/declared"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/handedit"
 	"gitonly.dev/gitonly/internal/object/irreversible"
@@ -52,8 +53,8 @@ type Snapshot struct {
 	HandMadeRequest bool
 	// FollowsDrift tells whether an object has a change from outside any window that is not over. It may be nil.
 	FollowsDrift func(v1alpha1.ObjectRef) bool
-	// Taken says, by path, when a write outside any window last changed a field that Git sets. It may be nil.
-	Taken func(context.Context, v1alpha1.ObjectRef) (map[string]time.Time, error)
+	// Taken has, by path, the fields that Git sets and that a write outside any window has changed. It may be nil.
+	Taken func(context.Context, v1alpha1.ObjectRef) (map[string]declared.Taking, error)
 	// PeopleSkipValidation is set if the validating webhook judges nobody: the chart is not enforcing, or that webhook has been deleted.
 	PeopleSkipValidation bool
 	// RecordFailure is why an earlier plan for this request could not be written to its window's record.
@@ -105,7 +106,7 @@ func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Reques
 	if request.Operation == wire.Create && stage == Mutate {
 		return e.planCreation(ctx, request)
 	}
-	write, needsPlan, err := e.readWrite(ctx, stage, request)
+	write, needsPlan, err := e.readWrite(ctx, stage, e.withProjectAsNamespace(ctx, request))
 	switch {
 	case err != nil:
 		return Plan{}, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
@@ -14,6 +13,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/gitops/declared"
 )
 
 // judged is a write with its verdict.
@@ -96,7 +96,7 @@ func (e *evaluation) classify(ctx context.Context, w write, windows breakglass.V
 	classes := classify.Write(ctx, e.Cluster, classify.Input{
 		Write: w.Write, Management: w.management, Changes: w.changes, Replicas: replicas,
 		FieldManager: w.creditedManager(), ByPerson: w.actor.Kind == actor.Person, ViaUI: w.actor.UI,
-		Records: windows.Changes(), Hasher: e.Hasher, Taken: sync.OnceValue(func() map[string]time.Time { return e.taken(ctx, w) }),
+		Records: windows.Changes(), Hasher: e.Hasher, Taken: sync.OnceValue(func() map[string]declared.Taking { return e.taken(ctx, w) }),
 	})
 	e.allowKeepMarks(ctx, w, windows, classes.Changes)
 	e.fault(faultIgnoreRule, errors.Join(classes.Faults...))

@@ -11,6 +11,7 @@ import (
 	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
@@ -26,7 +27,26 @@ func (e *evaluation) wording(j judged) message.Case {
 	} else if j.isCreation() {
 		c.Release, _ = gitops.ReleaseIn(j.Ref, j.New)
 	}
+	if j.management != nil && len(j.decision.Objections) > 0 {
+		_, isServed := e.Cluster.Catalog.Serves(engines.KeyOf(j.management.Owner))
+		c.Embedded, c.OwnerKindAbsent = e.embedded(j), !isServed && e.Cluster.Owners.Get(j.management.Owner) == nil
+	}
 	return c
+}
+
+// embedded is empty for a deletion, which is also about what the object holds.
+func (e *evaluation) embedded(j judged) (found message.Embedded) {
+	embedder, embeds := j.management.Kind.Engine.(gitops.Embedder)
+	owner := e.Cluster.Owners.Get(j.management.Owner)
+	if !embeds || owner == nil || j.isDeletion() {
+		return found
+	}
+	if found.Field = embedder.FieldThatDeclares(owner, j.Subject); found.Field != "" {
+		if parents := e.Cluster.Ancestors(owner.Ref); len(parents) > 0 && !parents[0].Kind.Generator {
+			found.Sources = e.Cluster.DeployedBy(parents[0])
+		}
+	}
+	return found
 }
 
 func (e *evaluation) denial(j judged) string {

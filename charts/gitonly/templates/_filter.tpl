@@ -57,6 +57,7 @@ oldObject != null && (
     {{- end }}) ||
   object != null && has(object.metadata.annotations) && 'gitonly.dev/break-glass' in object.metadata.annotations ||
   request.kind.kind == 'Scale' ||
+  request.kind.kind == 'Project' && request.kind.group == 'project.openshift.io' && object == null ||
   {{ include "gitonly.mayRemoveRelease" . | indent 2 | trim }} ||
   request.kind.group + '/' + request.kind.kind in [
     '/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition',

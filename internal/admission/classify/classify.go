@@ -4,7 +4,6 @@ package classify
 import (
 	"context"
 	"slices"
-	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -35,8 +34,8 @@ type Input struct {
 	// Records are the changes that windows have recorded on the object.
 	Records []*v1alpha1.Change
 	Hasher  *handedit.Hasher
-	// Taken says, by path, when a write outside any window last changed a field that Git sets. It may be nil.
-	Taken func() map[string]time.Time
+	// Taken has, by path, the fields that Git sets and that a write outside any window has changed. It may be nil.
+	Taken func() map[string]declared.Taking
 }
 
 // Change is a changed field with its class.
@@ -48,6 +47,8 @@ type Change struct {
 	IgnoredBy string
 	// Drifted is set if the old value may not have been Git's.
 	Drifted bool
+	// WasGits is set if the old value was Git's, and the object will no longer show that.
+	WasGits bool
 }
 
 // Result is the classed changes, without the server's bookkeeping and the guard's own keys.
@@ -142,7 +143,7 @@ func (c *classifier) class(change fields.Change, ignoredBy string) Change {
 	case c.isRoutine(change, isDeclared):
 		classed.Class = v1alpha1.ClassRoutine
 	case isDeclared:
-		classed.Class = v1alpha1.ClassDeclared
+		classed.Class, classed.WasGits = v1alpha1.ClassDeclared, len(change.Path) > 0 && c.git.ShowsOnlyLive(change.Path)
 	case c.isNote(change.Path):
 		classed.Class = v1alpha1.ClassNote
 	default:

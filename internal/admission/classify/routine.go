@@ -38,7 +38,13 @@ func (c *classifier) isRoutineForAnyone(change fields.Change) bool {
 
 // restoresGit is true of a change that puts a field back as Git has it, which may be not at all.
 func (c *classifier) restoresGit(change fields.Change, isDeclared bool) bool {
-	return !isDeclared && change.New == nil && (c.git.SameVersion() || c.isNote(change.Path)) || c.git.Sets(change.Path, change.New) || c.undoes(change)
+	return !isDeclared && change.New == nil && (c.git.SameVersion() || c.isNote(change.Path)) || c.git.Sets(change.Path, change.New) || c.undoes(change) ||
+		isDeclared && c.undoesController(change)
+}
+
+// undoesController is true of a change back to the value that a controller overwrote. It reads the guard's records.
+func (c *classifier) undoesController(change fields.Change) bool {
+	return c.ByPerson && c.Taken != nil && change.New != nil && c.git.HidesValue(change.Path) && c.git.Had(change.Path, change.New, c.Taken())
 }
 
 func isScheduling(object v1alpha1.ObjectRef, path fields.Path) bool {

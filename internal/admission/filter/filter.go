@@ -102,6 +102,9 @@ func MayBeManaged(settings *config.Config, write gitops.Write) bool {
 	if slices.Contains(neverManaged, ref.Group+"/"+ref.Kind) {
 		return false
 	}
+	if IsProject(ref) && (write.New == nil || write.New.Value == nil) {
+		return true
+	}
 	// No engine marks a Namespace or a CRD, and an owner may have been applied by hand.
 	if ref.Kind == "Scale" || ref.IsNamespace() || catalog.CRDs.Is(ref) || engines.IsOwner(ref) || write.Old.At(window) != nil || write.New != nil && write.New.At(window) != nil {
 		return true
@@ -115,4 +118,9 @@ func MayBeManaged(settings *config.Config, write gitops.Write) bool {
 func mayRemoveRelease(write gitops.Write) bool {
 	return gitops.RemovesRelease(write) && (write.New != nil && write.New.IsObject() ||
 		slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return engines.Role(manager.Name).WritesGit() }))
+}
+
+// IsProject is true of OpenShift's view of a Namespace.
+func IsProject(object v1alpha1.ObjectRef) bool {
+	return object.Group == "project.openshift.io" && object.Kind == "Project"
 }

@@ -51,6 +51,9 @@ func (c Case) contrasted(shown policy.Change, change fields.Change) (from, to st
 	if from, to = concealed(c.Object, change.Path.String(), change); from == to {
 		return shown.From, "(the same, with another credential)"
 	}
+	if shortFrom, shortTo, areLists := contrastLists(from, to); areLists {
+		return shortFrom, shortTo
+	}
 	from, to = plain.Contrast(from, to, longestValue)
 	return strings.Clone(from), strings.Clone(to)
 }
@@ -68,6 +71,9 @@ func (c Case) Fields(rules []policy.Rule) []v1alpha1.Field {
 			if change.Class == v1alpha1.Class(class) {
 				field := v1alpha1.Field{Path: shown[0].Path, Class: change.Class}
 				field.From, field.To = c.contrasted(shown[0], change.Change)
+				if change.WasGits && c.Decision.Verdict == v1alpha1.VerdictAllowed && shown[0].From == change.Old.Raw() {
+					field.GitValue = shown[0].From
+				}
 				found, shown = append(found, field), shown[1:]
 			}
 		}

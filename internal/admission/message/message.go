@@ -35,6 +35,10 @@ type Case struct {
 	LooksLikeEngine bool
 	// Release has a name if the write removes that Helm release, or creates a revision of it.
 	Release gitops.Release
+	// Embedded has a field if the owner's own manifest declares the object.
+	Embedded Embedded
+	// OwnerKindAbsent is set if the cluster has no CRD for the owner, whose engine is then in another cluster, or has been removed.
+	OwnerKindAbsent bool
 }
 
 // Denial says what was refused, who owns it, where to change it, and what to do in an emergency.
@@ -50,15 +54,24 @@ func (c Case) Denial() []string {
 	default:
 		lines = append(lines, c.ownership())
 		lines = append(lines, listFields(refused)...)
-		lines = append(lines, c.whereToChange()...)
-		lines = append(lines, c.helmValues()...)
+		lines = append(lines, c.whereDeclared()...)
 		lines = append(lines, c.failingSync()...)
 		lines = append(lines, c.whyAPerson()...)
 		lines = append(lines, c.mayBeEngine()...)
 		lines = append(lines, c.wayOut()...)
+		lines = append(lines, c.retiredEngine()...)
 		lines = append(lines, c.proposal()...)
 	}
 	return asText(lines)
+}
+
+// retiredEngine is for an admin who tidies up after an engine. The guard cannot tell one that is gone from one in another cluster.
+func (c Case) retiredEngine() []string {
+	if !c.OwnerKindAbsent || !slices.Contains(c.Decision.Objections, policy.Rule(v1alpha1.ClassMark)) {
+		return nil
+	}
+	return []string{fmt.Sprintf("If %s has been removed for good, a member of the emergency group can take its marks off. "+
+		`See "Retiring an engine" in gitonly's docs.`, c.Management.Owner.Engine)}
 }
 
 func (c Case) mayBeEngine() []string {

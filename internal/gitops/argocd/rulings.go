@@ -33,6 +33,8 @@ func (Engine) Rule(write gitops.Write, change fields.Change, declared bool) (git
 		return gitops.Routine, isProjectToken(change.Path) || onlyRespelled(change)
 	case object.Group == group && object.Kind == "Rollout":
 		return gitops.Routine, change.Path.Is("spec", "restartAt") || change.Path.Is("spec", "paused") && !declared
+	case isClusterSecret(write):
+		return gitops.Routine, keepsCluster(write, change)
 	case object.Group == "" && object.Kind == "Secret" && object.Name == "argocd-secret":
 		// argocd-server does not start unless it can store its signing key and certificate here.
 		return gitops.Routine, change.Path.Under("data") && !declared && isServerIn(object.Namespace, write.User)

@@ -137,8 +137,9 @@ func (g *Fields) MayHaveLost(path fields.Path, isReplicas bool) bool {
 }
 
 // HasLost reports whether a field is among those taken, and the engine has not had its turn to take it back.
-func (g *Fields) HasLost(path fields.Path, taken map[string]time.Time) bool {
-	at, isTaken := taken[path.String()]
+func (g *Fields) HasLost(path fields.Path, taken map[string]Taking) bool {
+	taking, isTaken := taken[path.String()]
+	at := taking.At
 	return isTaken && !g.appliedAfter(at.UTC().Format(time.RFC3339)) && (!g.management.Listing.InSync() || !g.management.ComparedAt.After(at))
 }
 

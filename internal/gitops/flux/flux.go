@@ -130,7 +130,7 @@ func (Engine) Mark(_ gitops.View, _ *fields.Object, key string) gitops.Mark {
 }
 
 // Rule implements gitops.Engine.
-func (Engine) Rule(write gitops.Write, change fields.Change, _ bool) (gitops.Ruling, bool) {
+func (Engine) Rule(write gitops.Write, change fields.Change, declared bool) (gitops.Ruling, bool) {
 	if key, ok := change.Path.MetadataKey(); ok {
 		if write.Ref.Group == operatorGroup && key == operatorGroup+"/reconcile" {
 			return ruleOnOperatorSuspend(change), true
@@ -138,8 +138,15 @@ func (Engine) Rule(write gitops.Write, change fields.Change, _ bool) (gitops.Rul
 		return gitops.Routine, slices.Contains(requestAnnotations, key)
 	}
 	isOwner := slices.ContainsFunc(ownerKinds, func(kind *gitops.OwnerKind) bool { return kind.Group == write.Ref.Group && kind.Kind == write.Ref.Kind })
-	resumes := change.Path.Is("spec", "suspend") && !change.New.IsTrue()
-	return gitops.Routine, resumes && (isOwner || write.Ref.Group == sourceGroup)
+	switch isSource := write.Ref.Group == sourceGroup; {
+	case !change.Path.Is("spec", "suspend"):
+		return gitops.Ruling{}, false
+	case !change.New.IsTrue():
+		return gitops.Routine, isOwner || isSource
+	default:
+		// A suspended source stops the commits of all its owners, so that is no mere note, as it is on a CronJob.
+		return gitops.Ruling{Class: v1alpha1.ClassAdded}, isSource && !declared
+	}
 }
 
 // ruleOnOperatorSuspend treats the annotation that suspends Flux Operator's kinds as spec.suspend is treated on Flux's own.
