@@ -134,6 +134,8 @@ type Change struct {
 	Transient bool `json:"transient,omitempty"`
 	// PartOfPause is set on a field that pauses the owner. The guard puts it back, and it is not meant for Git.
 	PartOfPause bool `json:"partOfPause,omitempty"`
+	// Replacement is set if the object was deleted, and then created with this change. By is who deleted it.
+	Replacement bool `json:"replacement,omitempty"`
 	// ViaUI is set if the change was made through Argo CD's UI. By is then who allowed that.
 	ViaUI bool `json:"viaUI,omitempty"`
 	// Revision identifies what the owner had last compared when the change was made.

@@ -55,3 +55,10 @@ func (c CreatedObject) Became(stored CreatedObject) bool {
 	// Both times are cut to the second, and come from two clocks. The API server gives up on a request after a minute.
 	return admitted.UID == "" && admitted.SameName(stored.Object) && delay >= -2*time.Second && delay <= time.Minute
 }
+
+// Recreates reports whether a new object has the name of one that was deleted under the window. Git has such an object, so it is no leftover.
+func (b *BreakGlass) Recreates(object ObjectRef) bool {
+	return slices.ContainsFunc(b.Status.Changes, func(change Change) bool {
+		return (change.IsDeletion() || change.Replacement) && change.Object.SameName(object)
+	})
+}

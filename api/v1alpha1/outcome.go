@@ -83,6 +83,8 @@ type Evidence struct {
 	AwaitingSync bool `json:"awaitingSync,omitempty"`
 	// MaybeIn is the first revision at which that was so. Git may have had the value since then, so no later one is credited with it.
 	MaybeIn string `json:"maybeIn,omitempty"`
+	// Deleted is a deleted object as JSON, written as Before is. It is kept for about a minute, to tell what a replacement changes.
+	Deleted string `json:"deleted,omitempty"`
 	// Attempt is the last admitted write that would end the change.
 	Attempt *Attempt `json:"attempt,omitempty"`
 }

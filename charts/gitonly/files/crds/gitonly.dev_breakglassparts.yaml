@@ -115,6 +115,11 @@ spec:
                         object as Synced, if that does not prove that Git has the
                         value.
                       type: boolean
+                    deleted:
+                      description: Deleted is a deleted object as JSON, written as
+                        Before is. It is kept for about a minute, to tell what a replacement
+                        changes.
+                      type: string
                     gitValue:
                       description: GitValue is the first value that the engine sent
                         for a drifted field, written as Before is, with null for none.
@@ -211,6 +216,10 @@ spec:
                 position:
                   description: Position is where a removed list item stood.
                   type: integer
+                replacement:
+                  description: Replacement is set if the object was deleted, and then
+                    created with this change. By is who deleted it.
+                  type: boolean
                 revision:
                   description: Revision identifies what the owner had last compared
                     when the change was made.
