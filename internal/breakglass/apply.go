@@ -94,7 +94,7 @@ func (t *transition) settle(change *v1alpha1.Change, outcome v1alpha1.Outcome, c
 	}
 	change.Outcome, change.Cause, change.Unconfirmed, change.Evidence.AwaitingSync = outcome, cause, !confirmed, false
 	if confirmed {
-		change.Evidence.Attempt, change.Evidence.AwaitingStorage = nil, false
+		change.Evidence.Attempt, change.Evidence.AwaitingStorage, change.Evidence.Deleted = nil, false, ""
 	}
 }
 

@@ -21,6 +21,7 @@ func (t *transition) followClock() {
 		covered := view.Holding(change.Owner)
 		if change.IsDeletion() {
 			covered = view.Pausing(change.Owner) // Nothing else keeps an engine from creating the object again.
+			t.forgetDeleted(change)
 		}
 		if change.Outcome == v1alpha1.OutcomeHeld && !covered && change.Evidence.HeldInDryRun {
 			change.Evidence.ReleasedAt = new(metav1.NewTime(t.now))

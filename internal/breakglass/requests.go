@@ -153,7 +153,7 @@ func latestByField(changes []v1alpha1.Change) map[string]int {
 // awaitingStorage is a change as it is first recorded. resourceVersion is its object's before the write.
 func (t *transition) awaitingStorage(change v1alpha1.Change, resourceVersion string) v1alpha1.Change {
 	change.Outcome, change.Unconfirmed = v1alpha1.OutcomeHeld, true
-	change.Evidence = v1alpha1.Evidence{ResourceVersion: resourceVersion, AwaitingStorage: true, Manager: change.Evidence.Manager}
+	change.Evidence = v1alpha1.Evidence{ResourceVersion: resourceVersion, AwaitingStorage: true, Manager: change.Evidence.Manager, Deleted: change.Evidence.Deleted}
 	if handedit.Concealed(handedit.Decode(change.Before)) || handedit.Concealed(handedit.Decode(change.After)) {
 		change.Evidence.HashKey = t.hasher.KeyID()
 	}

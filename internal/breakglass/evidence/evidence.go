@@ -53,7 +53,7 @@ func (r Reader) Stored(ctx context.Context, subject gitops.Subject) []breakglass
 			return r.wouldCorrect(ctx, subject, management, git, change)
 		}
 	}
-	return []breakglass.Event{observed, reported}
+	return append(r.replacements(subject), observed, reported)
 }
 
 // StoredField is the evidence of a Scale, which shows one field of its parent.

@@ -23,6 +23,7 @@ func createdUnder(ctx context.Context, s *session.Session, under ...*windows.Win
 		if err != nil {
 			s.Warn("Could not look for objects that were created during the window: %v", err)
 		}
+		found = slices.DeleteFunc(found, func(object v1alpha1.CreatedObject) bool { return window.Recreates(object.Object) })
 		for i := range found {
 			found[i].By = window.CreatorOf(found[i])
 		}

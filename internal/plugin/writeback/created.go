@@ -33,7 +33,7 @@ func createdItems(ctx context.Context, t *targets.Target, choices []targets.Choi
 		for _, object := range slices.Concat(slice.Without(created, isUnsigned), created) {
 			origin := referrerOf(object.Ref, slices.Concat(changed, items))
 			isListed := slices.ContainsFunc(items, func(item Item) bool { return item.Object == object.Ref })
-			if isListed || origin == nil && (!c.IsTarget || object.Unsigned) {
+			if isListed || c.Window.Recreates(object.Ref) || origin == nil && (!c.IsTarget || object.Unsigned) {
 				continue
 			}
 			live, err := byref.Get(ctx, t.Client, object.Ref)
