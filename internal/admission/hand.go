@@ -106,6 +106,9 @@ func (e *evaluation) classify(ctx context.Context, w write, windows breakglass.V
 // admit completes the plan of a write that goes through.
 func (e *evaluation) admit(ctx context.Context, j judged, windows breakglass.View, plan Plan) Plan {
 	changes := e.changesToRecord(ctx, j)
+	if len(changes) > 0 && j.isDeletion() && !j.request.DryRun {
+		changes[0].Evidence.Deleted = e.deletedObject(j, windows)
+	}
 	plan.Response.Warnings = e.warnings(j, changes)
 	if j.request.DryRun {
 		return plan

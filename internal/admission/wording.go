@@ -88,6 +88,9 @@ func (j judged) windowAdvice(recorded []v1alpha1.Change) []string {
 	if j.decision.UnderWindow && j.isDeletion() && !j.use.paused {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync, unless the app is paused", j.management.Owner.Engine))
 	}
+	if j.decision.UnderWindow && j.isDeletion() && j.use.record.Spec.Target.UID == j.Ref.UID && j.use.record.Spec.Scope == v1alpha1.ScopeObject {
+		lines = append(lines, "the window ends with this object, unless you create it again at once with the window's annotations, as `kubectl get -o yaml` gave them")
+	}
 	if len(recorded) > 0 && !j.isDeletion() && j.management.Recreation == gitops.AlwaysRecreates {
 		lines = append(lines, fmt.Sprintf("%s deletes this object to sync it, which would lose the fix. So syncs of this object fail until the window ends, or Git has the fix", j.management.Owner.Engine))
 	}

@@ -28,6 +28,7 @@ func (e CreationAdmitted) applyTo(t *transition) error {
 	switch {
 	case !t.record.OpenAt(t.now):
 		return errEnded
+	case t.record.Recreates(e.Object):
 	case earlier >= 0:
 		status.Created[earlier] = created
 	case len(status.Created) >= mostCreated:
@@ -51,7 +52,7 @@ func (e Found) applyTo(t *transition) error {
 	status := &t.record.Status
 	for _, created := range e.Objects {
 		switch admitted := slices.IndexFunc(status.Created, func(earlier v1alpha1.CreatedObject) bool { return earlier.Became(created) }); {
-		case t.record.ListsAsCreated(created.Object):
+		case t.record.ListsAsCreated(created.Object) || t.record.Recreates(created.Object):
 		case admitted >= 0:
 			status.Created[admitted].Object.Name, status.Created[admitted].Object.UID = created.Object.Name, created.Object.UID
 			status.Created[admitted].Unconfirmed = false

@@ -21,7 +21,7 @@ func (e Missing) applyTo(t *transition) error {
 			t.objectGone(change, false)
 		}
 	}
-	if t.record.Spec.Target.SameName(e.Object) && e.At.Sub(t.record.Opening().At.Time) > time.Second {
+	if t.record.Spec.Target.SameName(e.Object) && e.At.Sub(t.record.Opening().At.Time) > time.Second && !t.awaitsReplacement(e.At) {
 		t.close("", v1alpha1.CauseDeleted)
 	}
 	return nil

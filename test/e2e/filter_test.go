@@ -39,6 +39,7 @@ items:
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: set, labels: {resourceset.fluxcd.controlplane.io/name: a}}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: instance, labels: {app.kubernetes.io/instance: a}}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: window, annotations: {gitonly.dev/break-glass: 5m}}}
+  - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: held, annotations: {gitonly.dev/break-glass-held: a}}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: misplaced, labels: {argocd.argoproj.io/tracking-id: a}}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: argocd, name: plain}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: gitonly-system, name: plain}}
@@ -78,7 +79,7 @@ var pathsForEveryUser = []string{
 
 var pathsForOneUser = []string{
 	inDefault + "configmaps/plain", inDefault + "configmaps/kustomize", inDefault + "configmaps/helm", inDefault + "configmaps/set",
-	inDefault + "configmaps/instance", inDefault + "configmaps/window", inDefault + "configmaps/misplaced",
+	inDefault + "configmaps/instance", inDefault + "configmaps/window", inDefault + "configmaps/misplaced", inDefault + "configmaps/held",
 	"/api/v1/namespaces/gitonly-system/configmaps/plain", "/api/v1/namespaces/gitonly-system",
 	"/apis/coordination.k8s.io/v1/namespaces/default/leases/lock", "/apis/rbac.authorization.k8s.io/v1/namespaces/default/roles/gitonly",
 	"/apis/kustomize.toolkit.fluxcd.io/v1/namespaces/default/kustomizations/app",
@@ -119,6 +120,7 @@ func TestTheChartsFilterAndTheGoAgree(t *testing.T) {
 	c.Admin.KubectlWithInput(t, filterObjects, "create", "-f", "-").Must(t)
 	c.Admin.KubectlWithInput(t, "{apiVersion: v1, kind: Secret, type: helm.sh/release.v1, metadata: {namespace: default, name: revision-of-flux, labels: {status: deployed}}}",
 		"create", "--field-manager=helm-controller", "-f", "-").Must(t)
+	c.Admin.Kubectl(t, "create", "configmap", "replaced", "--namespace=default", "--from-literal=a=b", "--field-manager=kubectl-replace").Must(t)
 
 	for name, values := range map[string]string{
 		"default values": "{}",
@@ -151,6 +153,9 @@ identities:
 				for _, status := range []string{"uninstalling", "superseded"} {
 					probe.compare(t, filterUsers[0], "PATCH", inDefault+secret, `{"metadata":{"labels":{"status":"`+status+`"}}}`)
 				}
+			}
+			for _, manager := range []string{"kubectl-edit", "kustomize-controller"} {
+				probe.compare(t, filterUsers[0], "PATCH", inDefault+"configmaps/replaced?fieldManager="+manager, `{"data":{"a":"c"}}`)
 			}
 			probe.compare(t, filterUsers[0], "DELETE", clusterRoles+"?labelSelector=filter", "")
 			if len(probe.seen) != 2*len(probe.twins) {

@@ -44,13 +44,17 @@ A CEL error would refuse the write, hence the has() before every optional field.
   scope: "*"
 {{- end -}}
 
-{{/* The object is marked, has a window, is of a kind that can be managed without a mark, or was synced by an Argo CD, which may track by any label. */}}
+{{/*
+The object is marked, has a window or a fix, is of a kind that can be managed without a mark, or was synced by an Argo CD, which
+may track by any label. Or an engine is taking back what kubectl replace --force has made from a file with no marks.
+*/}}
 {{- define "gitonly.mayBeManaged" -}}
 {{- $labels := list "kustomize.toolkit.fluxcd.io/name" "helm.toolkit.fluxcd.io/name" "resourceset.fluxcd.controlplane.io/name" .Values.argocd.trackingLabel | compact -}}
 oldObject != null && (
   has(oldObject.metadata.annotations) && (
     'argocd.argoproj.io/tracking-id' in oldObject.metadata.annotations ||
-    'gitonly.dev/break-glass' in oldObject.metadata.annotations) ||
+    'gitonly.dev/break-glass' in oldObject.metadata.annotations ||
+    'gitonly.dev/break-glass-held' in oldObject.metadata.annotations) ||
   has(oldObject.metadata.labels) && (
     {{- range $i, $label := $labels }}{{ if $i }} ||{{ end }}
     {{ toJson $label }} in oldObject.metadata.labels
@@ -64,7 +68,9 @@ oldObject != null && (
     'argoproj.io/Application', 'argoproj.io/ApplicationSet',
     'kustomize.toolkit.fluxcd.io/Kustomization', 'helm.toolkit.fluxcd.io/HelmRelease', 'fluxcd.controlplane.io/ResourceSet'] ||
   has(oldObject.metadata.managedFields) &&
-    oldObject.metadata.managedFields.exists(m, has(m.manager) && m.manager in ['argocd-controller', 'argocd-application-controller'])
+    oldObject.metadata.managedFields.exists(m, has(m.manager) && (m.manager in ['argocd-controller', 'argocd-application-controller'] ||
+      m.manager == 'kubectl-replace' && object != null && object.metadata.?managedFields.orValue([]).exists(next, next.?manager.orValue('') in
+        ['argocd-controller', 'argocd-application-controller', 'kustomize-controller', 'helm-controller', 'flux-operator'])))
 ) && !(request.kind.group + '/' + request.kind.kind in ['coordination.k8s.io/Lease', '/Event', 'events.k8s.io/Event'])
 {{- end -}}
 

@@ -109,15 +109,23 @@ func MayBeManaged(settings *config.Config, write gitops.Write) bool {
 	if ref.Kind == "Scale" || ref.IsNamespace() || catalog.CRDs.Is(ref) || engines.IsOwner(ref) || write.Old.At(window) != nil || write.New != nil && write.New.At(window) != nil {
 		return true
 	}
-	return mayRemoveRelease(write) || slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool {
+	return mayRemoveRelease(write) || mayHoldReplacement(write) || slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool {
 		return kind.Marks != nil && slices.ContainsFunc(kind.Marks(settings), func(mark fields.Path) bool { return write.Old.At(mark) != nil }) ||
 			slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return slices.Contains(kind.Managers, manager.Name) })
 	})
 }
 
+func mayHoldReplacement(write gitops.Write) bool {
+	return write.Old.At(fields.Annotation(v1alpha1.AnnotationBreakGlassHeld)) != nil || write.New != nil && hasEnginesEntry(write.New) &&
+		slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return manager.Name == fields.ReplaceManager })
+}
+
+func hasEnginesEntry(object *fields.Object) bool {
+	return slices.ContainsFunc(object.Managers(), func(manager fields.Manager) bool { return engines.Role(manager.Name).WritesGit() })
+}
+
 func mayRemoveRelease(write gitops.Write) bool {
-	return gitops.RemovesRelease(write) && (write.New != nil && write.New.IsObject() ||
-		slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return engines.Role(manager.Name).WritesGit() }))
+	return gitops.RemovesRelease(write) && (write.New != nil && write.New.IsObject() || hasEnginesEntry(write.Old))
 }
 
 // IsProject is true of OpenShift's view of a Namespace.

@@ -56,7 +56,11 @@ func Read(known ownership.Cluster, subject gitops.Subject, management *ownership
 		}
 		ownsLastApplied = ownsLastApplied || manager.Owns(fields.Annotation(fields.LastApplied))
 	}
-	if git.appliedAt == "" {
+	// An object that a person has created anew can have the engine's mark in a last-applied of their own.
+	isPersonsCopy := len(git.engine) == 0 && slices.ContainsFunc(git.others, func(manager fields.Manager) bool {
+		return manager.Name == fields.ReplaceManager && manager.Owns(fields.Annotation(fields.LastApplied))
+	})
+	if git.appliedAt == "" && !isPersonsCopy {
 		if manifest := subject.Old.LastApplied(); manifest.Value != nil && (ownsLastApplied || hasTrackingMark(known, subject.Old, manifest)) {
 			git.manifest = manifest
 		}

@@ -9,6 +9,9 @@ import (
 // Flux Operator remove what such managers have set, also from a source whose writes never reach the guard.
 const PauseManager = "gitonly-pause"
 
+// ReplaceManager is the field manager of kubectl replace.
+const ReplaceManager = "kubectl-replace"
+
 // IsPauseManager also knows the name that is on the pauses of version 0.2.0.
 func IsPauseManager(name string) bool { return name == PauseManager || name == "kubectl-gitonly-pause" }
 
