@@ -13,7 +13,7 @@ import (
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
-// An engine deletes an object to prune it, or to create it again. No webhook sees a create, so a fix cannot
+// An engine deletes an object to prune it, or to create it again. No webhook sees an engine's create, so a fix cannot
 // be kept in one, and the guard can only refuse the deletion.
 
 func (e *evaluation) planEngineDeletion(ctx context.Context, w write, windows breakglass.View, plan Plan) Plan {
