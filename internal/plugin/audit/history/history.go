@@ -153,7 +153,7 @@ type Change struct {
 	Impersonator string `json:"impersonator,omitempty"`
 	// ViaUI is set if the change was made through Argo CD's UI. By is then who allowed that.
 	ViaUI bool `json:"viaUI,omitempty"`
-	// Operation is UPDATE or DELETE.
+	// Operation is CREATE, UPDATE or DELETE.
 	Operation string `json:"operation"`
 	v1alpha1.Field
 	// MoreFields counts the changes of the same write that an audit log leaves out.
@@ -168,6 +168,7 @@ type Change struct {
 }
 
 const (
+	operationCreate = "CREATE"
 	operationUpdate = "UPDATE"
 	operationDelete = "DELETE"
 )

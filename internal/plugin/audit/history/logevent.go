@@ -190,6 +190,8 @@ func (e *event) slippedPast(failed []string) v1alpha1.Decision {
 	}
 	if e.isDeletion() {
 		decision.Operation = operationDelete
+	} else if slices.Contains(failed, v1alpha1.CreatesWebhook) {
+		decision.Operation = operationCreate
 	}
 	return decision
 }
