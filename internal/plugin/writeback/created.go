@@ -28,12 +28,13 @@ func createdItems(ctx context.Context, t *targets.Target, choices []targets.Choi
 		if err != nil {
 			return nil, err
 		}
+		created = slice.Without(created, func(object handmade.Object) bool { return c.Window.Recreates(object.Ref) })
 		// Those that are added only if something refers to them come last.
 		isUnsigned := func(object handmade.Object) bool { return object.Unsigned }
 		for _, object := range slices.Concat(slice.Without(created, isUnsigned), created) {
 			origin := referrerOf(object.Ref, slices.Concat(changed, items))
 			isListed := slices.ContainsFunc(items, func(item Item) bool { return item.Object == object.Ref })
-			if isListed || c.Window.Recreates(object.Ref) || origin == nil && (!c.IsTarget || object.Unsigned) {
+			if isListed || origin == nil && (!c.IsTarget || object.Unsigned) {
 				continue
 			}
 			live, err := byref.Get(ctx, t.Client, object.Ref)
