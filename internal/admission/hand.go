@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
@@ -14,6 +13,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/trace"
+	"gitonly.dev/gitonly/internal/gitops/declared"
 )
 
 // judged is a write with its verdict.
@@ -61,6 +61,11 @@ func (e *evaluation) judge(ctx context.Context, sent write, windows breakglass.V
 	if j.classes = e.classify(ctx, j.write, windows); e.Policy == nil {
 		return j, nil
 	}
+	return e.decide(ctx, j)
+}
+
+// decide asks the policy about a write whose changes have their classes.
+func (e *evaluation) decide(ctx context.Context, j judged) (_ judged, err error) {
 	if j.input, err = e.policyInput(ctx, j.write, j.use, j.classes); err != nil {
 		return j, err
 	}
@@ -91,7 +96,7 @@ func (e *evaluation) classify(ctx context.Context, w write, windows breakglass.V
 	classes := classify.Write(ctx, e.Cluster, classify.Input{
 		Write: w.Write, Management: w.management, Changes: w.changes, Replicas: replicas,
 		FieldManager: w.creditedManager(), ByPerson: w.actor.Kind == actor.Person, ViaUI: w.actor.UI,
-		Records: windows.Changes(), Hasher: e.Hasher, Taken: sync.OnceValue(func() map[string]time.Time { return e.taken(ctx, w) }),
+		Records: windows.Changes(), Hasher: e.Hasher, Taken: sync.OnceValue(func() map[string]declared.Taking { return e.taken(ctx, w) }),
 	})
 	e.allowKeepMarks(ctx, w, windows, classes.Changes)
 	e.fault(faultIgnoreRule, errors.Join(classes.Faults...))
@@ -101,6 +106,9 @@ func (e *evaluation) classify(ctx context.Context, w write, windows breakglass.V
 // admit completes the plan of a write that goes through.
 func (e *evaluation) admit(ctx context.Context, j judged, windows breakglass.View, plan Plan) Plan {
 	changes := e.changesToRecord(ctx, j)
+	if len(changes) > 0 && j.isDeletion() && !j.request.DryRun {
+		changes[0].Evidence.Deleted = e.deletedObject(j, windows)
+	}
 	plan.Response.Warnings = e.warnings(j, changes)
 	if j.request.DryRun {
 		return plan

@@ -11,16 +11,42 @@ import (
 	"gitonly.dev/gitonly/internal/admission/classify"
 	"gitonly.dev/gitonly/internal/admission/message"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 func (e *evaluation) wording(j judged) message.Case {
-	return message.Case{
+	c := message.Case{
 		Facts: j.input, Decision: j.decision, Object: j.Ref, Management: j.management, LooksLikeEngine: e.Directory.LooksLikeEngine(j.actor),
 		Changes: j.classes.Changes, Window: j.use.record, Deploys: e.Cluster.SourcesOf(j.Subject),
 	}
+	if j.uninstalls {
+		c.Release, _ = gitops.ReleaseIn(j.Ref, j.Old)
+	} else if j.isCreation() {
+		c.Release, _ = gitops.ReleaseIn(j.Ref, j.New)
+	}
+	if j.management != nil && len(j.decision.Objections) > 0 {
+		_, isServed := e.Cluster.Catalog.Serves(engines.KeyOf(j.management.Owner))
+		c.Embedded, c.OwnerKindAbsent = e.embedded(j), !isServed && e.Cluster.Owners.Get(j.management.Owner) == nil
+	}
+	return c
+}
+
+// embedded is empty for a deletion, which is also about what the object holds.
+func (e *evaluation) embedded(j judged) (found message.Embedded) {
+	embedder, embeds := j.management.Kind.Engine.(gitops.Embedder)
+	owner := e.Cluster.Owners.Get(j.management.Owner)
+	if !embeds || owner == nil || j.isDeletion() {
+		return found
+	}
+	if found.Field = embedder.FieldThatDeclares(owner, j.Subject); found.Field != "" {
+		if parents := e.Cluster.Ancestors(owner.Ref); len(parents) > 0 && !parents[0].Kind.Generator {
+			found.Sources = e.Cluster.DeployedBy(parents[0])
+		}
+	}
+	return found
 }
 
 func (e *evaluation) denial(j judged) string {
@@ -61,6 +87,9 @@ func (j judged) windowAdvice(recorded []v1alpha1.Change) []string {
 	}
 	if j.decision.UnderWindow && j.isDeletion() && !j.use.paused {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync, unless the app is paused", j.management.Owner.Engine))
+	}
+	if j.decision.UnderWindow && j.isDeletion() && j.use.record.Spec.Target.UID == j.Ref.UID && j.use.record.Spec.Scope == v1alpha1.ScopeObject {
+		lines = append(lines, "the window ends with this object, unless you create it again at once with the window's annotations, as `kubectl get -o yaml` gave them")
 	}
 	if len(recorded) > 0 && !j.isDeletion() && j.management.Recreation == gitops.AlwaysRecreates {
 		lines = append(lines, fmt.Sprintf("%s deletes this object to sync it, which would lose the fix. So syncs of this object fail until the window ends, or Git has the fix", j.management.Owner.Engine))

@@ -44,26 +44,45 @@ A CEL error would refuse the write, hence the has() before every optional field.
   scope: "*"
 {{- end -}}
 
-{{/* The object is marked, has a window, is of a kind that can be managed without a mark, or was synced by an Argo CD, which may track by any label. */}}
+{{/*
+The object is marked, has a window or a fix, is of a kind that can be managed without a mark, or was synced by an Argo CD, which
+may track by any label. Or an engine is taking back what kubectl replace --force has made from a file with no marks.
+*/}}
 {{- define "gitonly.mayBeManaged" -}}
 {{- $labels := list "kustomize.toolkit.fluxcd.io/name" "helm.toolkit.fluxcd.io/name" "resourceset.fluxcd.controlplane.io/name" .Values.argocd.trackingLabel | compact -}}
 oldObject != null && (
   has(oldObject.metadata.annotations) && (
     'argocd.argoproj.io/tracking-id' in oldObject.metadata.annotations ||
-    'gitonly.dev/break-glass' in oldObject.metadata.annotations) ||
+    'gitonly.dev/break-glass' in oldObject.metadata.annotations ||
+    'gitonly.dev/break-glass-held' in oldObject.metadata.annotations) ||
   has(oldObject.metadata.labels) && (
     {{- range $i, $label := $labels }}{{ if $i }} ||{{ end }}
     {{ toJson $label }} in oldObject.metadata.labels
     {{- end }}) ||
   object != null && has(object.metadata.annotations) && 'gitonly.dev/break-glass' in object.metadata.annotations ||
   request.kind.kind == 'Scale' ||
+  request.kind.kind == 'Project' && request.kind.group == 'project.openshift.io' && object == null ||
+  {{ include "gitonly.mayRemoveRelease" . | indent 2 | trim }} ||
   request.kind.group + '/' + request.kind.kind in [
     '/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition',
     'argoproj.io/Application', 'argoproj.io/ApplicationSet',
     'kustomize.toolkit.fluxcd.io/Kustomization', 'helm.toolkit.fluxcd.io/HelmRelease', 'fluxcd.controlplane.io/ResourceSet'] ||
   has(oldObject.metadata.managedFields) &&
-    oldObject.metadata.managedFields.exists(m, has(m.manager) && m.manager in ['argocd-controller', 'argocd-application-controller'])
+    oldObject.metadata.managedFields.exists(m, has(m.manager) && (m.manager in ['argocd-controller', 'argocd-application-controller'] ||
+      m.manager == 'kubectl-replace' && object != null && object.metadata.?managedFields.orValue([]).exists(next, next.?manager.orValue('') in
+        ['argocd-controller', 'argocd-application-controller', 'kustomize-controller', 'helm-controller', 'flux-operator'])))
 ) && !(request.kind.group + '/' + request.kind.kind in ['coordination.k8s.io/Lease', '/Event', 'events.k8s.io/Event'])
+{{- end -}}
+
+{{/*
+The first step of helm uninstall, or the deletion of a revision that Flux has deployed. Helm goes on if that step is refused,
+so a release that no engine manages can be uninstalled while the guard is down.
+*/}}
+{{- define "gitonly.mayRemoveRelease" -}}
+request.kind.kind == 'Secret' && request.kind.group == '' && oldObject.?type.orValue('') == 'helm.sh/release.v1' && (object != null ?
+  object.metadata.?labels.?status.orValue('') == 'uninstalling' :
+  oldObject.metadata.?labels.?status.orValue('') == 'deployed' &&
+    oldObject.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') == 'helm-controller'))
 {{- end -}}
 
 {{/* Given a list of identities, a CEL expression that is true for their requests. */}}

@@ -22,7 +22,9 @@ func (Engine) Rule(write gitops.Write, change fields.Change, declared bool) (git
 	key, _ := change.Path.MetadataKey()
 	switch {
 	case len(change.Path) == 0:
-		return gitops.Ruling{}, false
+		// argocd-server does not start unless it can create this.
+		isFirstPassword := object.IsSecret() && object.Name == "argocd-initial-admin-secret"
+		return gitops.Routine, change.New != nil && isFirstPassword && isServerIn(object.Namespace, write.User)
 	case isOwner && change.Path.Under("operation"):
 		return ruleOnOperation(write), true
 	case isOwner:
@@ -31,6 +33,8 @@ func (Engine) Rule(write gitops.Write, change fields.Change, declared bool) (git
 		return gitops.Routine, isProjectToken(change.Path) || onlyRespelled(change)
 	case object.Group == group && object.Kind == "Rollout":
 		return gitops.Routine, change.Path.Is("spec", "restartAt") || change.Path.Is("spec", "paused") && !declared
+	case isClusterSecret(write):
+		return gitops.Routine, keepsCluster(write, change)
 	case object.Group == "" && object.Kind == "Secret" && object.Name == "argocd-secret":
 		// argocd-server does not start unless it can store its signing key and certificate here.
 		return gitops.Routine, change.Path.Under("data") && !declared && isServerIn(object.Namespace, write.User)

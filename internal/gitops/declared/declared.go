@@ -56,7 +56,11 @@ func Read(known ownership.Cluster, subject gitops.Subject, management *ownership
 		}
 		ownsLastApplied = ownsLastApplied || manager.Owns(fields.Annotation(fields.LastApplied))
 	}
-	if git.appliedAt == "" {
+	// An object that a person has created anew can have the engine's mark in a last-applied of their own.
+	isPersonsCopy := len(git.engine) == 0 && slices.ContainsFunc(git.others, func(manager fields.Manager) bool {
+		return manager.Name == fields.ReplaceManager && manager.Owns(fields.Annotation(fields.LastApplied))
+	})
+	if git.appliedAt == "" && !isPersonsCopy {
 		if manifest := subject.Old.LastApplied(); manifest.Value != nil && (ownsLastApplied || hasTrackingMark(known, subject.Old, manifest)) {
 			git.manifest = manifest
 		}
@@ -137,8 +141,9 @@ func (g *Fields) MayHaveLost(path fields.Path, isReplicas bool) bool {
 }
 
 // HasLost reports whether a field is among those taken, and the engine has not had its turn to take it back.
-func (g *Fields) HasLost(path fields.Path, taken map[string]time.Time) bool {
-	at, isTaken := taken[path.String()]
+func (g *Fields) HasLost(path fields.Path, taken map[string]Taking) bool {
+	taking, isTaken := taken[path.String()]
+	at := taking.At
 	return isTaken && !g.appliedAfter(at.UTC().Format(time.RFC3339)) && (!g.management.Listing.InSync() || !g.management.ComparedAt.After(at))
 }
 

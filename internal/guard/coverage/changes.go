@@ -161,7 +161,8 @@ func (c *Changes) modeChange(ctx context.Context, namespace, from, to string) *v
 	users := map[string]bool{}
 	for i := range entries.Items {
 		entry := &entries.Items[i]
-		if entry.Spec.Object.IsNamespace() && entry.Spec.Object.Name == namespace && time.Since(entry.Status.LastSeen.Time) < attributionAge {
+		setsMode := strings.Contains(entry.Spec.Reason, v1alpha1.LabelMode) // The label for creates has the same verdict.
+		if setsMode && entry.Spec.Object.IsNamespace() && entry.Spec.Object.Name == namespace && time.Since(entry.Status.LastSeen.Time) < attributionAge {
 			users[entry.Spec.User], decision.User = true, entry.Spec.User
 		}
 	}

@@ -28,6 +28,7 @@ func createdItems(ctx context.Context, t *targets.Target, choices []targets.Choi
 		if err != nil {
 			return nil, err
 		}
+		created = slice.Without(created, func(object handmade.Object) bool { return c.Window.Recreates(object.Ref) })
 		// Those that are added only if something refers to them come last.
 		isUnsigned := func(object handmade.Object) bool { return object.Unsigned }
 		for _, object := range slices.Concat(slice.Without(created, isUnsigned), created) {

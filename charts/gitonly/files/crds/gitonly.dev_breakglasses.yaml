@@ -591,6 +591,11 @@ spec:
                             the object as Synced, if that does not prove that Git
                             has the value.
                           type: boolean
+                        deleted:
+                          description: Deleted is a deleted object as JSON, written
+                            as Before is. It is kept for about a minute, to tell what
+                            a replacement changes.
+                          type: string
                         gitValue:
                           description: GitValue is the first value that the engine
                             sent for a drifted field, written as Before is, with null
@@ -695,6 +700,10 @@ spec:
                     position:
                       description: Position is where a removed list item stood.
                       type: integer
+                    replacement:
+                      description: Replacement is set if the object was deleted, and
+                        then created with this change. By is who deleted it.
+                      type: boolean
                     revision:
                       description: Revision identifies what the owner had last compared
                         when the change was made.
@@ -822,13 +831,19 @@ spec:
                   while it was open. CreatedComplete is set once the guard has looked after the window's end.
                 items:
                   description: CreatedObject is an object that a person created by
-                    hand while a window was open. Who did is not known.
+                    hand while a window was open.
                   properties:
                     at:
                       format: date-time
                       type: string
+                    by:
+                      description: By is who created it. That is known only in a namespace
+                        with the label gitonly.dev/creates.
+                      type: string
                     object:
-                      description: ObjectRef names an object that was written.
+                      description: Object has no UID until the guard has seen it stored.
+                        Until then, a * stands for the part of a name that the API
+                        server generates.
                       properties:
                         group:
                           type: string
@@ -856,7 +871,8 @@ spec:
                       type: object
                     unconfirmed:
                       description: Unconfirmed is set if the object names no field
-                        manager, so that a controller may have created it.
+                        manager, so that a controller may have created it, or if it
+                        has not been seen stored.
                       type: boolean
                   required:
                   - at
