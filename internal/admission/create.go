@@ -73,7 +73,7 @@ func (e *evaluation) windowForCreation(w write, windows breakglass.View) *v1alph
 			return spec.Target.HomeNamespace() == w.Ref.Namespace
 		default:
 			owner := e.Cluster.Owners.Get(*spec.Owner)
-			return owner != nil && e.Cluster.Owners.Placement(owner) == gitops.Here && slices.Contains(owner.Reach(), w.Ref.Namespace)
+			return owner != nil && owner.InCluster && slices.Contains(owner.Reach(), w.Ref.Namespace)
 		}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/internal/admission/policy"
 	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/declared"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/handedit"
@@ -113,7 +114,8 @@ func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Reques
 	case !needsPlan:
 		return Plan{NotJudged: alwaysPasses}, nil
 	}
-	isUnmanaged := write.management == nil && !write.Ref.IsNamespace() && !write.standsForMore() // Any Namespace can carry a window or a mode.
+	// Any Namespace can carry a mode. It can carry a window, as any CRD can, since what it holds may be managed from a hub.
+	isUnmanaged := write.management == nil && !write.Ref.IsNamespace() && !catalog.CRDs.Is(write.Ref) && !write.standsForMore()
 	switch refusal := e.refusalOfPromotion(ctx, write); {
 	case refusal != "" && stage == Validate:
 		return Plan{Response: wire.Response{Denial: missedByMutation(write, "is paused")}}, nil

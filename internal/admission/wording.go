@@ -42,8 +42,8 @@ func (e *evaluation) embedded(j judged) (found message.Embedded) {
 		return found
 	}
 	if found.Field = embedder.FieldThatDeclares(owner, j.Subject); found.Field != "" {
-		if parents := e.Cluster.Ancestors(owner.Ref); len(parents) > 0 && !parents[0].Kind.Generator {
-			found.Sources = e.Cluster.DeployedBy(parents[0])
+		if parents := e.Cluster.Ancestors(owner); len(parents) > 0 && !engines.KindOf(parents[0].Owner).Generator {
+			found.Sources = parents[0].Sources
 		}
 	}
 	return found

@@ -15,7 +15,7 @@ type Owner struct {
 	Ref  v1alpha1.OwnerRef
 	// Generator is the owner that made this one from a template, if this one says so.
 	Generator *v1alpha1.OwnerRef
-	// InCluster is set if its spec names the cluster that it is in. To learn whether it deploys here, ask Owners.
+	// InCluster is set if its spec names the cluster that it is in, and for a mirror. Another may know this cluster by another name.
 	InCluster bool
 	// Complete is set if absence from the inventory proves that Git has dropped an object.
 	Complete bool

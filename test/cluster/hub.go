@@ -11,7 +11,7 @@ import (
 )
 
 // WithLink are a hub's values.
-func WithLink() Values { return Values{"clusterName": "hub", "link": Values{"enabled": true}} }
+func WithLink() Values { return Values{"clusterName": "central", "link": Values{"enabled": true}} }
 
 // RunLink runs the pod of a release that has [WithLink], until t ends.
 func (g *Guard) RunLink(t T) *Replica {

@@ -39,7 +39,7 @@ func (u *User) Grant(t T, namespace string, clusterRoles ...string) *User {
 		role := &rbacv1.ClusterRole{}
 		Must(t, c.Client.Get(t.Context(), client.ObjectKey{Name: name}, role))
 
-		metadata := metav1.ObjectMeta{Namespace: namespace, Name: name + ":" + u.Name}
+		metadata := metav1.ObjectMeta{Namespace: namespace, Name: name + ":" + strings.ReplaceAll(u.Name, "/", "-")}
 		subjects := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: u.Name}}
 		ref := rbacv1.RoleRef{Kind: "ClusterRole", Name: name}
 		if namespace == Everywhere {

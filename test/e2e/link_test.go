@@ -59,7 +59,7 @@ func TestTheLink(t *testing.T) {
 			}
 		}
 		expect(t, hub.Admin, "an error", "kubectl auth can-i get secret/cluster-east -n argocd --as system:serviceaccount:gitonly-system:gitonly", "no")
-		waitToSee(t, admin, "kubectl gitonly audit -A", "hub as "+manager.Name)
+		waitToSee(t, admin, "kubectl get auditentries -A -o json", "central as "+manager.Name)
 	})
 
 	t.Run("only the hub's identity writes a mirror", func(t *testing.T) {
@@ -117,6 +117,6 @@ func TestTheLink(t *testing.T) {
 		cluster.Eventually(t, func() error {
 			return verdictError(syncFromHub(t, other, "shop", "apps/Deployment:shop/shop", strings.Replace(threeOfCheckout, "image: checkout", "image: newer", 1)), allow, nil)
 		})
-		waitToSee(t, admin, "kubectl gitonly audit -A", "assumed-role/hub/*")
+		waitToSee(t, admin, "kubectl get auditentries -A -o json", "assumed-role/hub/*")
 	})
 }

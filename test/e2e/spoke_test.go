@@ -60,6 +60,9 @@ func TestASpokeAloneIsSafeWithNoValues(t *testing.T) {
 	expect(t, admin, deny, "kubectl delete --wait=false namespace/afar-data", "afar")
 	expect(t, admin, deny, "kubectl delete --wait=false crd/queues.afar.example.com")
 
+	expect(t, admin, allow, "kubectl gitonly break-glass crd/queues.afar.example.com --reason INC-1")
+	expect(t, admin, allow, "kubectl delete --dry-run=server crd/queues.afar.example.com")
+
 	expect(t, responder, "an error", "kubectl gitonly break-glass --app afra --reason INC-1", "afar")
 	expect(t, responder, allow, "kubectl gitonly break-glass --app afar --reason INC-1")
 	expect(t, responder, allow, "kubectl scale deploy/checkout --replicas=10")
@@ -94,25 +97,28 @@ func TestManagedEnginesNeedTheOneValueThatDoctorGives(t *testing.T) {
 	for app := range engines {
 		w.CreateNamespace(t, app)
 		sync(app, 3).Must(t)
-		if err := verdictError(sync(app, 4), warn, []string{"identities.engines"}); err != nil {
+		// Akuity's account has a controller's name and cluster-wide rights, so the guard comes to recognise it.
+		if err := verdictError(sync(app, 4), warn, []string{"identities.engines"}); err != nil && app != "akuity" {
 			t.Error(err)
 		}
 	}
 	aks := w.shopOf(t, standin.Flux, "")
 	applier := w.ServiceAccount(t, standin.FluxNamespace, "flux-applier").Grant(t, cluster.Everywhere, cluster.Editor).In(t, aks.Namespace)
 	const applierSyncs = "kubectl set env deploy/checkout --field-manager=kustomize-controller BANNER="
-	expect(t, applier, warn, applierSyncs+"one", "flux.defaultServiceAccount")
+	expect(t, applier, warn, applierSyncs+"one", "would deny")
+	w.Admin.In(t, standin.FluxNamespace).Apply(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: kustomize-controller}, `+strings.Replace(threeOfCheckout,
+		"containers: [{name: app, image: checkout}]", "serviceAccountName: kustomize-controller, containers: [{name: manager, image: fluxcd/kustomize-controller, args: [--default-service-account=flux-applier]}]", 1)+"}")
 
-	identities := []string{"arn:aws:sts::111122223333:assumed-role/hub/*", "arn:aws:sts::111122223333:assumed-role/argocd-capability/*", engines["akuity"].Name}
+	identities := []string{"arn:aws:sts::111122223333:assumed-role/hub/*", "arn:aws:sts::111122223333:assumed-role/argocd-capability/*"}
 	cluster.Eventually(t, func() error {
 		report := w.Admin.Kubectl(t, "gitonly", "doctor")
 		report.ExitCode = 0
-		return verdictError(report, allow, append(identities, "A hub manages this cluster"))
+		return verdictError(report, allow, append(identities, "A hub manages this cluster", "defaultServiceAccount: flux-applier"))
 	})
 	w.guard.Upgrade(t, cluster.Values{
 		"mode": "enforce", "identities": cluster.Values{"engines": identities}, "flux": cluster.Values{"defaultServiceAccount": "flux-applier"},
 	})
-	w.waitForConfig(t, 2)
+	expectSoon(t, applier, allow, applierSyncs+"two")
 	engines["eks-spoke"] = role("hub", "1700000002")
 	for app := range engines {
 		if err := verdictError(sync(app, 5), allow, nil); err != nil {
@@ -121,5 +127,4 @@ func TestManagedEnginesNeedTheOneValueThatDoctorGives(t *testing.T) {
 		expect(t, w.Admin, deny, "kubectl scale deploy/checkout --replicas=9 -n "+app, app)
 		expect(t, w.Admin, deny, "kubectl delete --wait=false namespace/"+app)
 	}
-	expect(t, applier, allow, applierSyncs+"two")
 }

@@ -84,19 +84,20 @@ spec:
 		a.Admin.Kubectl(t, "delete", "-n", "argocd", "applicationset/"+name+"-set", "--cascade=orphan", "--wait=false")
 	})
 	app.WaitUntilSynced(t)
-	return newChild(t, app.shop(), generator{app: app}, "application/"+name, standin.ArgoCDNamespace)
+	return newChild(t, app.shop(), generator{app: app, set: name + "-set"}, "application/"+name, standin.ArgoCDNamespace)
 }
 
 // generator is an ApplicationSet, which can only be asked to write its Application again.
 type generator struct {
 	engine
 	app *argoApp
+	set string
 }
 
 func (g generator) Sync(t cluster.T) {
 	t.Helper()
 	step := uniqueName("step")
-	g.app.Admin.Kubectl(t, "patch", "-n", "argocd", "applicationset/"+g.app.Name+"-set", "--type=merge",
+	g.app.Admin.Kubectl(t, "patch", "-n", "argocd", "applicationset/"+g.set, "--type=merge",
 		"--patch", `{"spec": {"template": {"metadata": {"labels": {"step": "`+step+`"}}}}}`).Must(t)
 	g.app.WaitFor(t, "is generated again", func(live *standin.Object) bool { return live.GetLabels()["step"] == step })
 }

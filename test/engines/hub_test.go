@@ -43,7 +43,7 @@ spec:
 		app.WaitUntilSynced(t)
 		hosted := s.host(t, app.shop())
 		hosted.name, hosted.file = name, templateFile
-		children = append(children, newChild(t, hosted, app, "application/"+app.Name, standin.ArgoCDNamespace))
+		children = append(children, newChild(t, hosted, generator{app: app, set: name}, "application/"+app.Name, standin.ArgoCDNamespace))
 	}
 	t.Cleanup(func() {
 		a.Admin.Kubectl(t, "delete", "-n", "argocd", "applicationset/"+name, "--cascade=orphan", "--wait=false")
@@ -199,7 +199,8 @@ func TestASpokeWithNoLinkIsTruthfulAndReachesItsOwnerWithTheUsersOwnRights(t *te
 
 	c.releaseBadly(t)
 	c.run(t, c.command("rollback", "--yes", "--owner-context=hub"))
-	c.provoke(t)
+	app.Refresh(t)
+	app.AwaitPeriodicLook(t)
 	c.wantGoodRelease(t)
 	c.run(t, "kubectl gitonly close --yes --owner-context hub --app "+name, "no longer pauses")
 	c.waitForBadRelease(t)

@@ -137,7 +137,7 @@ act for people. Argo CD's UI does, in any namespace, but it must still be able t
 !{{ include "gitonly.isEmergency" . }} && (
   {{ include "gitonly.userIsOneOf" $identities.people }} ||
   !{{ include "gitonly.userIsOneOf" (concat (default list $identities.engines) (default list $identities.controllers)) }} && (
-    !request.userInfo.username.startsWith('system:serviceaccount:') ||
+    !request.userInfo.username.startsWith('system:serviceaccount:') && !{{ include "gitonly.mayBeHub" . }} ||
     request.userInfo.username.endsWith('argocd-server') && request.kind.kind != 'Application' &&
       !(has(request.namespace) && request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':'))))
 {{- end -}}
@@ -152,6 +152,6 @@ request.kind.kind == 'ConfigMap' && has(request.name) && request.name == {{ incl
 has(request.namespace) && request.namespace == {{ toJson .Release.Namespace }} ||
 oldObject != null && (
   request.kind.kind == 'CustomResourceDefinition' && oldObject.metadata.name.endsWith('.gitonly.dev') ||
-  request.kind.kind in ['ClusterRole', 'ClusterRoleBinding', 'FlowSchema'] &&
-    oldObject.metadata.name in {{ list (include "gitonly.fullname" .) (printf "%s-view" (include "gitonly.fullname" .)) (printf "%s-pause" (include "gitonly.fullname" .)) "gitonly-responder" "gitonly-auditor" "gitonly-reviewer" "gitonly-scraper" (printf "%s-scraper" (include "gitonly.fullname" .)) | toJson }})
+  request.kind.kind in ['ClusterRole', 'ClusterRoleBinding', 'FlowSchema', 'PriorityLevelConfiguration'] &&
+    oldObject.metadata.name in {{ list (include "gitonly.fullname" .) (printf "%s-view" (include "gitonly.fullname" .)) (printf "%s-pause" (include "gitonly.fullname" .)) "gitonly-responder" "gitonly-auditor" "gitonly-reviewer" "gitonly-scraper" "gitonly-hub" (printf "%s-link" (include "gitonly.fullname" .)) (printf "%s-scraper" (include "gitonly.fullname" .)) | toJson }})
 {{- end -}}

@@ -43,6 +43,7 @@ func (f *Filter) Validates(user actor.User, object v1alpha1.ObjectRef) bool {
 
 // IsPerson reports whether the user's writes to an object are refused while the guard is down.
 // A ServiceAccount may be an operator or a tenant's engine, so it counts only if it is known to act for people.
+// The API server also leaves out a write that may be a linked hub's, which takes its authorizer to tell.
 func (f *Filter) IsPerson(user actor.User, object v1alpha1.ObjectRef) bool {
 	switch {
 	case user.InGroup(f.identities.EmergencyGroup):
@@ -67,9 +68,10 @@ func (f *Filter) IsOwnObject(object v1alpha1.ObjectRef) bool {
 		return object.HomeNamespace() == f.namespace
 	case object.Kind == "CustomResourceDefinition":
 		return strings.HasSuffix(object.Name, "."+v1alpha1.Group)
-	case slices.Contains([]string{"ClusterRole", "ClusterRoleBinding", "FlowSchema"}, object.Kind):
+	case slices.Contains([]string{"ClusterRole", "ClusterRoleBinding", "FlowSchema", "PriorityLevelConfiguration"}, object.Kind):
 		return slices.Contains([]string{
-			f.name, f.name + "-view", f.name + "-pause", f.name + "-scraper", "gitonly-responder", "gitonly-auditor", "gitonly-reviewer", "gitonly-scraper",
+			f.name, f.name + "-view", f.name + "-pause", f.name + "-scraper", f.name + "-link",
+			"gitonly-responder", "gitonly-auditor", "gitonly-reviewer", "gitonly-scraper", "gitonly-hub",
 		}, object.Name)
 	default:
 		return false

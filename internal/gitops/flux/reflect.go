@@ -29,12 +29,12 @@ func (remote) CommonIgnoreRules(gitops.View, *gitops.Owner) []ignore.Spec { retu
 func (remote) Reflect(owner *fields.Object, hide func(string) string, steady bool) map[string]any {
 	spec, status := owner.Get("spec"), owner.Get("status")
 	metadata := gitops.Pick(owner.Get("metadata"), "name", "namespace", "generation", "deletionTimestamp")
-	declared := gitops.Pick(spec, "sourceRef", "chartRef", "path", "prune", "force", "suspend", "targetNamespace", "releaseName", "ignore", "driftDetection", "dependsOn")
+	declared := gitops.Pick(spec, "sourceRef", "chartRef", "path", "prune", "force", "suspend", "targetNamespace", "storageNamespace", "releaseName", "ignore", "driftDetection", "dependsOn")
 	if chart := spec.Get("chart", "spec"); chart != nil {
 		declared["chart"] = map[string]any{"spec": gitops.Pick(chart, "chart", "version", "sourceRef", "reconcileStrategy", "valuesFiles")}
 	}
 
-	shown := gitops.Pick(status, "observedGeneration", "inventory", "lastAppliedRevision", "lastAttemptedRevision", "lastAttemptedRevisionDigest")
+	shown := gitops.Pick(status, "observedGeneration", "inventory", "storageNamespace", "lastAppliedRevision", "lastAttemptedRevision", "lastAttemptedRevisionDigest")
 	if digest := status.Get("lastAttemptedConfigDigest").Text(); digest != "" {
 		shown["lastAttemptedConfigDigest"] = hide(digest) // A plain hash of the values would let a short password be guessed.
 	}

@@ -15,10 +15,10 @@ func (c Cluster) AppliesAs(subject gitops.Subject, user string) bool {
 	owners := slices.Concat(c.Owners.Listing(key), c.Owners.MaybeListing(key))
 	for _, adapter := range engines.All {
 		for _, claim := range adapter.Claims(c.View, subject) {
-			owners = append(owners, c.cachedOwner(claim))
+			owners = append(owners, c.cachedOwner(claim, subject.Ref))
 		}
 	}
 	return slices.ContainsFunc(owners, func(owner *gitops.Owner) bool {
-		return owner != nil && owner.Kind.Engine.Treatment(c.View, subject, owner).Impersonates(user)
+		return owner != nil && c.treatment(owner.Kind, subject, owner).Impersonates(user)
 	})
 }

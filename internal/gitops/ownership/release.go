@@ -14,7 +14,7 @@ func (c Cluster) ResolveRelease(revision gitops.Subject) *Management {
 	}
 	owner := first(slice.Where(c.Owners.All(), func(owner *gitops.Owner) bool {
 		releaser, releases := owner.Kind.Engine.(gitops.Releaser)
-		return releases && releaser.ReleaseOf(owner) == release && c.Owners.Placement(owner) == gitops.Here
+		return releases && releaser.ReleaseOf(owner) == release && owner.InCluster
 	}))
 	if owner == nil {
 		return nil

@@ -99,12 +99,14 @@ func (c *Changes) compare(ctx context.Context, cluster ownership.Cluster, modes 
 		return fmt.Errorf("reading the Coverage: %w", err)
 	}
 	status, settings := &record.Status, flatten(cluster.Config)
+	if status.Settings == nil { // The first settings are no change. A hub is one, since no admin has set it.
+		status.Settings, status.NamespaceModes, status.ClusterName = maps.Clone(settings), modes, cluster.Config.ClusterName
+		if c.hubs = ""; hubsIn(cluster) == "" {
+			return Update(ctx, c.Live, record)
+		}
+	}
 	if hubs := hubsIn(cluster); hubs != "" {
 		settings["hubs"] = hubs
-	}
-	if status.Settings == nil { // The first settings are no change.
-		status.Settings, status.NamespaceModes, status.ClusterName = settings, modes, cluster.Config.ClusterName
-		return Update(ctx, c.Live, record)
 	}
 
 	var decisions []*v1alpha1.Decision

@@ -72,7 +72,8 @@ func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 	const link = "Set link.enabled in the hub's release, or pause, rollback and patch need --owner-context."
 	var denied, passing []string
 	for _, entry := range slices.Concat(s.deniedEngines, s.wouldDeny) {
-		if user := entry.Spec.User; engines.Role(entry.Spec.FieldManager).WritesGit() && s.directory.Identify(userNamed(user), "", "").Kind == actor.Person {
+		isFromHub := entry.Spec.Owner != nil && s.known.Owners.Get(*entry.Spec.Owner) == nil
+		if user := entry.Spec.User; isFromHub && engines.Role(entry.Spec.FieldManager).WritesGit() && s.directory.Identify(userNamed(user), "", "").Kind == actor.Person {
 			denied = append(denied, actor.EverySession(user))
 		}
 	}
@@ -124,7 +125,11 @@ func spokes(_ context.Context, s *Snapshot) (findings []Finding) {
 			Fix:     Fix{Advice: "To check it, run doctor there."},
 		})
 	}
-	if away := slice.Where(s.owners, func(o owner) bool { return o.kind.DestinationOf(o.Object) != gitops.Destination{} }); len(s.spokes) == 0 && len(away) > 0 {
+	// An owner may know its own cluster by a name or an ARN. Its objects are then here.
+	away := slice.Where(s.owners, func(o owner) bool {
+		return o.kind.DestinationOf(o.Object) != gitops.Destination{} && !slices.ContainsFunc(s.objects, func(here object) bool { return here.management.Owner == o.digest.Ref })
+	})
+	if len(s.spokes) == 0 && len(away) > 0 {
 		findings = append(findings, Finding{
 			Message: fmt.Sprintf("This may be a hub: %s deploys to %s. No link reports on any spoke.", away[0].ref, away[0].kind.DestinationOf(away[0].Object)),
 			Fix:     Fix{Advice: "Install the chart on each spoke. The link then reads the engine's credentials for them, and mirrors their apps.", Values: values{"link.enabled": true}.yaml()},
