@@ -24,7 +24,7 @@ func (c *classifier) isRoutine(change fields.Change, isDeclared bool) bool {
 	case !isDeclared && (c.isReplicas(change) || isScheduling(c.Ref, change.Path)):
 		return true
 	default:
-		return c.restoresGit(change, isDeclared)
+		return c.restoresGit(change, isDeclared) || c.takesOutHandEdit(change)
 	}
 }
 
