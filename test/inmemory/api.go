@@ -98,7 +98,7 @@ func (c *call) serve() (any, error) {
 	if at < 0 {
 		return nil, apierrors.NewNotFound(name, "")
 	}
-	if c.resource = served[at]; strings.HasSuffix(c.resource.Kind, "Review") {
+	if c.resource = served[at]; strings.HasSuffix(c.resource.Kind, "Review") && c.Verb == "create" {
 		return c.review(), nil
 	}
 	if !c.user.May(c.Verb, c.Resource, c.Namespace) {
