@@ -15,8 +15,8 @@ import (
 	"gitonly.dev/gitonly/internal/slice"
 )
 
-// createdItems are the objects that were created by hand during the chosen windows. Where the command
-// line names only a part of a window, they are just those that this part refers to.
+// createdItems are the objects that were created by hand during the chosen windows, and are not meant to stay so. Where
+// the command line names only a part of a window, they are just those that this part refers to.
 func createdItems(ctx context.Context, t *targets.Target, choices []targets.Choice, changed []Item) ([]Item, error) {
 	finder, err := t.Finder()
 	if err != nil {
@@ -33,7 +33,7 @@ func createdItems(ctx context.Context, t *targets.Target, choices []targets.Choi
 		for _, object := range slices.Concat(slice.Without(created, isUnsigned), created) {
 			origin := referrerOf(object.Ref, slices.Concat(changed, items))
 			isListed := slices.ContainsFunc(items, func(item Item) bool { return item.Object == object.Ref })
-			if isListed || origin == nil && (!c.IsTarget || object.Unsigned) {
+			if isListed || object.Reason != "" || origin == nil && (!c.IsTarget || object.Unsigned) {
 				continue
 			}
 			live, err := byref.Get(ctx, t.Client, object.Ref)
