@@ -24,6 +24,8 @@ type Sources struct {
 	Contexts []string
 	// Logs and Exports are read instead of a cluster, and Merged beside one. The name - stands for standard input.
 	Logs, Exports, Merged []string
+	// Drift also scans each cluster for what is outside Git now.
+	Drift bool
 }
 
 // contextTimeout is for each request to one of several clusters, so that one that hangs becomes a gap.
@@ -50,7 +52,7 @@ func Read(ctx context.Context, s *session.Session, from Sources, filter history.
 		clusters, err := readContexts(ctx, s, from, filter, now)
 		return history.Merge(append(clusters, exports...), filter, now), err
 	}
-	found, _, err := readCluster(ctx, s, filter, now)
+	found, _, err := readCluster(ctx, s, from, filter, now)
 	if err != nil || len(exports) == 0 {
 		return found, err
 	}
@@ -72,7 +74,9 @@ func readExport(path string, input io.Reader) (*history.History, error) {
 }
 
 // readCluster says as much as it knows of the source, even if it fails.
-func readCluster(ctx context.Context, s *session.Session, filter history.Filter, now time.Time) (_ *history.History, source history.ClusterSource, _ error) {
+func readCluster(ctx context.Context, s *session.Session, from Sources, filter history.Filter, now time.Time) (
+	_ *history.History, source history.ClusterSource, _ error,
+) {
 	kubeconfig, _ := s.Flags.ToRawKubeConfigLoader().RawConfig() // Connect reports a bad one.
 	if source.Context = *s.Flags.Context; cmp.Or(*s.Flags.APIServer, *s.Flags.ClusterName) == "" {
 		source.Context = cmp.Or(source.Context, kubeconfig.CurrentContext)
@@ -85,6 +89,9 @@ func readCluster(ctx context.Context, s *session.Session, filter history.Filter,
 		return nil, source, err
 	}
 	found, err := history.FromCluster(ctx, s.WithRestored, source, filter, now)
+	if err == nil && from.Drift {
+		found.Drift = []history.Drift{scanForDrift(ctx, s, found.Coverage[0].Cluster, filter)}
+	}
 	return found, source, err
 }
 
@@ -112,7 +119,9 @@ func readContexts(ctx context.Context, s *session.Session, from Sources, filter 
 	var reading sync.WaitGroup
 	for i, name := range names {
 		reading.Go(func() {
-			found, source, err := readCluster(ctx, s.InContext(name, contextTimeout), filter, now)
+			other := s.InContext(name, contextTimeout)
+			other.Progress = func(string) {} // Several clusters cannot share one line.
+			found, source, err := readCluster(ctx, other, from, filter, now)
 			if clusters[i] = found; err != nil {
 				source.Server = cmp.Or(source.Server, name)
 				clusters[i], failures[i] = history.Unreachable(source, err, filter, now), fmt.Errorf("%s: %w", name, err)

@@ -46,6 +46,9 @@ Times are in UTC, unless you give an offset.`,
   # A quarter's report for an auditor
   kubectl gitonly audit -A --since 2026-01-01 --until 2026-03-31 -o html > q1.html
 
+  # The same, with what is outside Git today
+  kubectl gitonly audit -A --since 2026-01-01 --until 2026-03-31 --drift -o html > q1.html
+
   # Which windows has nobody signed off?
   kubectl gitonly audit -A --unreviewed
 
@@ -75,6 +78,7 @@ Times are in UTC, unless you give an offset.`,
 	flags.StringVarP(&o.output, "output", "o", "table", "One of: "+strings.Join(auditFormats(), ", "))
 	flags.StringArrayVar(&o.from.Logs, "from-audit-log", nil, "Read the API server's audit log `FILE` (plain, gzip, or - for standard input) instead of the cluster. Can be repeated")
 	flags.BoolVar(&o.unreviewed, "unreviewed", false, "Only the windows that nobody has signed off")
+	flags.BoolVar(&o.from.Drift, "drift", false, "Also report what is outside Git now, as drift finds it. Only -n, -A and --app narrow that")
 	flags.StringSliceVar(&o.from.Contexts, "contexts", nil, "Read the clusters of these kubeconfig contexts. One that cannot be read is stated as a gap")
 	flags.StringArrayVar(&o.from.Merged, "merge", nil, "Also read `FILE`, an earlier export from -o json, and count each record once. Can be repeated")
 	flags.StringArrayVar(&o.from.Exports, "from-export", nil, "Like --merge `FILE`, but read no cluster. Can be repeated")
@@ -110,6 +114,7 @@ func (o *auditOptions) run(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	o.Progress("")
 	if o.unreviewed {
 		found.KeepUnreviewed()
 	}
@@ -161,7 +166,7 @@ func (o *auditOptions) explainOmissions(found *history.History) {
 		fmt.Fprintln(o.ErrOut, "Warning:", omission)
 	}
 	switch {
-	case len(found.Entries)+len(found.Windows)+len(found.Restored) > 0:
+	case len(found.Entries)+len(found.Windows)+len(found.Restored)+len(found.Drift) > 0:
 	case found.Filter.Namespace != "":
 		fmt.Fprintf(o.ErrOut, "Nothing found in namespace %s. Use -A for all namespaces.\n", plain.Line(found.Filter.Namespace))
 	default:
@@ -174,6 +179,10 @@ func (o *auditOptions) checkSources(args []string) error {
 	switch {
 	case len(o.from.Logs) > 0 && len(o.from.Contexts)+len(o.from.Exports)+len(o.from.Merged) > 0:
 		return errors.New("--from-audit-log cannot be combined with --contexts, --merge or --from-export: a log's rows name no record, so they would count twice")
+	case o.from.Drift && len(o.from.Logs)+len(o.from.Exports) > 0:
+		return errors.New("--drift reads a cluster, so it cannot be combined with --from-audit-log or --from-export")
+	case o.from.Drift && len(o.groupBy) > 0:
+		return errors.New("--drift cannot be combined with --group-by, which counts requests")
 	case len(o.from.Exports) > 0 && len(o.from.Contexts)+len(o.from.Merged) > 0:
 		return errors.New("--from-export reads no cluster, so it cannot be combined with --contexts or --merge. To read both, give each file to --merge")
 	case len(o.from.Contexts) > 0 && cmp.Or(*o.Flags.Context, *o.Flags.ClusterName, *o.Flags.APIServer, *o.Flags.BearerToken) != "":

@@ -55,7 +55,7 @@ func NewCommand(s *session.Session) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-gitonly",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl gitonly"},
-		Short:         "Fix production in an emergency, bring the fix to Git, and review what happened",
+		Short:         "Find drift, fix production in an emergency, bring changes to Git, and review what happened",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -71,6 +71,9 @@ func NewCommand(s *session.Session) *cobra.Command {
 	completeFlag(root, "context", names.contextNames)
 
 	root.AddCommand(
+		newDriftCommand(s),
+		newAdoptCommand(s),
+		newDiscardCommand(s),
 		newBreakGlassCommand(s),
 		newPauseCommand(s),
 		newRollbackCommand(s),

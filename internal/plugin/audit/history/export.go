@@ -38,6 +38,7 @@ func FromExport(name string, file io.Reader) (*History, error) {
 		export.assumeCoverage()
 	}
 	export.assumeModes()
+	export.Drift = nil
 	export.Source = Source{Exports: append(export.Source.Exports, ExportSource{File: name, GeneratedAt: export.GeneratedAt, Filter: export.Filter})}
 	return export, nil
 }

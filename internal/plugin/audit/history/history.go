@@ -35,6 +35,8 @@ type History struct {
 	Windows  []Window   `json:"windows"`
 	// Restored are the records that the guard did not make. No count includes them.
 	Restored []Restored `json:"restored,omitempty"`
+	// Drift is what was outside Git when the report was made, if that was asked for. An export's is not merged, since it is out of date.
+	Drift []Drift `json:"drift,omitempty"`
 	// GroupBy and Groups are set by Summarize.
 	GroupBy []Dimension `json:"groupBy,omitzero"`
 	Groups  []Group     `json:"groups,omitzero"`

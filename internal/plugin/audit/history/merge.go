@@ -45,6 +45,10 @@ func Merge(parts []*History, filter Filter, now time.Time) *History {
 				merged.addWindow(window)
 			}
 		}
+		for _, drift := range part.Drift {
+			drift.Cluster = names[nameIn{part, drift.Cluster}]
+			merged.Drift = append(merged.Drift, drift)
+		}
 	}
 	// These go last, so that an export with the guard's own record wins over a restored copy.
 	for _, part := range parts {

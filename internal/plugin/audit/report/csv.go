@@ -51,7 +51,7 @@ func timelineRecords(h *history.History) [][]string {
 	for _, restored := range h.Restored {
 		table = append(table, restoredRecords(restored)...)
 	}
-	return table
+	return append(table, driftRecords(table[0], h)...)
 }
 
 func rowRecord(row history.Row) []string {
@@ -73,10 +73,13 @@ func rowRecord(row history.Row) []string {
 
 // gapRecord has the count 0, so that no sum of requests changes.
 func gapRecord(header []string, cluster, verdict string, gap history.Gap) []string {
-	byColumn := map[string]string{
+	return record(header, map[string]string{
 		"first_seen": timestamp(gap.From), "last_seen": timestamp(gap.To), "count": "0", "verdict": verdict,
 		"reason": gapReason(gap), "cause": string(gap.Cause), "cluster": cluster,
-	}
+	})
+}
+
+func record(header []string, byColumn map[string]string) []string {
 	cells := make([]string, len(header))
 	for i, column := range header {
 		cells[i] = byColumn[column]

@@ -55,6 +55,7 @@ type page struct {
 	// Exceptional are the emergency writes, and the changes to the guard and its records. Decisions are all others.
 	Exceptional, Decisions []history.Row
 	Restored               []history.Restored
+	Drift                  []driftSection
 }
 
 type figure struct {
@@ -136,6 +137,7 @@ func newPage(h *history.History) page {
 		Exceptional: exceptional,
 		Decisions:   decisions,
 		Restored:    h.Restored,
+		Drift:       driftSections(h),
 	}
 }
 

@@ -31,6 +31,7 @@ func Table(out io.Writer, h *history.History) error {
 		fmt.Fprintf(buffered, "\n%s:\n", restoredHeading)
 		writeTable(buffered, restoredTable(h))
 	}
+	writeDrift(buffered, h)
 	return buffered.Flush()
 }
 

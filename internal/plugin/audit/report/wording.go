@@ -14,7 +14,7 @@ import (
 
 // Omissions says, a sentence each, what a history may be missing because of how it was read.
 func Omissions(h *history.History) []string {
-	var omissions []string
+	omissions := driftOmissions(h)
 	for _, cluster := range clustersRead(h) {
 		if cluster.OnlyNamespace != "" {
 			omissions = append(omissions, fmt.Sprintf("Only the records kept in namespace %s could be read from %s. "+
