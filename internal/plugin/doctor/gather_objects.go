@@ -14,6 +14,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/plugin/drift"
 )
 
 var (
@@ -94,7 +95,7 @@ func (g *gatherer) keepIfManaged(ctx context.Context, subject gitops.Subject) {
 		autoscaler: g.known.Autoscaler(ctx, subject.Ref).Name, replicas: g.live.ReplicasOf(ctx, subject.Ref),
 	}
 	kept.trackedBy = g.trackingLabelOf(kept)
-	if kept.autoscaler == "" && !kept.isVolumeClaim() && len(kept.handManagers()) == 0 {
+	if kept.autoscaler == "" && !kept.isVolumeClaim() && len(drift.HandManagers(kept.Old)) == 0 {
 		kept.Old = nil
 	}
 	g.objects = append(g.objects, kept)
