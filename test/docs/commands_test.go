@@ -17,7 +17,7 @@ import (
 )
 
 // onlyReads matches the commands that may be repeated until Argo CD and the guard have caught up, as a reader would.
-var onlyReads = regexp.MustCompile(`^kubectl (get|gitonly (status|audit|explain))\b`)
+var onlyReads = regexp.MustCompile(`^kubectl (get|gitonly (status|audit|explain|drift))\b`)
 
 func TestTheCommandsOfAPagePrintWhatItShows(t *testing.T) {
 	for _, page := range []string{"README.md", "docs/tutorial.md"} {
@@ -109,6 +109,9 @@ func startDemo(t *testing.T) *terminal {
 // run returns all that a command prints. A page shows no exit codes, but a command that fails says so.
 func (s *terminal) run(t *testing.T, line string) string {
 	t.Helper()
+	if line == "# Merge the pull request." { // A reader does that on their forge.
+		line = `cd "$SHOP_REPO" && git merge --quiet $(git branch --no-merged)`
+	}
 	command := exec.CommandContext(t.Context(), "bash", "-c", strings.Join(append(s.setUp, line), "\n"))
 	command.Dir, command.Env = s.home, []string{"HOME=" + s.home, "PATH=" + os.Getenv("PATH"), "TZ=UTC"}
 	printed, err := command.CombinedOutput()
