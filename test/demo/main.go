@@ -1,4 +1,4 @@
-// Command demo shows the guard at work on a real API server, under real Argo CD. With -up, it leaves the cluster to you.
+// Command demo shows the plugin and the guard at work on a real API server, under real Argo CD. With -up, it leaves the cluster to you.
 package main
 
 import (

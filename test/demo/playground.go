@@ -13,6 +13,7 @@ import (
 
 // stayUp tells how to reach the cluster from another terminal, and returns when the program is interrupted.
 func (s *stage) stayUp(envFile string) {
+	s.installGuard()
 	kubeconfig := func(user *cluster.User) string { return plain.ShellWord(user.KubeconfigForOutside(s.t)) }
 	developer, responder := kubeconfig(s.developer), kubeconfig(s.responder)
 	exports := []string{

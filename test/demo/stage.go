@@ -15,7 +15,7 @@ import (
 
 const namespace = "shop"
 
-// stage is a cluster with the guard, a shop and three people.
+// stage is a cluster with a shop that has drifted. The responder and the reviewer come with the guard.
 type stage struct {
 	t   cluster.T
 	out io.Writer
@@ -33,9 +33,7 @@ func newStage(t cluster.T, out io.Writer) *stage {
 	s.say("Starting a real etcd and kube-apiserver on loopback.")
 	s.cluster = cluster.Start(t, cluster.Options{Controllers: true})
 
-	s.say("Installing charts/gitonly with Helm, and running its two replicas as plain processes.")
 	standin.InstallCRDs(t, s.cluster, "argoproj.io")
-	s.cluster.InstallGuard(t, cluster.GuardOptions{})
 
 	if missing := argocd.Missing(); missing == nil {
 		s.say("Starting real Argo CD and a Git server, and deploying a small shop with self-heal on.")
@@ -49,11 +47,20 @@ func newStage(t cluster.T, out io.Writer) *stage {
 		s.engine = standIn{standin.Install(t, s.cluster).Deploy(t, standin.ArgoCDClientSide, namespace, s.manifests)}
 	}
 
-	s.developer = s.cluster.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor, cluster.Auditor).In(t, namespace)
+	s.developer = s.cluster.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor).In(t, namespace)
+	s.say("Making the hand edits that any cluster collects over the years.")
+	s.developer.Shell(t, oldDrift).Must(t)
+	return s
+}
+
+func (s *stage) installGuard() {
+	t := s.t
+	s.say("Installing charts/gitonly with Helm, and running its two replicas as plain processes.")
+	s.cluster.InstallGuard(t, cluster.GuardOptions{})
+	s.developer.Grant(t, cluster.Everywhere, cluster.Auditor)
 	s.responder = s.cluster.User(t, "oncall@example.com").Grant(t, namespace, cluster.Editor, cluster.Responder).In(t, namespace)
 	s.reviewer = s.cluster.User(t, "lead@example.com").Grant(t, cluster.Everywhere, cluster.Auditor, cluster.Reviewer).In(t, namespace)
 	s.say("%s may edit anything. %s may also break glass, in the namespace %s.", s.developer.Name, s.responder.Name, namespace)
-	return s
 }
 
 func (s *stage) push(manifests standin.Manifests) {
@@ -82,8 +89,10 @@ func (s *stage) show(user *cluster.User, line string) cluster.Result {
 }
 
 // allowed shows a command that must succeed, and print each of parts.
-func (s *stage) allowed(user *cluster.User, line string, parts ...string) {
-	s.expect(s.show(user, line).Must(s.t), parts...)
+func (s *stage) allowed(user *cluster.User, line string, parts ...string) (printed string) {
+	result := s.show(user, line).Must(s.t)
+	s.expect(result, parts...)
+	return result.Stdout
 }
 
 // denied shows a command that the guard must refuse.

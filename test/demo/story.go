@@ -21,6 +21,11 @@ spec:
 )
 
 func (s *stage) tellStory() {
+	s.settleOldDrift()
+
+	s.heading("The guard keeps it that way")
+	s.installGuard()
+
 	s.heading("A hand edit is denied, and told where it belongs")
 	s.denied(s.developer, "kubectl scale deploy/checkout --replicas=10")
 	s.denied(s.developer, "kubectl set env deploy/checkout BANNER=hotfix")
