@@ -15,6 +15,7 @@ import (
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
@@ -127,7 +128,7 @@ func spokes(_ context.Context, s *Snapshot) (findings []Finding) {
 	}
 	// An owner may know its own cluster by a name or an ARN. Its objects are then here.
 	away := slice.Where(s.owners, func(o owner) bool {
-		return o.kind.DestinationOf(o.Object) != gitops.Destination{} && !slices.ContainsFunc(s.objects, func(here object) bool { return here.management.Owner == o.digest.Ref })
+		return o.kind.DestinationOf(o.Object) != gitops.Destination{} && !slices.ContainsFunc(s.objects, func(here object) bool { return engines.KeyOf(here.management.Owner) == catalog.KeyOf(o.ref) })
 	})
 	if len(s.spokes) == 0 && len(away) > 0 {
 		findings = append(findings, Finding{

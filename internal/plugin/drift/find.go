@@ -119,7 +119,8 @@ func (s *scan) isDropped(seen handmade.Seen) bool {
 	if seen.Management == nil || seen.Management.Listing != gitops.Dropped || seen.Metadata.HasParent() {
 		return false
 	}
-	return s.known.Owners.Placement(s.known.Owners.Get(seen.Management.Owner)) == gitops.Here
+	owner := s.known.Owners.Get(seen.Management.Owner)
+	return owner != nil && owner.InCluster && seen.Management.Silence == ""
 }
 
 func (s *scan) noteManaged(seen handmade.Seen) {

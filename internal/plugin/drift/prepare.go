@@ -13,7 +13,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass/handmade"
-	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
@@ -110,10 +109,12 @@ func (s *scan) eachWhole(ctx context.Context, kind schema.GroupVersionKind, visi
 	}
 }
 
-// scopeOfApp is where the named app deploys. For an app that cannot be read, or is on a hub, it is the context's namespace.
+// scopeOfApp is where the named app deploys. For an app that cannot be read, or is on a hub with no link, it is the context's namespace.
 func (s *scan) scopeOfApp(ctx context.Context) (scope handmade.Scope) {
 	for _, owner := range s.known.Owners.All() {
-		if ref := engines.ObjectOf(owner.Ref); s.isNamed(&owner.Ref) && s.known.Owners.Placement(owner) != gitops.Elsewhere {
+		if ref := engines.ObjectOf(owner.Ref); s.isNamed(&owner.Ref) && ownership.IsMirrored(owner) {
+			scope.Namespaces = append(scope.Namespaces, owner.Reach()...)
+		} else if s.isNamed(&owner.Ref) {
 			served, _ := s.known.Catalog.Serves(engines.KeyOf(owner.Ref))
 			ref.Version = served.Version
 			scope.Namespaces = append(scope.Namespaces, handmade.Destinations(ctx, s.Client, ref)...)
