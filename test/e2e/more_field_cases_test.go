@@ -134,3 +134,24 @@ rules:
 	expect(t, admin, deny, patch(`{"op":"add","path":"/rules/-","value":`+rule+`}`), "rules: [...] -> [...,"+rule+"]")
 	expect(t, admin, deny, patch(`{"op":"remove","path":"/rules/0"}`), `"resources":["configmaps","services"]},...] -> [...]`)
 }
+
+// cert-manager 5817
+func TestDeletingACRDThatWasInstalledByHandCountsAsDeletingItsObjectsFromGit(t *testing.T) {
+	t.Parallel()
+	w := sharedWorld(t)
+	forEach(t, standin.Engines, func(t *testing.T, engine standin.Engine) {
+		var crd *standin.Object
+		s := w.newShopWith(t, engine, func(all standin.Manifests) standin.Manifests {
+			crd = all.Get(t, "CustomResourceDefinition/queues."+all.Get(t, "Queue/orders").GroupVersionKind().Group)
+			w.Admin.Apply(t, standin.Manifests{crd}.YAML(t))
+			standin.WaitUntilServed(t, w.Client, crd)
+			return all.Only(t, "Queue/orders")
+		})
+		deletion := "kubectl delete --wait=false crd/" + crd.GetName()
+		expectSoon(t, s.developer, deny, deletion, s.Name)
+		expect(t, s.developer, allow, "kubectl label crd/"+crd.GetName()+" installed=by-hand")
+		s.Commit(t, nil)
+		s.Sync(t)
+		expectSoon(t, s.developer, allow, deletion)
+	})
+}

@@ -60,6 +60,7 @@ func TestASpokeAloneIsSafeWithNoValues(t *testing.T) {
 	expect(t, admin, deny, "kubectl delete --wait=false namespace/afar-data", "afar")
 	expect(t, admin, deny, "kubectl delete --wait=false crd/queues.afar.example.com")
 
+	waitToSee(t, admin, "kubectl gitonly audit -A --app argocd/afar", "Deployment/checkout")
 	expect(t, admin, allow, "kubectl gitonly break-glass crd/queues.afar.example.com --reason INC-1")
 	expect(t, admin, allow, "kubectl delete --dry-run=server crd/queues.afar.example.com")
 

@@ -1,7 +1,11 @@
 package engines
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -204,4 +208,28 @@ func TestASpokeWithNoLinkIsTruthfulAndReachesItsOwnerWithTheUsersOwnRights(t *te
 	c.wantGoodRelease(t)
 	c.run(t, "kubectl gitonly close --yes --owner-context hub --app "+name, "no longer pauses")
 	c.waitForBadRelease(t)
+}
+
+func TestTheGuidesApplicationSetInstallsTheChartOnASpoke(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	t.Parallel()
+	hub, s := startArgoCD(t, newWorld(t)), newWorld(t)
+	cluster.Must(t, hub.Client.Create(t.Context(), s.ArgoCDManager(t).ClusterSecret(t, "north")))
+	app := hub.app(t, "gitonly-north", hub.git.NewRepository(t, "platform"))
+	cluster.Must(t, os.CopyFS(app.Repo.Path("charts/gitonly"), os.DirFS(filepath.Join(cluster.Root(t), "charts", "gitonly"))))
+	app.Repo.Commit(t)
+	guide, err := os.ReadFile(filepath.Join(cluster.Root(t), "docs", "guides", "hubs.md"))
+	cluster.Must(t, err)
+	values, err := json.Marshal(cluster.HostValues())
+	cluster.Must(t, err)
+	set := standin.Parse(t, regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(guide))[1])
+	hub.Admin.Apply(t, set.Patch(t, "ApplicationSet/gitonly", fmt.Sprintf("spec: {template: {spec: {source: {repoURL: %q, helm: {valuesObject: %s}}}}}", app.Repo.URL, values)).YAML(t))
+	app.WaitUntilSynced(t)
+	s.RunGuard(t)
+	app.Sync(t)
+	app.WaitUntilSynced(t)
+
+	shop := hub.deploy(t, uniqueName("shop"), smallShop(t), argocd.ClientSide, "spec: {destination: {server: null, name: north}}")
+	wantSaid(t, s.developer.Kubectl(t, "-n", shop.Name, "scale", "deploy/checkout", "--replicas=10").Must(t), []string{"gitonly would deny this"})
 }

@@ -159,6 +159,8 @@
   prepare: |
     for version in 0.1.0 0.2.0; do helm package my-chart --version $version --destination "$SHELF"; done
     sed -i "s|https://github.com/kostis.*git|$URL|; s|https://kostis.*|$CHARTS|" appsets/*/*.yaml
+    # This environment has the name of another, so the set would generate nothing.
+    sed -i 's/"env": "qa"/"env": "staging-asia"/' appsets/4-final/env-config/staging/asia/config.json
   install: kubectl apply -f appsets/4-final/all-my-envs-appset-with-version.yaml
   fixes:
   - [prod-eu, deployment/simple-deployment, scale % --replicas=12]

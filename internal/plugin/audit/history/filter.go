@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -41,7 +42,13 @@ func (f Filter) matches(row Row) bool {
 		(len(f.Verdicts) == 0 || slices.Contains(f.Verdicts, row.Verdict)) &&
 		(len(f.Users) == 0 || containsFold(f.Users, row.User) || containsFold(f.Users, row.Who()) ||
 			row.Impersonator != "" && containsFold(f.Users, row.Impersonator)) &&
-		(len(f.Apps) == 0 || row.Owner != nil && (containsFold(f.Apps, row.Owner.Name) || containsFold(f.Apps, row.App())))
+		(len(f.Apps) == 0 || row.Owner != nil && f.namesAppOf(row))
+}
+
+// namesAppOf goes by the name alone for an owner on a hub, whose mark may not give its namespace.
+func (f Filter) namesAppOf(row Row) bool {
+	return containsFold(f.Apps, row.Owner.Name) || containsFold(f.Apps, row.App()) ||
+		row.Owner.Namespace == "" && slices.ContainsFunc(f.Apps, func(app string) bool { return containsFold([]string{path.Base(app)}, row.Owner.Name) })
 }
 
 // matchesPeriod also keeps a window that was opened earlier, but still open when the period began.
