@@ -47,7 +47,7 @@ func TestTheLink(t *testing.T) {
 	t.Run("the hub names a spoke with no guard", func(t *testing.T) {
 		waitToSee(t, hub.Admin, "kubectl gitonly doctor", "east has no guard")
 	})
-	c.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	guard := c.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
 
 	t.Run("a mirror brings the repository and the ignore rules, and no secret", func(t *testing.T) {
 		expectSoon(t, admin, deny, "kubectl set env deploy/shop A=b", "https://git.example.com/fleet")
@@ -118,5 +118,18 @@ func TestTheLink(t *testing.T) {
 			return verdictError(syncFromHub(t, other, "shop", "apps/Deployment:shop/shop", strings.Replace(threeOfCheckout, "image: checkout", "image: newer", 1)), allow, nil)
 		})
 		waitToSee(t, admin, "kubectl get auditentries -A -o json", "assumed-role/hub/*")
+
+		t.Log("Its syncs keep a fix. With the guard down, only those of a fixed object wait.")
+		sync := func(app string) cluster.Result {
+			return syncFromHub(t, other, app, "apps/Deployment:shop/"+app, threeOfCheckout)
+		}
+		expect(t, admin, allow, "kubectl set image deploy/shop app=hotfix")
+		sync("shop").Must(t)
+		expect(t, admin, allow, "kubectl get deploy/shop -o wide", "hotfix")
+		guard.Kill()
+		sync("gone").Must(t)
+		if result := sync("shop"); !strings.Contains(result.Stderr, "failed calling webhook") {
+			t.Errorf("the sync did not wait for the guard:\n%s", result)
+		}
 	})
 }

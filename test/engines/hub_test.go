@@ -106,7 +106,7 @@ func TestAResponderOnOneSpokeOfAFleetNeedsNothingOnTheHub(t *testing.T) {
 	cluster.Eventually(t, func() error {
 		return lacks(c.hub.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "east", "west", "enforce")
 	})
-	wantSaid(t, c.hub.Admin.Kubectl(t, "gitonly", "break-glass", "--app", app, "--reason", "INC-8"), []string{"another cluster"})
+	wantSaid(t, c.hub.Admin.Kubectl(t, "gitonly", "break-glass", "--app", app, "--reason", "INC-8"), []string{"--context SPOKE"})
 	wantSaid(t, c.Admin.Kubectl(t, "gitonly", "doctor"), []string{"argocd-manager"})
 }
 
@@ -194,7 +194,7 @@ func TestASpokeWithNoLinkIsTruthfulAndReachesItsOwnerWithTheUsersOwnRights(t *te
 	c.run(t, "kubectl gitonly patch --push --owner-context hub")
 	c.repo.Git(t, "merge", "--ff-only", c.repo.Git(t, "branch", "--list", "--format=%(refname:short)", "gitonly/*"))
 	c.Notice(t)
-	c.run(t, "kubectl gitonly status --owner-context hub", "Synced")
+	c.run(t, "kubectl gitonly status --owner-context hub", "in sync at")
 	if said := c.run(t, "kubectl gitonly close --yes"); strings.Contains(said, "WILL UNDO") || strings.Contains(said, "gitonly revert") {
 		t.Errorf("close takes a merged fix to be lost:\n%s", said)
 	}
@@ -206,7 +206,7 @@ func TestASpokeWithNoLinkIsTruthfulAndReachesItsOwnerWithTheUsersOwnRights(t *te
 	app.Refresh(t)
 	app.AwaitPeriodicLook(t)
 	c.wantGoodRelease(t)
-	c.run(t, "kubectl gitonly close --yes --owner-context hub --app "+name, "no longer pauses")
+	c.run(t, "kubectl gitonly close --yes --context hub -n argocd --app "+name, "no longer pauses")
 	c.waitForBadRelease(t)
 }
 

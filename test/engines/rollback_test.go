@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -84,7 +85,7 @@ func TestAnAppWhoseSyncIsStillRunningIsLeftAlone(t *testing.T) {
 func TestAPausedAppIsRolledBackTwiceAndThenGitRulesAgain(t *testing.T) {
 	onlyInFullSuite(t)
 	t.Parallel()
-	forEachChild(t, allLineages, func(t *testing.T, c *child) {
+	forEachChild(t, slices.Concat(allLineages, spokeLineages), func(t *testing.T, c *child) {
 		first := c.repo.Head(t)
 		c.rollOut(t)
 		good := c.releaseBadly(t)

@@ -51,17 +51,18 @@ request.userInfo.username.startsWith('system:serviceaccount:') && (
 {{/*
 A linked hub that does not write as a ServiceAccount. The API server does not know the Hubs, so it goes by the field manager and by a
 right that only a hub or a cluster admin has. Such a write passes while the guard is down, unless it could end a hold.
+An expression may ask the authorizer only twice, or it exceeds its cost limit and the write fails.
 */}}
 {{- define "gitonly.mayBeHub" -}}
 (object != null && request.options.?fieldManager.orValue('') in ['argocd-controller', 'kustomize-controller', 'helm-controller'] && authorizer.group('gitonly.dev').resource('hubs').check('link').allowed())
 {{- end -}}
 
-{{/* An engine may also write as any ServiceAccount that an owner names. Only its field manager shows that, and a deletion has none. */}}
+{{/* An engine may also write as a hub's user, or as any ServiceAccount that an owner names. Only its field manager shows that, and a deletion has none. */}}
 {{- define "gitonly.mayBeEngine" -}}
 {{- $managers := list "argocd-controller" "argocd-application-controller" "kustomize-controller" "helm-controller" "flux-operator" | toJson -}}
-({{ include "gitonly.isLocalEngine" . }} || {{ include "gitonly.isSharedEngine" . }} || {{ include "gitonly.mayBeHub" . }} ||
+({{ include "gitonly.isLocalEngine" . }} || {{ include "gitonly.isSharedEngine" . }} ||
+  object != null && has(request.options.fieldManager) && request.options.fieldManager in {{ $managers }} ||
   request.userInfo.username.startsWith('system:serviceaccount:') && (object == null ||
-    has(request.options.fieldManager) && request.options.fieldManager in {{ $managers }} ||
     object.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') in {{ $managers }} &&
       !oldObject.metadata.?managedFields.orValue([]).exists(before, before.?manager == m.?manager && before.?time == m.?time))))
 {{- end -}}
@@ -115,7 +116,7 @@ oldObject != null && !has(request.subResource) && !request.?dryRun.orValue(false
         m.manager.replace('gitonly-held-until-', '')))
   ).exists(end, object == null || !object.metadata.?managedFields.orValue([]).exists(m, m.?time.orValue('') > end)) &&
   notes[?'gitonly.dev/let-sync-through'].orValue('') == '' && object != oldObject &&
-  !{{ include "gitonly.isEmergency" . }} && !({{ include "gitonly.isPerson" . | indent 2 | trim }}) && (
+  !{{ include "gitonly.isEmergency" . }} && (
     {{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }} ||
     {{ include "gitonly.mayBeEngine" . | indent 4 | trim }} &&
     !({{ include "gitonly.isArgoCDsBookkeeping" . | indent 4 | trim }})))

@@ -84,11 +84,13 @@ clientConfig:
     - name: a-person-or-a-hold
       expression: |-
         {{- include "gitonly.isPerson" . | nindent 8 }} ||
+        {{- include "gitonly.endangersHold" . | nindent 8 }}
     {{- else }}
     - name: a-hold
       expression: |-
+        {{- include "gitonly.endangersHold" . | nindent 8 }} &&
+        !({{ include "gitonly.isPerson" . | indent 8 | trim }})
     {{- end }}
-        {{- include "gitonly.endangersHold" . | nindent 8 }}
     - name: not-the-guard-itself
       expression: |-
         !({{ include "gitonly.isOwnObject" . | indent 8 | trim }})
