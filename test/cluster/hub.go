@@ -40,7 +40,9 @@ func (u *User) ClusterSecret(t T, name string) *corev1.Secret {
 	}})
 	Must(t, err)
 	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "argocd", Name: "cluster-" + name, Labels: map[string]string{"argocd.argoproj.io/secret-type": "cluster"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "argocd", Name: "cluster-" + name, Labels: map[string]string{
+			"argocd.argoproj.io/secret-type": "cluster", "fleet": "spokes",
+		}},
 		StringData: map[string]string{"name": name, "server": connection.Host, "config": string(config)},
 	}
 }

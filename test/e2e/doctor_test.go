@@ -190,6 +190,7 @@ func TestDoctorGuidesAnAdminThroughAdoptingTheGuard(t *testing.T) {
 	t.Run("a suspension and a pin that have lost their window are named", c.orphanedPause)
 	t.Run("people in pods, switches and a blanket exemption are named", c.quietExemptions)
 	t.Run("API groups that the webhooks leave out are named", c.narrowedGroups)
+	t.Run("a silent hub and an unguarded spoke are named", c.hubsAndSpokes)
 	t.Run("a guard that does not enforce is caught", c.brokenGuard)
 
 	for _, check := range c.examine(t, c.Admin).Checks {
@@ -241,7 +242,7 @@ func (c *clinic) viewer(t *testing.T) {
 	report.exits(t, 2)
 	for _, check := range report.Checks {
 		// Discovery shows anyone that there are no records.
-		if check.Status != "incomplete" && check.ID != "unsettled-window" {
+		if check.Status != "incomplete" && !slices.Contains([]string{"unsettled-window", "link-down", "spoke-unguarded", "spokes"}, check.ID) {
 			t.Errorf("someone who may read nothing got %+v", check)
 		}
 	}
@@ -418,6 +419,27 @@ func (c *clinic) narrowedGroups(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// hubsAndSpokes writes the records as a link would. TestTheLink has a real one.
+func (c *clinic) hubsAndSpokes(t *testing.T) {
+	c.examine(t, c.Admin).passes(t, "link-down", "spoke-unguarded", "hub", "spokes")
+	hub, now := c.ArgoCDManager(t), time.Now().UTC().Format(time.RFC3339)
+	hub.KubectlWithInput(t, fmt.Sprintf(`
+{apiVersion: gitonly.dev/v1alpha1, kind: Hub, metadata: {name: central}, spec: {cluster: a, name: central, engine: Argo CD, identity: %[1]q, heartbeat: %[2]q, since: %[2]q}}
+---
+{apiVersion: gitonly.dev/v1alpha1, kind: Mirror, metadata: {name: far}, spec: {hub: central, identity: %[1]q, object: "{}", owner: {engine: Argo CD, kind: Application, name: far}}}`,
+		hub.Name, now), "create", "--field-manager=gitonly-link", "-f", "-").Must(t)
+	c.ServiceAccount(t, cluster.GuardNamespace, "gitonly-link").Grant(t, cluster.Everywhere, cluster.Editor).Apply(t, fmt.Sprintf(
+		`{apiVersion: gitonly.dev/v1alpha1, kind: Spoke, metadata: {name: east}, spec: {engine: Argo CD, namespace: argocd}, status: {name: east, owners: 1, noGuard: true, reportedAt: %q}}`, now))
+
+	report := c.examine(t, c.Admin)
+	report.finds(t, "hub", "writes as "+hub.Name)
+	report.finds(t, "spokes", "east, with 1 app")
+	report.finds(t, "spoke-unguarded", "east has no guard")
+	c.follow(t, c.examineUntil(t, "link-down", "found").finds(t, "link-down", "has been silent")...)
+	hub.Kubectl(t, "delete", "mirrors.gitonly.dev", "far", "--ignore-not-found").Must(t)
+	c.admin(t, "kubectl delete spokes.gitonly.dev east")
 }
 
 func (c *clinic) brokenGuard(t *testing.T) {

@@ -38,7 +38,7 @@ apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata: {namespace: argocd, name: %[1]s}
 spec:
-  generators: [{clusters: {selector: {matchLabels: {argocd.argoproj.io/secret-type: cluster}}}}]
+  generators: [{clusters: {selector: {matchLabels: {fleet: spokes}}}}]
   template: {metadata: {name: "%[1]s-{{name}}"}, spec: %[2]s}
 `, name, standin.Field(spec, "spec")))
 	var children []*child

@@ -64,7 +64,10 @@ func (Cluster) isSurelyOf(owner *gitops.Owner, subject gitops.Subject) bool {
 func (c Cluster) wasHere(claim gitops.Claim, subject gitops.Subject) bool {
 	var keys []string
 	for _, ref := range claim.Candidates {
-		keys = append(keys, RosterKey(ref, ""))
+		// An engine whose API is gone does not run here.
+		if _, isServed := c.Catalog.Serves(engines.KeyOf(ref)); isServed {
+			keys = append(keys, RosterKey(ref, ""))
+		}
 	}
 	for _, hub := range c.Hubs() {
 		keys = append(keys, RosterKey(claim.Owner, hub.ID))
