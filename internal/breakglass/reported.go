@@ -42,7 +42,7 @@ func (e Reported) applyTo(t *transition) error {
 		default:
 			e.weighSynced(t, change)
 		}
-		if AwaitsCommit(change, t.now) && e.Owner != nil && e.Sight.Reaches(change.SettledAt.Add(time.Second)) && e.Sight.Began(change.At.Time) {
+		if AwaitsCommit(change, t.now) && e.Owner != nil && e.Sight.Reaches(change.SettledAt.Add(time.Second)) && e.sawEveryCommitOf(change) {
 			credit(change, e.Owner.Commit)
 		}
 		change.Evidence.Unseen = e.IsUnseen && !change.Outcome.Settled() && !change.Transient
@@ -104,6 +104,12 @@ func (e Reported) settleDeletion(t *transition, change *v1alpha1.Change) {
 
 func (e Reported) comparedAfter(change *v1alpha1.Change) bool {
 	return !e.Owner.ComparedAt.Before(change.At.Add(comparisonLag).Truncate(time.Second))
+}
+
+// sawEveryCommitOf is for a change that Git has settled. An overriding value is stored as soon as its commit is synced.
+// The fix's own value may have come with any commit since the fix, and left no sign.
+func (e Reported) sawEveryCommitOf(change *v1alpha1.Change) bool {
+	return e.Sight.Began(change.At.Time) || change.Outcome == v1alpha1.OutcomeOverridden && e.Sight.Began(change.SettledAt.Add(-StorageDelay))
 }
 
 // commitSince is empty if the link has been down since a change, since an earlier commit may then have brought it.

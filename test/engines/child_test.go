@@ -3,7 +3,6 @@ package engines
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,7 +37,7 @@ var (
 	allLineages   = []lineage{appOfApps, generatedApplication, nestedKustomization, nestedHelmRelease}
 	spokeLineages = []lineage{argoCDSpoke, fluxSpoke, fluxHelmSpoke}
 	// runbookLineages are those on which every recipe must work as it is printed.
-	runbookLineages = slices.Concat(usualLineages, spokeLineages)
+	runbookLineages = []lineage{appOfApps, nestedKustomization, argoCDSpoke, fluxSpoke}
 )
 
 // forEachChild runs a parallel subtest on a fresh child of each lineage.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )
@@ -37,6 +38,8 @@ type trueChange struct {
 	commit string
 	// windowEnd is how the window ended that the change was made under.
 	windowEnd v1alpha1.Cause
+	// liveInCut and endedInCut are about a cut link. The spoke has then missed commits, and may name none.
+	liveInCut, endedInCut bool
 }
 
 func (c trueChange) String() string { return strings.TrimSpace(c.fate.String() + " " + c.commit) }
@@ -315,7 +318,14 @@ func (in *incident) linkIsCut(t *testing.T, meet meeting) {
 	t.Log("The link is cut.")
 	// Half of the incidents act while the spoke cannot know that yet.
 	time.Sleep(time.Duration(in.random.IntN(2)) * 25 * time.Second)
+	in.noteLiveInCut()
 	in.step(t)
+	in.noteLiveInCut()
+	for _, h := range in.fields {
+		for i, change := range h.changes {
+			h.changes[i].endedInCut = change.liveInCut && change.outcome.Settled()
+		}
+	}
 	cluster.Must(t, in.untruth(t))
 	meet(func(t cluster.T) {
 		link.Thaw(t)
@@ -323,6 +333,15 @@ func (in *incident) linkIsCut(t *testing.T, meet meeting) {
 		in.waitForHeartbeat(t)
 	})
 	t.Log("The link is back.")
+	time.Sleep(breakglass.StorageDelay) // Until then, a write that the guard notices may be one from before.
+}
+
+func (in *incident) noteLiveInCut() {
+	for _, h := range in.fields {
+		for i := range h.changes {
+			h.changes[i].liveInCut = h.changes[i].liveInCut || !h.changes[i].outcome.Settled()
+		}
+	}
 }
 
 // untruth names the changes that the record has settled in a way that they were not.
@@ -397,6 +416,7 @@ func (in *incident) recordError(t *testing.T) error {
 		if !slices.EqualFunc(recorded, h.changes, func(change v1alpha1.Change, truth trueChange) bool {
 			// If an earlier commit may have had the value too, the record names none.
 			isInDoubt := change.Commit == "" && change.Evidence.MaybeIn != "" && !strings.HasSuffix(change.Evidence.MaybeIn, truth.commit)
+			isInDoubt = isInDoubt || change.Commit == "" && (truth.endedInCut || truth.liveInCut && truth.fate == inGit)
 			return fate{change.Outcome, change.Cause} == truth.fate && (strings.HasSuffix(change.Commit, truth.commit) || isInDoubt) &&
 				(!change.Unconfirmed || change.Object.Kind == "Secret")
 		}) {

@@ -81,8 +81,7 @@ func TestRunbookNeedsMoreCapacity(t *testing.T) {
 // argo-cd 9570
 func TestRunbookBadRelease(t *testing.T) {
 	t.Parallel()
-	// Flux keeps only part of the commit of a chart from Git, so that rollback needs --to, on a spoke as anywhere.
-	forEachChild(t, slices.Concat(usualLineages, []lineage{argoCDSpoke, fluxSpoke}), func(t *testing.T, c *child) {
+	forEachChild(t, runbookLineages, func(t *testing.T, c *child) {
 		c.releaseBadly(t)
 		spec := c.ownerField(t, "{.spec}")
 		c.getRightsFor(t, c.runbook(t, "Bad release")[0])
