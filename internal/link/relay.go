@@ -48,7 +48,7 @@ func (c *connection) relay(ctx context.Context, owner v1alpha1.OwnerRef, request
 		return answer
 	}
 	r := &relay{connection: c, owner: owner, request: request, answer: *answer.DeepCopy()}
-	r.carrier = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: "gitonly-relay-" + digest(c.spoke.id, owner, request.ID)}}
+	r.carrier = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: "gitonly-relay-" + digest(c.id, owner, request.ID)}}
 	if err := r.step(ctx); err != nil {
 		if message := plain.Shorten(plain.Line(credential.Redact(err.Error())), 500); message != r.answer.Message && !apierrors.IsConflict(err) {
 			r.answer.Message = message
@@ -165,16 +165,17 @@ func (r *relay) write(ctx context.Context, rollsBack bool) error {
 	reason := plain.Shorten(plain.Line(fmt.Sprintf("for %s on %s: %s", relayed.By, relayed.Spoke, grant.Reason)), 250)
 
 	// The guard takes options that stay the same for an extension, and ignores those that it did not stamp. So they are first taken off.
-	if r.carrier.UID == "" {
+	switch {
+	case r.carrier.UID == "":
 		r.carrier.Labels = map[string]string{v1alpha1.LabelRelay: r.carrier.Name}
 		if err := r.hub.Create(ctx, r.carrier); err != nil {
 			return err
 		}
-	} else if r.window == nil {
+	case r.window == nil:
 		if err := r.annotate(ctx, func(annotations map[string]string) { clear(annotations) }); err != nil {
 			return err
 		}
-	} else if rollsBack && r.window.Rollback() != nil {
+	case rollsBack && r.window.Rollback() != nil:
 		if err := r.annotate(ctx, func(annotations map[string]string) {
 			annotations[v1alpha1.AnnotationBreakGlassOptions] = options.String()
 		}); err != nil {

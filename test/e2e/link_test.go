@@ -13,14 +13,12 @@ import (
 )
 
 // waitToSee repeats a command until it prints all of says, however it exits.
-func waitToSee(t *testing.T, user *cluster.User, command string, says ...string) (output string) {
+func waitToSee(t *testing.T, user *cluster.User, command string, says ...string) {
 	t.Helper()
 	cluster.Eventually(t, func() error {
 		result := user.Shell(t, command)
-		output = result.Stdout + result.Stderr
 		return verdictError(result, verdictOf(result), says)
 	})
-	return output
 }
 
 // The subtests share a hub and a spoke, and build on each other.

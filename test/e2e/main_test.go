@@ -77,8 +77,13 @@ func (w *world) newShop(t *testing.T, engine standin.Engine) *shop {
 // See GitOps.Deploy for ownerPatches.
 func (w *world) newShopWith(t *testing.T, engine standin.Engine, choose func(standin.Manifests) standin.Manifests, ownerPatches ...string) *shop {
 	t.Helper()
+	return w.newShopFrom(t, standin.RepoURL, engine, choose, ownerPatches...)
+}
+
+func (w *world) newShopFrom(t *testing.T, repoURL string, engine standin.Engine, choose func(standin.Manifests) standin.Manifests, ownerPatches ...string) *shop {
+	t.Helper()
 	name := fmt.Sprintf("shop-%d", shops.Add(1))
-	app := w.gitops.Deploy(t, engine, name, choose(standin.Shop(t, name)), ownerPatches...)
+	app := w.gitops.DeployFrom(t, repoURL, engine, name, choose(standin.Shop(t, name)), ownerPatches...)
 	return &shop{
 		App:       app,
 		developer: w.User(t, "dev@example.com").Grant(t, cluster.Everywhere, cluster.Editor).In(t, name),

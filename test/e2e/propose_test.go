@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,18 +13,8 @@ func (i *incident) gitCheckout(files map[string]string) string {
 	i.t.Helper()
 	dir := i.clone(files)
 	i.run("cd " + dir + " && git init -q && git config user.name Oncall && git config user.email oncall@example.com && " +
-		"git remote add origin " + cmp.Or(standin.Field(i.Owner(i.t), "spec", "source", "repoURL"), standin.RepoURL) + " && git add . && git commit -qm Start")
+		"git remote add origin " + i.RepoURL + " && git add . && git commit -qm Start")
 	return dir
-}
-
-// inOwnRepository is underOneEngine for a test that edits files. The other stand-ins all read one folder, so an edit there would change them too.
-func inOwnRepository(t *testing.T, others ...string) *incident {
-	t.Helper()
-	t.Parallel()
-	w := sharedWorld(t)
-	return &incident{t: t, world: w, shop: w.newShopWith(t, standin.ArgoCDServerSide, func(all standin.Manifests) standin.Manifests {
-		return all.Only(t, append(others, "Deployment/checkout")...)
-	}, "spec: {source: {repoURL: "+standin.RepoURL+"-"+t.Name()+"}}")}
 }
 
 func (i *incident) isClean(dir string) {
@@ -36,7 +25,7 @@ func (i *incident) isClean(dir string) {
 }
 
 func TestObjectsThatWereCreatedOrDeletedDuringAWindowAreCommitted(t *testing.T) {
-	i := inOwnRepository(t, "CronJob/report")
+	i := underOneEngine(t, "CronJob/report")
 	i.run("kubectl create configmap earlier --from-literal=a=b && sleep 1")
 	i.run("kubectl gitonly break-glass --whole-namespace --reason 'INC-42 --amend $(date)'")
 	for _, command := range []string{
@@ -81,7 +70,7 @@ func addedLines(diff string) []string {
 }
 
 func TestTheDryRunOfAnyKubectlCommandCanBeProposed(t *testing.T) {
-	i := inOwnRepository(t, "ConfigMap/checkout", "Secret/checkout")
+	i := underOneEngine(t, "ConfigMap/checkout", "Secret/checkout")
 	i = i.as(i.developer)
 	original := standin.ShopYAML(i.Name)
 	const dryRun = " --dry-run=server -o yaml"

@@ -128,7 +128,7 @@ func TestThePrintedPatchSaysWhereItBelongsAndApplies(t *testing.T) {
 	}
 	i.run(i.offered(refusal, "patch")[0], "Edited")
 
-	patch := i.run("kubectl gitonly patch deployment/checkout", "# Belongs in "+standin.RepoURL+", path prod, revision main")
+	patch := i.run("kubectl gitonly patch deployment/checkout", "# Belongs in "+i.RepoURL+", path prod, revision main")
 	i.CommitPatch(t, "Deployment/checkout", patch)
 	i.Sync(t)
 	i.outcomesAre("env[BANNER].value InGit", "env[LOG_LEVEL] InGit", "data.api-key Held")
@@ -232,7 +232,7 @@ func TestAResponderWhoSlipsIsToldWhatToTypeInstead(t *testing.T) {
 func TestAnAppsNameMustMeanOneThing(t *testing.T) {
 	i := underOneEngine(t).colleague("lead", cluster.Everywhere)
 	i.world.Admin.Apply(t, "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: "+i.Name+", namespace: "+i.Namespace+"}, spec: {}}")
-	i.fails("kubectl gitonly break-glass --app nowhere --reason INC-42", "no Application, ApplicationSet, Kustomization, HelmRelease or ResourceSet is called nowhere")
+	i.fails("kubectl gitonly break-glass --app nowhere --reason INC-42", "No Application, ApplicationSet, Kustomization, HelmRelease or ResourceSet is called nowhere")
 	choices := i.offered(i.fails("kubectl gitonly break-glass --app "+i.Name+` --reason "it's down"`, "several apps"), "break-glass")
 	i.run(choices[1], "all of HelmRelease")
 	i.isDenied()

@@ -29,7 +29,8 @@ type incident struct {
 // newIncident deploys the checkout Deployment, and any other objects of the shop that are named.
 func (w *world) newIncident(t *testing.T, engine standin.Engine, others ...string) *incident {
 	t.Helper()
-	return &incident{t: t, world: w, shop: w.newShopWith(t, engine, func(all standin.Manifests) standin.Manifests {
+	repoURL := fmt.Sprintf("%s-%d", standin.RepoURL, shops.Add(1))
+	return &incident{t: t, world: w, shop: w.newShopFrom(t, repoURL, engine, func(all standin.Manifests) standin.Manifests {
 		return all.Only(t, append(others, "Deployment/checkout")...)
 	})}
 }

@@ -158,7 +158,7 @@ func TestAnAnnotationCopiedFromAnotherObjectOpensNothing(t *testing.T) {
 		i.isDenied()
 
 		// A backup tool brings the object back with all its annotations, under a new UID.
-		i.run("kubectl get deployment/worker -o json --show-managed-fields > " + i.Name + ".json && kubectl delete deployment/worker && kubectl create -f " + i.Name + ".json")
+		i.run("kubectl get deployment/worker -o json --show-managed-fields > " + i.Name + ".json && kubectl delete deployment/worker && kubectl create --field-manager=velero -f " + i.Name + ".json")
 		i.fieldIs("deployment/worker", `.metadata.annotations.gitonly\.dev/break-glass`, copied[v1alpha1.AnnotationBreakGlass])
 		i.fails("kubectl set image deployment/worker app=other", "denied the request")
 

@@ -105,9 +105,15 @@ func TestAPausedAppIsRolledBackTwiceAndThenGitRulesAgain(t *testing.T) {
 		c.run(t, "kubectl gitonly extend")
 		c.wantGoodRelease(t)
 
-		c.run(t, c.command("rollback", "--yes", "--to", first), first+".."+bad[:12])
-		c.provoke(t)
-		c.wantLive(t, "configmap/checkout", "{.data.unrelated}", "")
+		if further := c.command("rollback", "--yes", "--to", first); c.isSpoke() && strings.HasPrefix(c.ownerRef, "helmrelease") {
+			// A HelmRelease's history reaches back only one release.
+			c.fails(t, further, "only to what ran there")
+			c.wantGoodRelease(t)
+		} else {
+			c.run(t, further, first+".."+bad[:12])
+			c.provoke(t)
+			c.wantLive(t, "configmap/checkout", "{.data.unrelated}", "")
+		}
 		if records := c.records(t); len(records) != 1 {
 			t.Errorf("the incident took %d windows", len(records))
 		}

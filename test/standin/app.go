@@ -17,6 +17,7 @@ type App struct {
 	Engine Engine
 	// Name is the owner's. Namespace is where objects go.
 	Name, Namespace string
+	RepoURL         string
 
 	engine    engine
 	client    client.Client

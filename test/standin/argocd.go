@@ -50,7 +50,7 @@ spec:
   syncPolicy:
     automated: {prune: false, selfHeal: true}
     syncOptions: [%s]
-`, ArgoCDNamespace, a.Name, RepoURL, Path, Branch, a.Namespace, options))
+`, ArgoCDNamespace, a.Name, a.RepoURL, Path, Branch, a.Namespace, options))
 }
 
 func (a *argoCD) mark(object *Object) {

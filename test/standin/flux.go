@@ -45,7 +45,7 @@ spec:
   interval: 1m
   url: %[5]q
   ref: {branch: %[6]s}
-`, FluxNamespace, f.Name, Path, f.Namespace, RepoURL, Branch))
+`, FluxNamespace, f.Name, Path, f.Namespace, f.RepoURL, Branch))
 }
 
 func (f *flux) mark(object *Object) {

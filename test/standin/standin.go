@@ -93,7 +93,13 @@ func InstallCRDs(t cluster.T, c *cluster.Cluster, domain string) {
 // ownerPatches is a merge patch, in YAML or JSON, for the owner: `spec: {ignoreDifferences: [...]}`.
 func (g *GitOps) Deploy(t cluster.T, kind Engine, name string, manifests Manifests, ownerPatches ...string) *App {
 	t.Helper()
-	app := &App{Engine: kind, Name: name, Namespace: name}
+	return g.DeployFrom(t, RepoURL, kind, name, manifests, ownerPatches...)
+}
+
+// DeployFrom is [GitOps.Deploy] for an app with a repository of its own. An edit to the usual one would change every app.
+func (g *GitOps) DeployFrom(t cluster.T, repoURL string, kind Engine, name string, manifests Manifests, ownerPatches ...string) *App {
+	t.Helper()
+	app := &App{Engine: kind, Name: name, Namespace: name, RepoURL: repoURL}
 	switch kind {
 	case ArgoCDClientSide, ArgoCDServerSide:
 		app.client = g.argoCD

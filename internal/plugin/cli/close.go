@@ -83,12 +83,13 @@ func printClosePlan(p *printer, plan *incident.ClosePlan) {
 		if window.Rollback() != nil {
 			p.say("Closing ends the rollback of %s. Unless Git has been mended, the bad release WILL RETURN.", window.Spec.Owner)
 		}
-		if breakglass.IsUnseen(window) {
+		switch {
+		case breakglass.IsUnseen(window):
 			p.say("If they are not in Git yet:  %s", p.Exactly(plan.Records, window, "patch"))
-		} else if item.LeavesChanges() {
+		case item.LeavesChanges():
 			p.say("To keep them:      %s", p.Exactly(plan.Records, window, "patch"))
 			p.say("To undo them now:  %s", p.Exactly(plan.Records, window, "revert"))
-		} else if window.Rollback() == nil {
+		case window.Rollback() == nil:
 			p.say("Closing reverts nothing.")
 		}
 	}

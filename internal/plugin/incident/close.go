@@ -154,13 +154,14 @@ func effects(ctx context.Context, cluster client.Client, records *windows.Record
 		edits := object.EditsSinceGit()
 		for _, edit := range edits {
 			result := FieldEffect{Field: results.OfEdit(object.Ref, edit), Effect: Stays}
-			if holder := staying.Holder(object.Latest(), nil); holder != nil {
+			switch holder := staying.Holder(object.Latest(), nil); {
+			case holder != nil:
 				result.Effect, result.Holder, result.HeldBy = StaysHeld, holder, holder.Namespace+"/"+holder.Name
-			} else if edit.Irreversible() {
+			case edit.Irreversible():
 				result.Irreversible = true
-			} else if edit.Changes[len(edit.Changes)-1].Evidence.Unseen {
+			case edit.Changes[len(edit.Changes)-1].Evidence.Unseen:
 				result.Effect = Unknown
-			} else if isDeclared(edit) || slices.ContainsFunc(edits, func(other handedit.Edit) bool { return isDeclared(other) && hold.Linked(edit, other) }) {
+			case isDeclared(edit) || slices.ContainsFunc(edits, func(other handedit.Edit) bool { return isDeclared(other) && hold.Linked(edit, other) }):
 				result.Effect = Reverts
 			}
 			effects = append(effects, result)

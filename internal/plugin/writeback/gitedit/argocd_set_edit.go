@@ -101,13 +101,13 @@ func (s *generatorSet) check(ctx context.Context, g setGoal, before []argocdset.
 	if !g.isCloser(after) {
 		return errNoEffect
 	}
-	shared := &SharedError{Place: "the template of " + s.app.String()}
+	shared := &SharedError{Place: "the template of " + s.String()}
 	for i, other := range after {
 		switch name := identify(other.Manifest).name; {
 		case name == identify(before[index].Manifest).name && !other.IsImagined || reflect.DeepEqual(other.Manifest, before[i].Manifest):
 		// The next element or file is imagined as a copy of the first, so it changes whenever that one does.
 		case other.IsImagined && (!other.CopiesItem || g.editsTemplate):
-			shared.Unproved = []string{"every further app of " + s.app.String()}
+			shared.Unproved = []string{"every further app of " + s.String()}
 		case !other.IsImagined:
 			shared.Changed = append(shared.Changed, argocd.Application.Kind+" "+s.unknowns.Named(name))
 		}

@@ -158,7 +158,7 @@ func checkPlugins(file place, content []byte) error {
 	if err != nil && isManifest(file.name) {
 		return err
 	} else if err != nil {
-		return nil // A generator's input, perhaps.
+		return nil //nolint:nilerr // It may be a generator's input.
 	}
 	for _, at := range objectsIn(parsed) {
 		if document := valueAt(parsed.Documents(), at...); textAt(document, "apiVersion") == konfig.BuiltinPluginApiVersion {

@@ -195,7 +195,7 @@ func (c *checkout) filesBelow(dir string) []string {
 			} else if err == nil && !entry.IsDir() {
 				files = append(files, name)
 			}
-			return nil //nolint:nilerr // What cannot be read declares nothing.
+			return nil // What cannot be read declares nothing.
 		})
 		slices.Sort(files)
 		return files, err

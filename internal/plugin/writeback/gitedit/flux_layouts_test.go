@@ -14,11 +14,11 @@ func fluxKustomization(name, path, more string) string {
 }
 
 // cluster is what flux bootstrap commits, and one Kustomization called apps.
-func cluster(name, path, more string) tree {
+func cluster(name, more string) tree {
 	return tree{
 		"clusters/" + name + "/flux-system/sync.yaml": fluxKustomization("flux-system", "clusters/"+name, "") +
 			"---\napiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\nmetadata: {name: flux-system, namespace: flux-system}\nspec: {url: " + repositoryURL + "}\n",
-		"clusters/" + name + "/apps.yaml": fluxKustomization("apps", path, more),
+		"clusters/" + name + "/apps.yaml": fluxKustomization("apps", "./apps", more),
 	}
 }
 
@@ -31,7 +31,7 @@ const productionApps = "clusters/production/apps.yaml"
 func TestOneClusterOfTwoThatShareAFolderGetsTheFix(t *testing.T) {
 	const ownPatch = "  patches:\n  - patch: |\n      apiVersion: apps/v1\n      kind: Deployment\n      metadata:\n        name: checkout\n      spec:\n        replicas: 10\n" +
 		"    target:\n      kind: Deployment\n      name: checkout\n"
-	both := cluster("production", "./apps", "").with(cluster("staging", "./apps", "")).with(tree{"apps/app.yaml": deployment})
+	both := cluster("production", "").with(cluster("staging", "")).with(tree{"apps/app.yaml": deployment})
 	lineage := inProduction(inRepository("./apps"))
 	inOwner := func(text string) map[string][2]string {
 		return map[string][2]string{productionApps: {"./apps\n", "./apps\n" + text}}
@@ -57,7 +57,7 @@ func TestOneClusterOfTwoThatShareAFolderGetsTheFix(t *testing.T) {
 			replaced: map[string][2]string{"apps/app.yaml": {"replicas: 3", "replicas: 10"}}, note: "Kustomization apps of clusters/staging/apps.yaml",
 		},
 		"in the folder, if the other overrides the field": {
-			files: both.with(cluster("staging", "./apps", ownPatch)), lineage: lineage, requests: checkoutWith(edit("spec replicas", "3", "7")),
+			files: both.with(cluster("staging", ownPatch)), lineage: lineage, requests: checkoutWith(edit("spec replicas", "3", "7")),
 			replaced: map[string][2]string{"apps/app.yaml": {"replicas: 3", "replicas: 7"}},
 		},
 	})
@@ -71,7 +71,7 @@ func TestAKustomizationsOwnSettingsCount(t *testing.T) {
 	written := strings.NewReplacer("replicas: 3", "replicas: ${COUNT}", "[serve, --port=8080]", `[serve, "--port=${PORT}"]`, "'hello'", "'hello from ${DOMAIN}'").Replace(deployment)
 	applied := strings.Replace(deployment, "'hello'", "hello from example.com", 1)
 	lineage, unseen := inProduction(inRepository("./apps")), inProduction(v1alpha1.Source{URL: repositoryURL, Path: "./apps", Overrides: "images,postBuild"})[:1]
-	withVariables := cluster("production", "./apps", variables).with(tree{"apps/app.yaml": written})
+	withVariables := cluster("production", variables).with(tree{"apps/app.yaml": written})
 	inApps := func(old, next string) map[string][2]string { return map[string][2]string{"apps/app.yaml": {old, next}} }
 	dollar := live(t, applied, fix(edit(logLevel+" value", `"info"`, `"${level} $HOME"`)))
 	tryLayouts(t, map[string]layout{
@@ -80,7 +80,7 @@ func TestAKustomizationsOwnSettingsCount(t *testing.T) {
 			files: tree{"apps/app.yaml": written}, lineage: unseen, requests: dollar, replaced: inApps("value: info", `value: "$${level} $HOME"`),
 		},
 		"but not where there are none": {
-			files: cluster("production", "./apps", "").with(tree{"apps/app.yaml": deployment}), lineage: lineage, requests: dollar, replaced: inApps("value: info", `value: "${level} $HOME"`),
+			files: cluster("production", "").with(tree{"apps/app.yaml": deployment}), lineage: lineage, requests: dollar, replaced: inApps("value: info", `value: "${level} $HOME"`),
 		},
 		"an argument beside a variable": {
 			files: withVariables, lineage: lineage, requests: live(t, applied, fix(edit(inApp+"args", `["serve","--port=8080"]`, `["serve","-v","--port=8080"]`))),
@@ -98,19 +98,19 @@ func TestAKustomizationsOwnSettingsCount(t *testing.T) {
 			refusal: "the variable DOMAIN, which a Secret",
 		},
 		"its images": {
-			files:   cluster("production", "./apps", images).with(tree{"apps/app.yaml": strings.Replace(deployment, "2.8.0", "2.7.9", 1)}),
+			files:   cluster("production", images).with(tree{"apps/app.yaml": strings.Replace(deployment, "2.8.0", "2.7.9", 1)}),
 			lineage: lineage, requests: checkoutWith(rollBack), replaced: map[string][2]string{productionApps: {"2.8.0", "2.7.9"}},
 		},
 		"images that cannot be read": {files: tree{"apps/app.yaml": deployment}, lineage: unseen, requests: checkoutWith(rollBack), refusal: "has images of its own"},
 		"a variable of a component": {
-			files: cluster("production", "./apps", "  components: [../parts]\n  postBuild: {substitute: {APP: checkout}}\n").with(tree{
+			files: cluster("production", "  components: [../parts]\n  postBuild: {substitute: {APP: checkout}}\n").with(tree{
 				"apps/kustomization.yaml": "resources: [queue.yaml]\n", "apps/queue.yaml": queue, "parts/kustomization.yaml": "kind: Component\nresources: [app.yaml]\n",
 				"parts/app.yaml": strings.NewReplacer("name: checkout", "name: ${APP}", "replicas: 3", "replicas: ${COUNT:=3}").Replace(deployment),
 			}),
 			lineage: lineage, requests: checkoutWith(scale), replaced: map[string][2]string{productionApps: {"checkout}", `checkout, COUNT: "10"}`}},
 		},
 		"a file that .sourceignore leaves out": {
-			files:   cluster("production", "./apps", "").with(tree{"apps/app.yaml": deployment, "apps/old/app.yaml": deployment, ".sourceignore": "old/\n"}),
+			files:   cluster("production", "").with(tree{"apps/app.yaml": deployment, "apps/old/app.yaml": deployment, ".sourceignore": "old/\n"}),
 			lineage: lineage, requests: checkoutWith(scale), replaced: inApps("replicas: 3", "replicas: 10"),
 		},
 	})
