@@ -28,6 +28,8 @@ func (d *Draft) appFor(ctx context.Context, request Request) *app {
 	d.neighbours = append(d.neighbours, request.Neighbours...)
 	a := d.resolve(ctx, append([]protocol.Origin{{Owner: request.Owner, Sources: request.Sources}}, request.Ancestors...), 0)
 	if a.isSketch && len(a.recorded) == 0 {
+		// What stands in for it is the same app, so it must not count as another that reads the edited file.
+		d.own = slice.Without(d.own, func(own *app) bool { return own == a })
 		return d.onlyDeclaration(ctx, a, request.Object)
 	}
 	a.learnInstance(request.Live)
