@@ -149,7 +149,7 @@ kind: Policy
 omitStages: [ResponseStarted, ResponseComplete]
 rules:
   - {level: None, verbs: [watch]}
-  - {level: None, resources: [{group: gitonly.dev, resources: [auditentries, coverages]}, {group: "", resources: [events]}]}
+  - {level: None, resources: [{group: gitonly.dev, resources: [auditentries, coverages, rosters]}, {group: "", resources: [events]}]}
   - {level: None, resources: [{group: admissionregistration.k8s.io}]}
   - {level: Metadata, users: ["system:serviceaccount:gitonly-system:gitonly"]}
 `), 0o600))
