@@ -119,7 +119,7 @@ func TestTheLink(t *testing.T) {
 
 		t.Log("Its syncs keep a fix. With the guard down, only those of a fixed object wait.")
 		sync := func(app string) cluster.Result {
-			return syncFromHub(t, other, app, "apps/Deployment:shop/"+app, threeOfCheckout)
+			return syncFromHub(t, other, app, "apps/Deployment:shop/"+app, strings.Replace(threeOfCheckout, "image: checkout", "image: newer", 1))
 		}
 		expect(t, admin, allow, "kubectl set image deploy/shop app=hotfix")
 		sync("shop").Must(t)

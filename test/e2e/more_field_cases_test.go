@@ -138,7 +138,8 @@ rules:
 // cert-manager 5817
 func TestDeletingACRDThatWasInstalledByHandCountsAsDeletingItsObjectsFromGit(t *testing.T) {
 	t.Parallel()
-	w := sharedWorld(t)
+	// Where any object's owner is unknown, as in the shared world, a CRD that the guard may not list is never free to delete.
+	w := newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1})
 	forEach(t, standin.Engines, func(t *testing.T, engine standin.Engine) {
 		var crd *standin.Object
 		s := w.newShopWith(t, engine, func(all standin.Manifests) standin.Manifests {

@@ -3,13 +3,16 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/creack/pty"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
@@ -69,7 +72,7 @@ func TestFixesOfEverySortOfObjectAreHeldAndReachGit(t *testing.T) {
 		}
 		allHold()
 
-		dir := i.clone(map[string]string{"prod/shop.yaml": standin.ShopYAML(i.Name)})
+		dir := i.gitCheckout(map[string]string{"prod/shop.yaml": standin.ShopYAML(i.Name)})
 		i.run("kubectl gitonly patch --write " + dir)
 		i.commitAndClose(standin.Parse(t, i.read(dir, "prod/shop.yaml")))
 		allHold()
@@ -77,9 +80,16 @@ func TestFixesOfEverySortOfObjectAreHeldAndReachGit(t *testing.T) {
 }
 
 // commitAndClose checks that Git now has exactly the fix: nothing is held, and no pod restarts.
-func (i *incident) commitAndClose(manifests standin.Manifests) {
+func (i *incident) commitAndClose(manifests standin.Manifests, normalize ...func(*standin.Object)) {
 	i.t.Helper()
-	before := i.dump(i.Live(i.t, "Deployment/checkout").Object["spec"])
+	spec := func() string {
+		live := i.Live(i.t, "Deployment/checkout")
+		for _, change := range normalize {
+			change(live)
+		}
+		return i.dump(live.Object["spec"])
+	}
+	before := spec()
 	i.Commit(i.t, manifests)
 	i.Sync(i.t)
 	i.soon(func() error {
@@ -90,9 +100,15 @@ func (i *incident) commitAndClose(manifests standin.Manifests) {
 	})
 	i.run("kubectl gitonly close", "Closing reverts nothing", "is closed")
 	i.healAgainAndAgain()
-	if after := i.dump(i.Live(i.t, "Deployment/checkout").Object["spec"]); after != before {
+	if after := spec(); after != before {
 		i.t.Errorf("the fix was\n%s\nand Git brought\n%s", before, after)
 	}
+}
+
+// sortEnv is for a patch that names env vars, which Kustomize moves to the front. None of these refers to another.
+func sortEnv(deployment *standin.Object) {
+	containers, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec", "containers")
+	slices.SortFunc(containers.([]any)[0].(map[string]any)["env"].([]any), func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 }
 
 func TestAFixThatIsWrittenToAnOverlayIsInGit(t *testing.T) {
@@ -110,7 +126,7 @@ func TestAFixThatIsWrittenToAnOverlayIsInGit(t *testing.T) {
 		if i.read(dir, "base/shop.yaml") != base {
 			i.t.Error("the base was edited")
 		}
-		i.commitAndClose(standin.Parse(i.t, i.run("kubectl kustomize "+filepath.Join(dir, "prod"))))
+		i.commitAndClose(standin.Parse(i.t, i.run("kubectl kustomize "+filepath.Join(dir, "prod"))), sortEnv)
 	})
 }
 

@@ -38,10 +38,10 @@ func syncFromHub(t *testing.T, hub *cluster.User, app, ref, members string) clus
 
 const threeOfCheckout = `spec: {replicas: 3, selector: {matchLabels: {app: checkout}}, template: {metadata: {labels: {app: checkout}}, spec: {containers: [{name: app, image: checkout}]}}}`
 
-// The shared world has Argo CD's CRDs, as a spoke may have them left over.
+// This world has Argo CD's CRDs, as a spoke may have them left over.
 func TestASpokeAloneIsSafeWithNoValues(t *testing.T) {
 	t.Parallel()
-	w := sharedWorld(t)
+	w := newWorld(t, cluster.Options{Controllers: true}, cluster.Values{"replicas": 1})
 	hub, admin := w.ArgoCDManager(t), w.Admin.In(t, "afar")
 	responder := w.User(t, "afar-oncall@example.com")
 	for _, namespace := range []string{"afar", "afar-data"} {
