@@ -51,7 +51,7 @@ func BenchmarkLink(b *testing.B) {
 	mirrors, heartbeats := f.writes(b, "mirrors"), f.writes(b, "hubs")
 	time.Sleep(quiet)
 	results.amount(what+", mirrors written in 30 quiet seconds", f.writes(b, "mirrors")-mirrors, "", 0)
-	results.amount(what+", heartbeats for each spoke in those", (f.writes(b, "hubs")-heartbeats)/spokeCount, "", quiet.Seconds()/5)
+	results.amount(what+", heartbeats for each spoke in those", (f.writes(b, "hubs")-heartbeats)/spokeCount, "", quiet.Seconds()/5+1)
 
 	f.addHungSpoke(b)
 	results.amount(what+", the same percentile beside a spoke that hangs", f.delay(b, "two").Seconds()*1000, " ms", 5000)

@@ -50,7 +50,8 @@ func TestFixesOfEverySortOfObjectAreHeldAndReachGit(t *testing.T) {
 	t.Parallel()
 	forEach(t, standin.Engines, func(t *testing.T, engine standin.Engine) {
 		w := sharedWorld(t)
-		i := (&incident{t: t, world: w, shop: w.newShop(t, engine)}).colleague("lead", cluster.Everywhere)
+		whole := w.newShopFrom(t, standin.RepoURL+"-of-"+string(engine), engine, func(all standin.Manifests) standin.Manifests { return all })
+		i := (&incident{t: t, world: w, shop: whole}).colleague("lead", cluster.Everywhere)
 		fixes := []struct{ object, patch, field, want string }{
 			{"clusterrole/" + i.Name, `{"rules": [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get", "list"]}]}`, ".rules[0].verbs", `["get","list"]`},
 			{"role/checkout:reader", `{"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}`, ".rules[*].resources", `["pods"]`},
