@@ -87,6 +87,7 @@ func TestTheLink(t *testing.T) {
 		expect(t, admin, deny, "kubectl set env deploy/shop A=b", "https://git.example.com/fleet", "link")
 		expect(t, admin, "an error", "kubectl gitonly pause --app shop --reason INC-1", "link")
 		expect(t, admin, allow, "kubectl gitonly break-glass --app shop --reason INC-1")
+		waitToSee(t, admin, "kubectl get coverages.gitonly.dev -o json", "link-down")
 		link.Start(t)
 		expectSoon(t, admin, warn, "kubectl set env deploy/gone A=c")
 		waitToSee(t, admin, "kubectl gitonly audit -A", "link")
