@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/admission/filter"
@@ -27,7 +28,8 @@ func (e *evaluation) withProjectAsNamespace(ctx context.Context, request *wire.R
 	if ref, live, err := e.Cluster.ReadByKey(reading, catalog.KeyOf(namespace.Ref)); err == nil {
 		namespace = gitops.Subject{Ref: ref, Old: live}
 	}
-	if management, _ := e.Cluster.ResolveDeletion(ctx, namespace); management == nil || management.Relation == ownership.Orphan {
+	management, err := e.Cluster.ResolveDeletion(ctx, namespace)
+	if !errors.Is(err, ownership.ErrContentsUnknown) && (management == nil || management.Relation == ownership.Orphan) {
 		return request
 	}
 	same := *request

@@ -103,7 +103,8 @@ func (e *evaluation) findApp(ctx context.Context, app annotation.App, namespace 
 	if !slices.ContainsFunc(deploying, isNamed) {
 		ctx, cancel := context.WithTimeout(ctx, windowsTimeout)
 		defer cancel()
-		deploying = append(deploying, e.Cluster.MarkedIn(ctx, namespace, isNamed)...)
+		marked, _ := e.Cluster.MarkedIn(ctx, namespace, isNamed) // An app that is not found is refused.
+		deploying = append(deploying, marked...)
 	}
 	for _, owner := range deploying {
 		if names = append(names, owner.Name); isNamed(owner) && !slices.Contains(found, owner) {

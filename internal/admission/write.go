@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -61,7 +62,9 @@ func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.R
 	if w.isDeletion() {
 		resolve = known.ResolveDeletion
 	}
-	w.management, w.markFault = resolve(ctx, w.Subject)
+	if w.management, w.markFault = resolve(ctx, w.Subject); errors.Is(w.markFault, ownership.ErrContentsUnknown) {
+		return w, false, w.markFault
+	}
 	if w.management == nil && !isEngine && gitops.RemovesRelease(w.Write) {
 		w.management = known.ResolveRelease(w.Subject)
 		w.uninstalls = w.management != nil

@@ -3,6 +3,8 @@ package ownership
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -26,6 +28,9 @@ const (
 	listsAtOnce   = 8
 )
 
+// ErrContentsUnknown means that a list failed or took too long, so nothing shows that a deletion is harmless.
+var ErrContentsUnknown = errors.New("could not list what this deletion would take with it")
+
 // Searcher is a Reader that can list.
 type Searcher interface {
 	Visit(ctx context.Context, kind v1alpha1.ObjectRef, visit func(*fields.Object) bool) error
@@ -37,7 +42,10 @@ func (c Cluster) ResolveDeletion(ctx context.Context, subject gitops.Subject) (*
 	own, fault := c.Resolve(ctx, subject)
 	contents := c.ResolveContents(subject)
 	if isGuarded := own != nil && own.Relation == Managed && !own.Hook && len(own.Ignore) == 0; contents == nil && !isGuarded {
-		contents = c.searchContents(ctx, subject)
+		var err error
+		if contents, err = c.searchContents(ctx, subject); err != nil {
+			return own, fmt.Errorf("%w: %w", ErrContentsUnknown, err)
+		}
 	}
 	if contents == nil {
 		return own, fault
@@ -75,60 +83,64 @@ func definedBy(crd *fields.Object) v1alpha1.ObjectRef {
 	return kind
 }
 
-func (c Cluster) searchContents(ctx context.Context, container gitops.Subject) *Management {
+func (c Cluster) searchContents(ctx context.Context, container gitops.Subject) (*Management, error) {
 	var (
+		err        error
 		found      []v1alpha1.OwnerRef
 		unreadable bool
 		anyOwner   = func(v1alpha1.OwnerRef) bool { return true }
 	)
 	if container.Ref.IsNamespace() {
-		found = c.MarkedIn(ctx, container.Ref.Name, anyOwner)
+		found, err = c.MarkedIn(ctx, container.Ref.Name, anyOwner)
 	} else if catalog.CRDs.Is(container.Ref) && definedBy(container.Old).Group != v1alpha1.Group {
-		if found, unreadable = c.search(ctx, []v1alpha1.ObjectRef{definedBy(container.Old)}, anyOwner); unreadable {
+		if found, unreadable, err = c.search(ctx, []v1alpha1.ObjectRef{definedBy(container.Old)}, anyOwner); unreadable {
 			// Where every owner is known, so is every object. Elsewhere a deletion that cannot be checked is not worth the data.
 			isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }
-			found, _ = c.search(ctx, gitops.UsualResources(), isUnknown)
+			found, _, err = c.search(ctx, gitops.UsualResources(), isUnknown)
 			found = slice.Where(found, isUnknown)
 		}
 	}
 	if len(found) == 0 {
-		return nil
+		return nil, err
 	}
 	contents := c.management(found[0], c.Owners.Get(found[0]), container, Container)
 	contents.IsUnchecked = unreadable
-	return contents
+	return contents, nil
 }
 
 // MarkedIn lists the owners that manage objects in a namespace, as far as the guard may list those. It stops at one that is wanted.
-func (c Cluster) MarkedIn(ctx context.Context, namespace string, isWanted func(v1alpha1.OwnerRef) bool) []v1alpha1.OwnerRef {
+// The error is only about the usual kinds, since one slow or broken API among hundreds must not stop every deletion.
+func (c Cluster) MarkedIn(ctx context.Context, namespace string, isWanted func(v1alpha1.OwnerRef) bool) ([]v1alpha1.OwnerRef, error) {
 	searcher, searches := c.Reader.(Searcher)
 	if !searches {
-		return nil
+		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
-	among := func(kinds []v1alpha1.ObjectRef) []v1alpha1.OwnerRef {
+	among := func(kinds []v1alpha1.ObjectRef) ([]v1alpha1.OwnerRef, error) {
 		for i := range kinds {
 			kinds[i].Namespace = namespace
 		}
-		found, _ := c.search(ctx, kinds, isWanted)
-		return found
+		found, _, err := c.search(ctx, kinds, isWanted)
+		return found, err
 	}
 	usual := gitops.UsualResources()
-	found := among(slices.Clone(usual))
+	found, err := among(slices.Clone(usual))
 	if slices.ContainsFunc(found, isWanted) {
-		return found
+		return found, nil
 	}
-	return sortedRefs(append(found, among(slice.Without(searcher.NamespacedKinds(), func(kind v1alpha1.ObjectRef) bool {
+	others, _ := among(slice.Without(searcher.NamespacedKinds(), func(kind v1alpha1.ObjectRef) bool {
 		return kind.Kind == "Event" || kind.Group == v1alpha1.Group || slices.Contains(usual, kind)
-	}))...))
+	}))
+	return sortedRefs(append(found, others...)), err
 }
 
 // search lists the owners that manage objects of some kinds. unreadable is set if RBAC hides one of those.
-func (c Cluster) search(ctx context.Context, kinds []v1alpha1.ObjectRef, isWanted func(v1alpha1.OwnerRef) bool) (found []v1alpha1.OwnerRef, unreadable bool) {
+// fault is why a list did not get to its end, and matters only if no wanted owner was found.
+func (c Cluster) search(ctx context.Context, kinds []v1alpha1.ObjectRef, isWanted func(v1alpha1.OwnerRef) bool) (found []v1alpha1.OwnerRef, unreadable bool, fault error) {
 	searcher, searches := c.Reader.(Searcher)
 	if !searches {
-		return nil, false
+		return nil, false, nil
 	}
 	ctx, stop := context.WithTimeout(ctx, searchTimeout)
 	defer stop()
@@ -157,11 +169,14 @@ func (c Cluster) search(ctx context.Context, kinds []v1alpha1.ObjectRef, isWante
 			mutex.Lock()
 			defer mutex.Unlock()
 			unreadable = unreadable || apierrors.IsForbidden(err)
+			if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+				fault = cmp.Or(fault, err, ctx.Err())
+			}
 			return nil
 		})
 	}
 	_ = lists.Wait() // None fails.
-	return sortedRefs(found), unreadable
+	return sortedRefs(found), unreadable, fault
 }
 
 func sortedRefs(refs []v1alpha1.OwnerRef) []v1alpha1.OwnerRef {

@@ -32,7 +32,8 @@ const hubPatience = 25 * time.Second
 func MoveToHub(ctx context.Context, t *targets.Target) error {
 	app, known := t.NamedApp(), ownership.New(catalog.New(), config.Default(), t.Source)
 	isNamed := func(owner v1alpha1.OwnerRef) bool { return app.Is(&owner) }
-	marked := slice.Where(known.MarkedIn(ctx, t.Namespace, isNamed), isNamed)
+	marked, _ := known.MarkedIn(ctx, t.Namespace, isNamed) // An app that is not found is refused.
+	marked = slice.Where(marked, isNamed)
 	if len(marked) == 0 {
 		return fmt.Errorf("nothing that you may list in namespace %s has the mark of an app called %s", t.Namespace, app)
 	}

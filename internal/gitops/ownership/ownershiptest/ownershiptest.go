@@ -28,6 +28,8 @@ type Cluster struct {
 	Reads int
 	// Forbidden are the resources that cannot be listed.
 	Forbidden []string
+	// ListFault fails every other list.
+	ListFault error
 	objects   []gitops.Subject
 }
 
@@ -65,7 +67,7 @@ func (c *Cluster) Visit(_ context.Context, kind v1alpha1.ObjectRef, visit func(*
 			break
 		}
 	}
-	return nil
+	return c.ListFault
 }
 
 // NamespacedKinds implements ownership.Searcher.
