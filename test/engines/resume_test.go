@@ -155,6 +155,10 @@ spec:
 	c.wantLive(t, "configmap/app", versionPath, "1")
 	c.run(t, "kubectl gitonly close")
 	c.waitForLive(t, "configmap/app", versionPath, "2")
+	c.wantLive(t, "configmap/migration", versionPath, "2")
+	if inherited := c.ownerField(t, "{.status.operationState.operation.sync['revision','source','syncStrategy']}"); inherited != "" {
+		t.Errorf("the sync after the rollback has inherited %s", inherited)
+	}
 
 	t.Log("A commit that the set tries to roll out during a pause follows it.")
 	app.WaitUntilSynced(t)

@@ -25,12 +25,14 @@ func hasEnded(state *jsonview.Value) bool {
 
 // StopRollback implements gitops.SyncDropper. It removes the operation, because Argo CD does not even terminate one
 // while a sync window blocks it. A rollback runs no hooks, so there is nothing to clean up.
+// It also removes the operation's state. Argo CD merges the next sync into that, which would then skip its hooks,
+// and go to the rollback's revision if it is retried.
 func (pauser) StopRollback(app *fields.Object, rollback *v1alpha1.Rollback, next map[string]any) (found bool) {
 	if isFor(app.Get("operation"), rollback) {
 		delete(next, "operation")
 		found = true
 	}
-	if state := app.At(operationState); isFor(state.Get("operation"), rollback) && (!hasEnded(state) || isDryRun(state.Get("operation")) || syncsByItself(app)) {
+	if isFor(app.At(operationState).Get("operation"), rollback) {
 		operationState.Remove(next)
 		found = true
 	}
@@ -49,6 +51,9 @@ func (pauser) Resume(app *fields.Object, next map[string]any) {
 
 // CompleteSync implements gitops.SyncDropper.
 func (pauser) CompleteSync(write gitops.Write, next map[string]any) {
+	if infoIn(write.New.At(operationState).Get("operation"), rollbackInfo) != "" {
+		operationState.Remove(next) // This sync has come before StopRollback.
+	}
 	sync := write.New.Get("operation", "sync")
 	if sync.Get("autoHealAttemptsCount") != nil && commitIn(sync) != commitIn(write.Old.At(operationState).Get("syncResult")) {
 		fields.Of("operation", "sync", "autoHealAttemptsCount").Remove(next)

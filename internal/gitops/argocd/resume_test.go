@@ -32,7 +32,7 @@ func TestWhatTheEndOfAPauseLeavesOfAnOperation(t *testing.T) {
 		"a rollback has not begun":        {"{ROLLBACK, status: {BEHIND}}", false, true},
 		"a rollback is waiting":           {"{ROLLBACK, status: {operationState: {phase: Running, ROLLBACK}}}", false, false},
 		"a rollback has failed":           {"{AUTO, status: {operationState: {phase: Failed, ROLLBACK}}}", false, false},
-		"a rollback stays, with no syncs": {"{status: {operationState: {phase: Succeeded, ROLLBACK}}}", false, true},
+		"a rollback has ended, no syncs": {"{status: {operationState: {phase: Succeeded, ROLLBACK}}}", false, false},
 	} {
 		app := fieldstest.YAML(t, spellOut(test.app))
 		next := app.Unstructured()
@@ -52,6 +52,17 @@ func TestASelfHealJustAfterAPauseBecomesAFullSyncIfACommitWasMissed(t *testing.T
 		pauser{}.CompleteSync(gitops.Write{Subject: gitops.Subject{Old: old}, New: heal}, next)
 		if _, isPartial := fields.Of("operation", "sync", "resources").Get(next); isPartial != staysPartial {
 			t.Errorf("after a sync of %s: %v", synced, next)
+		}
+	}
+}
+
+func TestASyncJustAfterARollbackInheritsNothingFromIt(t *testing.T) {
+	for last, keepsState := range map[string]bool{rollbackInfo: false, "Reason": true} {
+		app := fieldstest.YAML(t, "{operation: {sync: {}}, status: {operationState: {operation: {info: [{name: "+last+", value: x}]}}}}")
+		next := app.Unstructured()
+		pauser{}.CompleteSync(gitops.Write{Subject: gitops.Subject{Old: app}, New: app}, next)
+		if _, hasState := operationState.Get(next); hasState != keepsState {
+			t.Errorf("after an operation with the info %q: %v", last, next)
 		}
 	}
 }
