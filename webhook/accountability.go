@@ -26,8 +26,8 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 		Misconfiguration: func(guardedGroups []string) string {
 			return misconfig.OfCoverage(g.cluster(), guardedGroups, len(files.inForce.Load().Faults) > 0)
 		},
-		SilentHubs: func() []*ownership.Hub { return g.cluster().SilentHubs() },
-		OnError:    func(err error) { s.metrics.Error(metrics.StageAudit, err) },
+		Hubs:    func() []*ownership.Hub { return g.cluster().MirroringHubs() },
+		OnError: func(err error) { s.metrics.Error(metrics.StageAudit, err) },
 	}
 	s.coverage = keeper
 	changes := &coverage.Changes{Cached: s.manager.GetClient(), Live: s.live, Trail: g.trail, ConfigMap: s.Name}

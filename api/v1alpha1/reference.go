@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -40,11 +41,14 @@ type OwnerRef struct {
 	Kind   string `json:"kind"`
 	// Namespace is empty for an owner in another cluster whose mark does not name one.
 	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
+	// Name is empty for an owner in another cluster that has left no mark on the object.
+	Name string `json:"name"`
 }
 
 // String reads like "Argo CD Application argocd/shop".
-func (r OwnerRef) String() string { return r.Engine + " " + describe(r.Kind, r.Namespace, r.Name) }
+func (r OwnerRef) String() string {
+	return r.Engine + " " + describe(r.Kind, r.Namespace, cmp.Or(r.Name, "(name unknown)"))
+}
 
 // Source is where an owner's manifests come from. URLs carry no credentials.
 type Source struct {

@@ -107,7 +107,7 @@ func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Reques
 	if request.Operation == wire.Create && stage == Mutate {
 		return e.planCreation(ctx, request)
 	}
-	write, needsPlan, err := e.readWrite(ctx, stage, e.withProjectAsNamespace(ctx, request))
+	write, needsPlan, err := e.readWrite(ctx, stage, e.withProjectAsNamespace(ctx, stage, request))
 	switch {
 	case err != nil:
 		return Plan{}, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
@@ -86,8 +87,11 @@ func (e *evaluation) mayUseWindow(w write, cached breakglass.View) bool {
 }
 
 func (e *evaluation) classify(ctx context.Context, w write, windows breakglass.View) classify.Result {
-	if w.management == nil {
+	switch {
+	case w.management == nil:
 		return classify.Result{}
+	case w.management.Unchecked != "":
+		return asOneChange(v1alpha1.ClassDeclared)
 	}
 	replicas := w.replicas
 	if replicas == nil {

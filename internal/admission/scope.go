@@ -103,8 +103,7 @@ func (e *evaluation) findApp(ctx context.Context, app annotation.App, namespace 
 	if !slices.ContainsFunc(deploying, isNamed) {
 		ctx, cancel := context.WithTimeout(ctx, windowsTimeout)
 		defer cancel()
-		marked, _ := e.Cluster.MarkedIn(ctx, namespace, isNamed) // An app that is not found is refused.
-		deploying = append(deploying, marked...)
+		deploying = append(deploying, e.Cluster.MarkedIn(ctx, namespace, isNamed)...)
 	}
 	for _, owner := range deploying {
 		if names = append(names, owner.Name); isNamed(owner) && !slices.Contains(found, owner) {

@@ -16,7 +16,7 @@ import (
 // judgeWhole takes a write for one change of a class. window is the open one that covers it, or nil.
 // To use that, a person needs the verb in each of homes.
 func (e *evaluation) judgeWhole(ctx context.Context, w write, class v1alpha1.Class, window *v1alpha1.BreakGlass, homes ...string) (j judged, err error) {
-	j = judged{write: w, classes: classify.Result{Changes: []classify.Change{{Ruling: gitops.Ruling{Class: class}}}}}
+	j = judged{write: w, classes: asOneChange(class)}
 	if e.Policy == nil {
 		return j, nil
 	}
@@ -24,6 +24,10 @@ func (e *evaluation) judgeWhole(ctx context.Context, w write, class v1alpha1.Cla
 		return j, err
 	}
 	return e.decide(ctx, j)
+}
+
+func asOneChange(class v1alpha1.Class) classify.Result {
+	return classify.Result{Changes: []classify.Change{{Ruling: gitops.Ruling{Class: class}}}}
 }
 
 func (e *evaluation) useOfWindow(ctx context.Context, w write, window *v1alpha1.BreakGlass, homes []string) (use windowUse, err error) {

@@ -27,7 +27,7 @@ func (e *evaluation) wording(j judged) message.Case {
 	} else if j.isCreation() {
 		c.Release, _ = gitops.ReleaseIn(j.Ref, j.New)
 	}
-	if j.management != nil && len(j.decision.Objections) > 0 {
+	if j.owner() != nil && len(j.decision.Objections) > 0 {
 		_, isServed := e.Cluster.Catalog.Serves(engines.KeyOf(j.management.Owner))
 		c.Embedded, c.OwnerKindAbsent = e.embedded(j), !isServed && e.Cluster.Owners.Get(j.management.Owner) == nil
 	}
@@ -85,7 +85,7 @@ func (j judged) windowAdvice(recorded []v1alpha1.Change) []string {
 	if granted := len(j.decision.Objections) == 0 && !j.request.DryRun; granted && j.use.asksForTime() && !j.isByPlugin() {
 		lines = append(lines, fmt.Sprintf("break-glass is open until %s, for: %s", timetext.Format(j.use.Until), plain.Line(plain.Shorten(j.use.Result.Reason, 100))))
 	}
-	if j.decision.UnderWindow && j.isDeletion() && !j.use.paused {
+	if j.decision.UnderWindow && j.isDeletion() && !j.use.paused && j.owner() != nil {
 		lines = append(lines, fmt.Sprintf("a deletion is not held: %s will create this object again at its next sync, unless the app is paused", j.management.Owner.Engine))
 	}
 	if j.decision.UnderWindow && j.isDeletion() && j.use.record.Spec.Target.UID == j.Ref.UID && j.use.record.Spec.Scope == v1alpha1.ScopeObject {

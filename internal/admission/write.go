@@ -2,7 +2,6 @@ package admission
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 
@@ -58,12 +57,10 @@ func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.R
 	if isEngine {
 		known = known.Cached() // An engine's write passes, orphan or not.
 	}
-	resolve := known.Resolve
 	if w.isDeletion() {
-		resolve = known.ResolveDeletion
-	}
-	if w.management, w.markFault = resolve(ctx, w.Subject); errors.Is(w.markFault, ownership.ErrContentsUnknown) {
-		return w, false, w.markFault
+		w.management, w.markFault = e.resolveDeletion(ctx, known, w)
+	} else {
+		w.management, w.markFault = known.Resolve(ctx, w.Subject)
 	}
 	if w.management == nil && !isEngine && gitops.RemovesRelease(w.Write) {
 		w.management = known.ResolveRelease(w.Subject)
@@ -141,7 +138,7 @@ func (w write) onlyReplicasKnown() bool {
 }
 
 func (w write) owner() *v1alpha1.OwnerRef {
-	if w.management == nil {
+	if w.management == nil || w.management.Unchecked != "" {
 		return nil
 	}
 	return &w.management.Owner

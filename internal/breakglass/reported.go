@@ -45,7 +45,8 @@ func (e Reported) applyTo(t *transition) error {
 		if AwaitsCommit(change, t.now) && e.Owner != nil && e.Sight.Reaches(change.SettledAt.Add(time.Second)) && e.sawEveryCommitOf(change) {
 			credit(change, e.Owner.Commit)
 		}
-		change.Evidence.Unseen = e.IsUnseen && !change.Outcome.Settled() && !change.Transient
+		// The deletion of a container whose contents could not be checked has no owner.
+		change.Evidence.Unseen = (e.IsUnseen || change.IsDeletion() && change.Owner == nil) && !change.Outcome.Settled() && !change.Transient
 	}
 	return nil
 }

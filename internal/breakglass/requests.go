@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/handedit"
+	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
@@ -21,17 +21,15 @@ import (
 const largestRecord = 1 << 20
 
 var (
-	errEnded   = errors.New("it has just ended")
-	errFull    = errors.New("its record is full; make fewer changes at once, or go on under a new window")
-	notInNames = regexp.MustCompile(`[^a-z0-9]+`)
+	errEnded = errors.New("it has just ended")
+	errFull  = errors.New("its record is full; make fewer changes at once, or go on under a new window")
 )
 
 // New returns the record of a window that has no grant yet. Its name is the same for all who open a
 // window on one version of an object, so that they share the record.
 func New(scope v1alpha1.Scope, target v1alpha1.ObjectRef, owner *v1alpha1.OwnerRef, resourceVersion string) *v1alpha1.BreakGlass {
 	sum := sha256.Sum256([]byte(string(target.UID) + "/" + resourceVersion))
-	name := notInNames.ReplaceAllString(strings.ToLower(target.Kind+"-"+target.Name), "-")
-	name = strings.Trim(name[:min(len(name), 50)], "-") + "-" + hex.EncodeToString(sum[:4])
+	name := plain.ObjectName(target.Kind+"-"+target.Name, 50) + "-" + hex.EncodeToString(sum[:4])
 	return &v1alpha1.BreakGlass{
 		ObjectMeta: metav1.ObjectMeta{Namespace: target.HomeNamespace(), Name: name},
 		Spec:       v1alpha1.BreakGlassSpec{Scope: scope, Target: target, Owner: owner},

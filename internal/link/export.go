@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -74,10 +73,7 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
-
 // objectName starts with words for people, and ends with what makes it unique. It also fits a label.
 func objectName(words string, identity ...any) string {
-	words = notInNames.ReplaceAllString(strings.ToLower(words), "-")
-	return strings.TrimLeft(strings.Trim(words[:min(len(words), 40)], "-")+"-"+digest(identity...), "-")
+	return strings.TrimLeft(plain.ObjectName(words, 40)+"-"+digest(identity...), "-")
 }

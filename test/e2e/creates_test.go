@@ -77,6 +77,7 @@ func TestANamespaceThatDeniesCreatesStopsOnlyPeople(t *testing.T) {
 			t.Errorf("a Secret cannot be proposed:\n%s", result)
 		}
 		expect(t, token, deny, createFlags+" --field-manager=argocd-controller")
+		expect(t, w.Admin.In(t, s.Namespace), deny, createFlags+" --field-manager=argocd-controller")
 		expect(t, operator, deny, createFlags)
 
 		s.Commit(t, s.Manifests().With(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: from-git}}"))

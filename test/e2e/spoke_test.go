@@ -78,6 +78,80 @@ func TestASpokeAloneIsSafeWithNoValues(t *testing.T) {
 	expect(t, responder, allow, `kubectl patch deploy/checkout -p '{"spec":{"template":{"spec":{"nodeSelector":null}}}}'`)
 }
 
+func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, cluster.Options{Controllers: true}, cluster.Values{"replicas": 1})
+	hub, admin := w.ArgoCDManager(t), w.Admin
+	pipeline := w.ServiceAccount(t, "default", "ci").Grant(t, cluster.Everywhere, cluster.Editor)
+	const asArgoCD = "kubectl apply --server-side --force-conflicts --field-manager=argocd-controller -f -"
+	deletion := func(object string) string { return "kubectl delete --wait=false " + object }
+	crd := standin.Shop(t, "afar").Only(t, "CustomResourceDefinition/queues.afar.example.com")
+	syncCRD := func() { hub.KubectlWithInput(t, crd.YAML(t), strings.Fields(asArgoCD)[1:]...).Must(t) }
+	syncCRD()
+	standin.WaitUntilServed(t, w.Client, crd[0])
+
+	t.Log("A hub's CRD has no mark. It is guarded, and a fix to it holds.")
+	const edit = `kubectl patch crd/queues.afar.example.com --type=merge -p '{"spec":{"names":{"shortNames":["qu"]}}}'`
+	crd = crd.Patch(t, "CustomResourceDefinition/queues.afar.example.com", "spec: {names: {shortNames: [q]}}")
+	syncCRD()
+	expect(t, admin, deny, edit, "Argo CD Application (name unknown), from a hub with no link")
+	expect(t, admin, allow, "kubectl gitonly explain crd/queues.afar.example.com", "name unknown")
+	expect(t, admin, allow, "kubectl gitonly break-glass crd/queues.afar.example.com --reason INC-1")
+	expect(t, admin, allow, edit)
+	syncCRD()
+	expect(t, admin, allow, "kubectl get crd/queues.afar.example.com -o jsonpath={.spec.names.shortNames}", `["qu"]`)
+	waitToSee(t, admin, "kubectl gitonly status -A", "cannot tell from here")
+	expect(t, admin, allow, "kubectl gitonly close --yes crd/queues.afar.example.com")
+
+	t.Log("A namespace that the hub has made may hold its Secrets, which the guard may not list.")
+	expect(t, hub, allow, "kubectl create namespace keys --dry-run=client -o yaml | kubectl apply --field-manager=argocd-controller -f -")
+	syncFromHub(t, hub, "afar", "/Secret:keys/signing", "type: Opaque").Must(t)
+	expect(t, admin, deny, deletion("namespace/keys"), "may hold objects", "Argo CD has made it")
+	expect(t, pipeline, deny, deletion("namespace/keys"))
+	waitToSee(t, admin, "kubectl gitonly audit -A", "may delete what Git declares")
+
+	t.Log("In one that a person has made, an operator's children give a hidden kind away.")
+	w.CreateNamespace(t, "queues")
+	syncFromHub(t, hub, "afar", "afar.example.com/Queue:queues/orders", "spec: {}").Must(t)
+	uid := admin.Kubectl(t, "get", "-n", "queues", "queue/orders", "-o", "jsonpath={.metadata.uid}").Must(t).Stdout
+	admin.Apply(t, `{apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}},
+  metadata: {namespace: queues, name: orders, ownerReferences: [{apiVersion: afar.example.com/v1, kind: Queue, name: orders, uid: `+uid+`}]}}`)
+	expect(t, admin, deny, deletion("namespace/queues"), "made by a Queue", "rbac.readGroups")
+
+	t.Log("An empty one may go, unless a list fails. A window is the way through.")
+	w.CreateNamespace(t, "scratch")
+	expect(t, admin, allow, deletion("namespace/scratch --dry-run=server"))
+	expect(t, pipeline, allow, deletion("namespace/scratch --dry-run=server"))
+	w.guard.Upgrade(t, cluster.Values{"rbac": cluster.Values{"readGroups": []string{"afar.example.com", "broken.example.com"}}})
+	expectSoon(t, admin, deny, deletion("namespace/queues"), "managed by Argo CD Application afar")
+	breakListsIn(t, w, "scratch")
+	expectSoon(t, admin, deny, deletion("namespace/scratch"), "could not list")
+	expect(t, pipeline, deny, deletion("namespace/scratch"), "could not list")
+	for _, namespace := range []string{"scratch", "keys"} {
+		expect(t, admin, allow, "kubectl gitonly break-glass namespace/"+namespace+" --reason INC-2")
+		expect(t, admin, allow, deletion("namespace/"+namespace))
+	}
+	waitToSee(t, admin, "kubectl gitonly audit -A", "INC-2")
+	expect(t, admin, allow, "kubectl gitonly status -A")
+	if log := w.guard.Log(); strings.Contains(log, "panic") {
+		t.Error(log)
+	}
+}
+
+// breakListsIn stores an object that the API server can no longer convert, so that the list of its kind fails.
+func breakListsIn(t *testing.T, w *world, namespace string) {
+	t.Helper()
+	const version = "{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object}}}"
+	definition := func(versions, conversion string) string {
+		return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: relics.broken.example.com},
+  spec: {group: broken.example.com, scope: Namespaced, names: {kind: Relic, plural: relics}, versions: [` + versions + "], conversion: " + conversion + "}}"
+	}
+	w.Admin.Apply(t, definition(fmt.Sprintf(version, "v1", true), "{strategy: None}"))
+	waitToSee(t, w.Admin, `echo '{"apiVersion": "broken.example.com/v1", "kind": "Relic", "metadata": {"name": "old"}}' | kubectl apply -n `+namespace+" -f -", "old")
+	w.Admin.Apply(t, definition(fmt.Sprintf(version, "v1", true)+", "+fmt.Sprintf(version, "v2", false),
+		"{strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: default, name: absent}}}}"))
+}
+
 // These engines are only played: by their identities, and by where their owners live.
 func TestManagedEnginesNeedTheOneValueThatDoctorGives(t *testing.T) {
 	t.Parallel()

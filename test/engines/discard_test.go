@@ -78,3 +78,35 @@ func TestOnASpokeAMissingOwnerIsNoSignOfAnOrphan(t *testing.T) {
 	d.discardAll()
 	d.wantAsInGit()
 }
+
+func TestDriftIsFoundAndDiscardedOnASpokeOfARealHub(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	t.Parallel()
+	for hub, deploy := range map[string]func(t *testing.T, name string) *shop{
+		"argocd-linked": func(t *testing.T, name string) *shop {
+			return east(t).host(t, sharedArgoCD(t).deploy(t, name, standin.Shop(t, name), argocd.ClientSide, noSelfHeal, east(t).argoCDDestination()).shop())
+		},
+		"argocd-unlinked": func(t *testing.T, name string) *shop {
+			hosted := unlinkedArgoCD(t).deploy(t, name, standin.Shop(t, name), argocd.ClientSide, noSelfHeal, unlinkedSpoke(t).argoCDDestination()).shop()
+			hosted.world = unlinkedSpoke(t).world
+			return hosted
+		},
+		"flux-linked": func(t *testing.T, name string) *shop {
+			east(t).CreateNamespace(t, name)
+			return east(t).host(t, sharedFlux(t).deployKustomization(t, name, standin.Shop(t, name), east(t).fluxDestination()).shop())
+		},
+	} {
+		t.Run(hub, func(t *testing.T) {
+			t.Parallel()
+			d := newDriftedShop(t, deploy(t, uniqueName("shop")))
+			d.wantFindings()
+			emergency := d.User(t, d.name+"-last-resort@example.com", "gitonly:emergency").Grant(t, d.name, cluster.Editor).In(t, d.name)
+			emergency.Shell(t, "kubectl set env deploy/checkout DEBUG=1 && kubectl create configmap flags --from-literal=beta=on").Must(t)
+			d.wantFindings("configmap/flags Object", "deployment/checkout env[DEBUG]")
+			t.Log(d.user.Kubectl(t, "gitonly", "drift"))
+			d.discardAll()
+			d.wantAsInGit()
+		})
+	}
+}

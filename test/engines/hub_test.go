@@ -159,57 +159,6 @@ func TestASpokeCannotPinASourceThatAnotherClusterShares(t *testing.T) {
 	c.wantLive(t, "deployment/checkout", imagePath, badImage)
 }
 
-// unlinkedSpoke is one whose hub has no link.
-var unlinkedSpoke = shared(func(t cluster.T) *spoke {
-	hub := newWorld(t)
-	hub.guard = hub.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
-	return newSpoke(t, hub, "apart")
-})
-
-func TestASpokeWithNoLinkIsTruthfulAndReachesItsOwnerWithTheUsersOwnRights(t *testing.T) {
-	onlyInFullSuite(t)
-	needArgoCD(t)
-	t.Parallel()
-	s, name := unlinkedSpoke(t), uniqueName("shop")
-	app := startArgoCD(t, s.hub).deploy(t, name, runbookShop(t), argocd.ClientSide, autoPrune, s.argoCDDestination())
-	hosted := app.shop()
-	hosted.world = s.world
-	c := &child{&emergency{hosted, s.User(t, "oncall@example.com").Grant(t, name, "edit", cluster.Responder).In(t, name)}, app, "application/" + name, standin.ArgoCDNamespace}
-
-	wantDenied(t, c.Admin.Kubectl(t, "delete", "namespace", name))
-	c.run(t, c.command("break-glass"))
-	c.run(t, "kubectl scale deploy/checkout --replicas=10")
-	c.Heal(t)
-	c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
-
-	t.Log("With no way to the hub, each verb names the flag.")
-	for _, command := range []string{"kubectl gitonly patch --push", c.command("pause"), c.command("rollback", "--yes")} {
-		c.fails(t, command, "--owner-context")
-	}
-	c.run(t, "kubectl gitonly explain deploy/checkout", "--owner-context")
-
-	c.oncall = c.oncall.WithContext(t, "hub", s.hub.responder(t, cluster.Everywhere))
-	c.run(t, "kubectl gitonly explain deploy/checkout --owner-context hub", c.repo.URL)
-	c.repo.Git(t, "config", "http.receivepack", "true")
-	c.run(t, "kubectl gitonly patch --push --owner-context hub")
-	c.repo.Git(t, "merge", "--ff-only", c.repo.Git(t, "branch", "--list", "--format=%(refname:short)", "gitonly/*"))
-	c.Notice(t)
-	c.run(t, "kubectl gitonly status --owner-context hub", "in sync at")
-	if said := c.run(t, "kubectl gitonly close --yes"); strings.Contains(said, "WILL UNDO") || strings.Contains(said, "gitonly revert") {
-		t.Errorf("close takes a merged fix to be lost:\n%s", said)
-	}
-	c.Sync(t)
-	c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
-
-	c.releaseBadly(t)
-	c.run(t, c.command("rollback", "--yes", "--owner-context=hub"))
-	app.Refresh(t)
-	app.AwaitPeriodicLook(t)
-	c.wantGoodRelease(t)
-	c.run(t, "kubectl gitonly close --yes --context hub -n argocd --app "+name, "no longer pauses")
-	c.waitForBadRelease(t)
-}
-
 func TestTheGuidesApplicationSetInstallsTheChartOnASpoke(t *testing.T) {
 	onlyInFullSuite(t)
 	needArgoCD(t)

@@ -37,7 +37,7 @@ An engine that impersonates has its own field manager, and no UID, which every t
 {{- $tools := "(?i)^(kubectl.*|helm|mozilla|dashboard|dashboard-api|kubernetes-dashboard|headlamp|headlamp-server|k9s|oc|argocd-server|flux-operator-web)$" | toJson -}}
 {{ include "gitonly.userIsOneOf" .Values.identities.people }} ||
 !({{ include "gitonly.isSurelyEngine" . | indent 2 | trim }}) &&
-!{{ include "gitonly.userIsOneOf" .Values.identities.controllers }} && !{{ include "gitonly.mayBeHub" . }} && (
+!{{ include "gitonly.userIsOneOf" .Values.identities.controllers }} && (
   !request.userInfo.username.startsWith('system:serviceaccount:') ||
   [[request.options.?fieldManager.orValue('')] + object.metadata.?managedFields.orValue([]).map(m, m.?manager.orValue(''))].exists(managers,
     has(request.userInfo.extra) && 'authentication.kubernetes.io/pod-name' in request.userInfo.extra ?

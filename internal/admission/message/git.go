@@ -14,7 +14,7 @@ import (
 // so that it does no harm when it is pasted along with the emergency's command.
 func (c Case) proposal() []string {
 	// What a generator makes is in no file.
-	if c.Object.IsSecret() || c.Management.Kind.Generator || c.Embedded.Field != "" || c.Facts.Operation == "DELETE" || c.Management.Relation != ownership.Managed || len(c.Management.Sources) == 0 ||
+	if c.Management.Relation != ownership.Managed || c.Object.IsSecret() || c.Management.Kind.Generator || c.Embedded.Field != "" || c.Facts.Operation == "DELETE" || len(c.Management.Sources) == 0 ||
 		slices.Contains(c.Decision.Objections, policy.Rule(v1alpha1.ClassMark)) {
 		return nil
 	}

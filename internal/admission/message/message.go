@@ -144,6 +144,8 @@ func (c Case) reasonForDeclared() string {
 	switch {
 	case c.Release.Name != "":
 		return "uninstalls " + c.Release.String()
+	case c.Management != nil && c.Management.Unchecked != "":
+		return "may delete what Git declares"
 	case c.Facts.Operation == "DELETE":
 		return "deletes what Git declares"
 	default:
@@ -226,7 +228,7 @@ func (c Case) excuse() []string {
 		return nil
 	}
 	allowed := "Allowed by cluster policy: " + plain.Shorten(strings.Join(c.Decision.Custom.Allow, "; "), 300)
-	if c.Management == nil {
+	if c.Management == nil || c.Management.Unchecked != "" {
 		return []string{allowed + ". It is recorded."}
 	}
 	return []string{fmt.Sprintf("%s. It is recorded but not held, so %s may undo it.", allowed, c.Management.Owner.Engine)}

@@ -21,9 +21,8 @@ func (c Case) ownership() string {
 	case ownership.Root:
 		return fmt.Sprintf("%s was applied by hand, and says what %s deploys.", c.Object, c.Management.Owner.Engine)
 	case ownership.Container:
-		if c.Management.IsUnchecked {
-			return fmt.Sprintf("%s may hold objects that a hub manages, as it does those of %s. The guard can check once the chart's value rbac.readGroups has its group.",
-				c.Object, c.Management.Owner)
+		if c.Management.Unchecked != "" {
+			return fmt.Sprintf("%s may hold objects that Argo CD or Flux manages. %s", c.Object, c.Management.Unchecked)
 		}
 		return fmt.Sprintf("%s holds objects managed by %s.", c.Object, c.owner())
 	default:
@@ -38,6 +37,8 @@ func (c Case) owner() string {
 		return fmt.Sprintf("%s, on the hub %s, whose link %s", management.Owner, management.Hub, management.Silence)
 	case management.Hub != "":
 		return fmt.Sprintf("%s, on the hub %s", management.Owner, management.Hub)
+	case management.Owner.Name == "":
+		return fmt.Sprintf("%s, from a hub with no link", management.Owner)
 	default:
 		return management.Owner.String()
 	}
@@ -46,11 +47,11 @@ func (c Case) owner() string {
 func (c Case) whereToChange() []string {
 	const most = 3
 	sources := c.Management.Sources
+	if c.Management.Unchecked != "" {
+		return nil
+	}
 	if len(sources) == 0 && len(c.Deploys) > 0 && c.Management.Kind.Generator {
 		return []string{fmt.Sprintf("Change it in that %s. This %s deploys %s", c.Management.Owner.Kind, c.Object.Kind, c.Deploys[0])}
-	}
-	if c.Management.IsUnchecked {
-		return nil
 	}
 	if len(sources) == 0 {
 		return []string{fmt.Sprintf("Change it in Git, in the source of that %s.", c.Management.Owner.Kind)}

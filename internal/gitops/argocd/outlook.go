@@ -115,3 +115,7 @@ func activityOf(state *jsonview.Value) string {
 		return "Argo CD is syncing"
 	}
 }
+
+func hasEnded(state *jsonview.Value) bool {
+	return slices.Contains([]string{"Succeeded", "Failed", "Error"}, state.Get("phase").Text())
+}

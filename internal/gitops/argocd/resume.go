@@ -1,14 +1,11 @@
 package argocd
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/object/jsonview"
 )
 
 // stepWaiting is the state of an Application whose turn in a RollingSync has yet to come.
@@ -17,10 +14,6 @@ const stepWaiting = "Waiting"
 func syncsByItself(app *fields.Object) bool {
 	automated := app.Get("spec", "syncPolicy", "automated")
 	return automated != nil && automated.Get("enabled").Raw() != "false"
-}
-
-func hasEnded(state *jsonview.Value) bool {
-	return slices.Contains([]string{"Succeeded", "Failed", "Error"}, state.Get("phase").Text())
 }
 
 // StopRollback implements gitops.SyncDropper. It removes the operation, because Argo CD does not even terminate one

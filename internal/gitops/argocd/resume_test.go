@@ -24,14 +24,14 @@ func TestWhatTheEndOfAPauseLeavesOfAnOperation(t *testing.T) {
 		app                        string
 		keepsOperation, keepsState bool
 	}{
-		"a commit was missed":             {"{AUTO, status: {BEHIND}}", false, false},
-		"but nothing syncs by itself":     {"{status: {BEHIND}}", false, true},
-		"but someone is syncing it":       {"{AUTO, operation: {sync: {}}, status: {BEHIND}}", true, true},
-		"a commit changed nothing":        {"{AUTO, status: {sync: {status: Synced, revision: new}, operationState: {syncResult: {revision: old}}}}", false, true},
-		"only a hand has changed it":      {"{AUTO, status: {sync: {status: OutOfSync, revision: old}, operationState: {syncResult: {revision: old}}}}", false, true},
-		"a rollback has not begun":        {"{ROLLBACK, status: {BEHIND}}", false, true},
-		"a rollback is waiting":           {"{ROLLBACK, status: {operationState: {phase: Running, ROLLBACK}}}", false, false},
-		"a rollback has failed":           {"{AUTO, status: {operationState: {phase: Failed, ROLLBACK}}}", false, false},
+		"a commit was missed":            {"{AUTO, status: {BEHIND}}", false, false},
+		"but nothing syncs by itself":    {"{status: {BEHIND}}", false, true},
+		"but someone is syncing it":      {"{AUTO, operation: {sync: {}}, status: {BEHIND}}", true, true},
+		"a commit changed nothing":       {"{AUTO, status: {sync: {status: Synced, revision: new}, operationState: {syncResult: {revision: old}}}}", false, true},
+		"only a hand has changed it":     {"{AUTO, status: {sync: {status: OutOfSync, revision: old}, operationState: {syncResult: {revision: old}}}}", false, true},
+		"a rollback has not begun":       {"{ROLLBACK, status: {BEHIND}}", false, true},
+		"a rollback is waiting":          {"{ROLLBACK, status: {operationState: {phase: Running, ROLLBACK}}}", false, false},
+		"a rollback has failed":          {"{AUTO, status: {operationState: {phase: Failed, ROLLBACK}}}", false, false},
 		"a rollback has ended, no syncs": {"{status: {operationState: {phase: Succeeded, ROLLBACK}}}", false, false},
 	} {
 		app := fieldstest.YAML(t, spellOut(test.app))

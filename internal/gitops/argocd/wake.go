@@ -39,12 +39,13 @@ func (Engine) Recompare(next map[string]any) (asked bool) {
 }
 
 // SyncPatch implements gitops.Recomparer. Argo CD takes the sync options from the operation, so they are copied into it.
+// It would merge the operation into the last one's state, and so keep a self-heal's list of objects and its revision.
 func (Engine) SyncPatch(app *fields.Object) string {
 	sync := map[string]any{}
 	if options := syncOptions(app); len(options) > 0 {
 		sync["syncOptions"] = options
 	}
-	return plain.JSON(map[string]any{"operation": map[string]any{"sync": sync}})
+	return plain.JSON(map[string]any{"operation": map[string]any{"sync": sync}, "status": map[string]any{"operationState": nil}})
 }
 
 // SyncAdvice implements gitops.Recomparer.

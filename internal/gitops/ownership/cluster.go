@@ -72,6 +72,8 @@ type Namespace struct {
 	Mode        config.Mode
 	Terminating bool
 	Creates     v1alpha1.Creates
+
+	writers []*gitops.OwnerKind
 }
 
 // The topics of namespaces.
@@ -88,13 +90,16 @@ func (n *Namespace) Topics() (topics []catalog.Topic) {
 	if n.Mode != "" {
 		topics = append(topics, catalog.TopicOf(withMode))
 	}
+	for _, kind := range n.writers {
+		topics = append(topics, catalog.TopicOf(writtenBy{kind.Engine.Name()}))
+	}
 	return topics
 }
 
 func digestNamespace(object *fields.Object) any {
 	mode, _ := config.ParseMode(object.Label(v1alpha1.LabelMode))
 	creates := v1alpha1.Creates(object.Label(v1alpha1.LabelCreates))
-	return &Namespace{Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates}
+	return &Namespace{Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates, writers: writersOf(object)}
 }
 
 // NamespaceMode is the mode that a namespace's label sets, or empty.

@@ -101,10 +101,10 @@ func hubNamed(known *catalog.Catalog, id string) *Hub {
 // IsCurrent reports whether a hub's mirrors may prove anything.
 func (c Cluster) IsCurrent(hub *Hub) bool { return c.Now.Sub(hub.HeardAt) <= LongestSilence }
 
-// SilentHubs are those whose mirrors are here, and have stopped being current. It looks at every owner.
-func (c Cluster) SilentHubs() []*Hub {
+// MirroringHubs are those that have sent a heartbeat, and whose mirrors are here. It looks at every owner.
+func (c Cluster) MirroringHubs() []*Hub {
 	return slice.Where(c.Hubs(), func(hub *Hub) bool {
-		return !c.IsCurrent(hub) && !hub.HeardAt.IsZero() &&
+		return !hub.HeardAt.IsZero() &&
 			slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool { return IsMirrored(owner) && owner.Mirrored.Spec.Hub == hub.ID })
 	})
 }

@@ -41,8 +41,8 @@ type Management struct {
 	Hook bool
 	// HoldsManaged is set, in a deletion, for a Namespace or a CRD with managed objects. No ignore rule excuses deleting it.
 	HoldsManaged bool
-	// IsUnchecked is set for a CRD whose objects the guard may not list. Owner is then one that manages others here, from a hub.
-	IsUnchecked bool
+	// Unchecked says why the guard cannot tell what a container holds. There is then no Kind and no Owner.
+	Unchecked string
 	// IsUnseen is set if the owner is neither in this cluster nor mirrored.
 	IsUnseen bool
 	// Hub is set for a mirrored owner, and Silence if its link is down.
@@ -86,6 +86,11 @@ func (c Cluster) Resolve(ctx context.Context, subject gitops.Subject) (*Manageme
 	}
 	if owner := c.unconfirmedOwnerOfCRD(ctx, subject); owner != nil {
 		return c.management(owner.Ref, owner, subject, Managed), nil
+	}
+	if catalog.CRDs.Is(subject.Ref) {
+		if owner := c.unnamedOwnerOf(subject.Old); owner != nil {
+			return c.management(*owner, nil, subject, Managed), nil
+		}
 	}
 	if kind, self := engines.AsOwner(subject.Ref); kind != nil {
 		return &Management{Kind: kind, Owner: self, Relation: Root, Treatment: gitops.Treatment{Sources: c.SourcesOf(subject)}}, nil

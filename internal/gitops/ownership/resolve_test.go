@@ -1,8 +1,6 @@
 package ownership_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"testing"
 
@@ -182,18 +180,6 @@ func TestAGeneratorsObjectsAreChangedWhereTheGeneratorIs(t *testing.T) {
 	} {
 		if management, _ := ownershiptest.New(t, test.cluster...).Resolve(t.Context(), ownershiptest.Subject(t, test.subject)); fmt.Sprint(management.Sources) != test.want {
 			t.Errorf("%s: got %v", name, management.Sources)
-		}
-	}
-}
-
-func TestADeletionIsNotCalledHarmlessIfItsContentsCouldNotBeListed(t *testing.T) {
-	for _, container := range []string{object("Namespace", "name: shop"), object("CustomResourceDefinition", "name: queues.example.com")} {
-		spoke := ownershiptest.New(t)
-		for _, spoke.ListFault = range []error{nil, context.DeadlineExceeded} {
-			_, err := spoke.ResolveDeletion(t.Context(), ownershiptest.Subject(t, container))
-			if errors.Is(err, ownership.ErrContentsUnknown) != (spoke.ListFault != nil) {
-				t.Errorf("with lists that give %v, %s gives %v", spoke.ListFault, container, err)
-			}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/records"
 )
 
@@ -120,5 +121,22 @@ func TestDiscardsAddUpByKindAndReason(t *testing.T) {
 	}
 	if len(got) != 2 || got[0] != discard("age", 3, 20) || got[1] != discard("count", 5, 30) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestALinksSilenceIsAGapEvenBetweenTwoLooks(t *testing.T) {
+	for want, looks := range map[string][][2]int{
+		"":               {{0, 1}, {0, 19}, {20, 21}},
+		"link-down 0-22": {{0, 1}, {0, 20}, {21, 22}, {21, 24}},
+		"link-down 5-42": {{0, 1}, {5, 6}, {5, 26}, {5, 28}, {41, 42}, {41, 44}},
+		"link-down 0-":   {{0, 30}},
+	} {
+		var replica observer
+		for _, heardAndNow := range looks {
+			replica.sawLinks([]*ownership.Hub{{ID: "central", HeardAt: second(heardAndNow[0])}}, second(heardAndNow[1]))
+		}
+		if seen, _, _ := replica.report(second(60)); inSeconds(seen.gaps) != want {
+			t.Errorf("got %q, want %q", inSeconds(seen.gaps), want)
+		}
 	}
 }

@@ -44,7 +44,7 @@ type Keeper struct {
 	ClusterName          func() string
 	// Misconfiguration says which setting keeps the guard from being in force, if any does.
 	Misconfiguration func(guardedGroups []string) string
-	SilentHubs       func() []*ownership.Hub
+	Hubs             func() []*ownership.Hub
 	// Stopping tells whether the replica has been told to stop.
 	Stopping func() bool
 	// CallsArrive is set after each probe.
@@ -142,7 +142,7 @@ func (k *Keeper) look(ctx context.Context) (isSteady bool, err error) {
 		misconfiguration = k.Misconfiguration(guardedGroups(&mutating))
 	}
 	k.observer.probed(reached, misconfiguration, start, time.Now())
-	k.observer.sawLinks(k.SilentHubs(), time.Now())
+	k.observer.sawLinks(k.Hubs(), time.Now())
 	if k.observer.isCalled() {
 		k.CallsArrive.Set(1)
 	} else {

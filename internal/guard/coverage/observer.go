@@ -1,6 +1,7 @@
 package coverage
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -32,8 +33,9 @@ type observer struct {
 	ofWebhooks map[string]fault
 	// calls is the gap in the API server's calls that goes on, and settings the one that a setting causes.
 	calls, settings *v1alpha1.Gap
-	// link is the one in a hub's link.
+	// link is the one in a hub's link, and heard has each hub's last heartbeat as of the last look.
 	link  *v1alpha1.Gap
+	heard map[string]time.Time
 	ended []v1alpha1.Gap
 }
 
@@ -100,14 +102,21 @@ func (l *observer) probed(reached bool, misconfiguration string, start, now time
 	}
 }
 
-// sawLinks notes which hubs are silent. A gap begins with the last heartbeat.
-func (l *observer) sawLinks(silent []*ownership.Hub, now time.Time) {
+// sawLinks notes the hubs' last heartbeats. A gap begins with one, and may have ended since the last look.
+func (l *observer) sawLinks(hubs []*ownership.Hub, now time.Time) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if len(silent) == 0 {
+	before, isSilent := l.heard, false
+	l.heard = map[string]time.Time{}
+	for _, hub := range hubs {
+		l.heard[hub.ID] = hub.HeardAt
+		last, silent := cmp.Or(before[hub.ID], hub.HeardAt), now.Sub(hub.HeardAt) > ownership.LongestSilence
+		if isSilent = isSilent || silent; l.link == nil && (silent || hub.HeardAt.Sub(last) > ownership.LongestSilence) {
+			l.link = opened(fault{v1alpha1.GapLinkDown, hub.Name}, last)
+		}
+	}
+	if !isSilent {
 		l.end(&l.link, now)
-	} else if l.link == nil {
-		l.link = opened(fault{v1alpha1.GapLinkDown, silent[0].Name}, silent[0].HeardAt)
 	}
 }
 
@@ -115,7 +124,7 @@ func (l *observer) sawLinks(silent []*ownership.Hub, now time.Time) {
 func (l *observer) interrupt() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.since, l.failingSince = time.Time{}, time.Time{}
+	l.since, l.failingSince, l.heard = time.Time{}, time.Time{}, nil
 }
 
 // report is false while the replica is not watching. written must be called once the record has the report's gaps.

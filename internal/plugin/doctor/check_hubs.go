@@ -98,7 +98,7 @@ func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 }
 
 func linkDown(_ context.Context, s *Snapshot) (findings []Finding) {
-	for _, hub := range s.known.SilentHubs() {
+	for _, hub := range slice.Without(s.known.MirroringHubs(), s.known.IsCurrent) {
 		findings = append(findings, Finding{
 			Message: fmt.Sprintf("The link of the hub %s %s. Nothing can be paused or rolled back from here, and no fix is confirmed as in Git.", hub.Name, s.known.Silence(hub)),
 			Fix:     Fix{Advice: "Run doctor on that hub. If it no longer manages this cluster:", Command: kubectl("", "delete", "hubs."+v1alpha1.Group, hub.ID)},

@@ -8,7 +8,6 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/plugin/session"
-	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // Sync says how to sync an Application. Argo CD starts no sync for a commit that only adds what the cluster has already,
@@ -32,15 +31,10 @@ func SyncOf(ctx context.Context, s *session.Session, owner v1alpha1.OwnerRef) (S
 	if err != nil {
 		return Sync{Owner: owner}, true
 	}
-	// An operation has only the options that it names, and without them a server-side app would be applied client-side.
-	sync := map[string]any{}
-	if options := app.Get("spec", "syncPolicy", "syncOptions").Texts(); len(options) > 0 {
-		sync["syncOptions"] = options
-	}
 	compared, synced := app.Get("status", "sync"), app.Get("status", "operationState", "syncResult")
 	return Sync{
 		Owner:   owner,
-		Command: s.Kubectl(ref.Namespace, "patch", ref.TypeAndName(), "--type=merge", "-p", plain.JSON(map[string]any{"operation": map[string]any{"sync": sync}})),
+		Command: s.Kubectl(ref.Namespace, "patch", ref.TypeAndName(), "--type=merge", "-p", argocd.Engine{}.SyncPatch(app)),
 		IsBehind: compared.Get("status").Text() == "Synced" && synced != nil &&
 			compared.Get("revision").Raw()+compared.Get("revisions").Raw() != synced.Get("revision").Raw()+synced.Get("revisions").Raw(),
 	}, true

@@ -32,7 +32,7 @@ const hubPatience = 25 * time.Second
 func MoveToHub(ctx context.Context, t *targets.Target) error {
 	app, known := t.NamedApp(), ownership.New(catalog.New(), config.Default(), t.Source)
 	isNamed := func(owner v1alpha1.OwnerRef) bool { return app.Is(&owner) }
-	marked, _ := known.MarkedIn(ctx, t.Namespace, isNamed) // An app that is not found is refused.
+	marked := known.MarkedIn(ctx, t.Namespace, isNamed)
 	marked = slice.Where(marked, isNamed)
 	if len(marked) == 0 {
 		return fmt.Errorf("nothing that you may list in namespace %s has the mark of an app called %s", t.Namespace, app)
@@ -60,7 +60,7 @@ func askHub(ctx context.Context, s *session.Session, window *windows.Window) (se
 	known := ownership.New(catalog.New(), config.Default(), nil)
 	for _, change := range slices.Backward(windows.Outstanding(window)) {
 		isSeen := slices.ContainsFunc(seen, func(other SeenOnHub) bool { return other.Object == change.Object })
-		if s.OwnerContext == "" || !change.Evidence.Unseen || change.Owner == nil || isSeen {
+		if s.OwnerContext == "" || !change.Evidence.Unseen || change.Owner == nil || change.Owner.Name == "" || isSeen {
 			continue
 		}
 		owner, err := windows.ReadOnHub(ctx, s, known, *change.Owner)

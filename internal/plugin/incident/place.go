@@ -3,9 +3,7 @@ package incident
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
 	"gitonly.dev/gitonly/internal/plugin/targets"
 	"gitonly.dev/gitonly/internal/protocol"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // place is where a window is kept.
@@ -89,8 +88,7 @@ func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) 
 			nearby = append(nearby, window.Spec.Target)
 		}
 	}
-	name := notInNames.ReplaceAllString("gitonly-app-"+strings.ToLower(app.String()), "-")
-	p, err := o.firstPlace(ctx, slices.Concat(paused, owners, nearby), annotation.Options{App: app}, strings.Trim(name[:min(len(name), 200)], "-"))
+	p, err := o.firstPlace(ctx, slices.Concat(paused, owners, nearby), annotation.Options{App: app}, plain.ObjectName("gitonly-app-"+app.String(), 200))
 	if err != nil || len(owners) > 0 || restricted || p.window != nil {
 		return p, err
 	}
@@ -100,8 +98,6 @@ func (o *opener) placeForApp(ctx context.Context, pauses bool, flags ...string) 
 	}
 	return p, err
 }
-
-var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
 // firstPlace is the first candidate on which the user may open a window, or else the ConfigMap of a name.
 func (o *opener) firstPlace(ctx context.Context, candidates []v1alpha1.ObjectRef, standsFor annotation.Options, name string) (place, error) {

@@ -28,9 +28,9 @@ type Cluster struct {
 	Reads int
 	// Forbidden are the resources that cannot be listed.
 	Forbidden []string
-	// ListFault fails every other list.
-	ListFault error
-	objects   []gitops.Subject
+	// Broken are those whose lists fail.
+	Broken  []string
+	objects []gitops.Subject
 }
 
 // New takes one object in each text.
@@ -62,12 +62,15 @@ func (c *Cluster) Visit(_ context.Context, kind v1alpha1.ObjectRef, visit func(*
 	if slices.Contains(c.Forbidden, kind.Resource) {
 		return apierrors.NewForbidden(schema.GroupResource{Group: kind.Group, Resource: kind.Resource}, "", nil)
 	}
+	if slices.Contains(c.Broken, kind.Resource) {
+		return context.DeadlineExceeded
+	}
 	for _, object := range c.objects {
 		if ref := object.Ref; ref.Group == kind.Group && ref.Resource == kind.Resource && (kind.Namespace == "" || ref.Namespace == kind.Namespace) && !visit(object.Old) {
 			break
 		}
 	}
-	return c.ListFault
+	return nil
 }
 
 // NamespacedKinds implements ownership.Searcher.
