@@ -39,6 +39,8 @@ type MirrorSpec struct {
 	// Ancestors deploy or generate the owner. Neighbours read the same files, and have a name only if they deploy here too.
 	Ancestors  []Relative `json:"ancestors,omitempty"`
 	Neighbours []Relative `json:"neighbours,omitempty"`
+	// Unrouted is set, and the owner's details are left out, if it still exists but the link cannot tell where it deploys.
+	Unrouted bool `json:"unrouted,omitempty"`
 	// Answers are to the status's requests.
 	Answers []RelayAnswer `json:"answers,omitempty"`
 	// Fingerprint lets the link tell whether the rest is current.

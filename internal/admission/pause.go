@@ -38,6 +38,9 @@ func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.
 	if pauser == nil {
 		return s, errors.New(engines.KindOf(app).WhyNoPause)
 	}
+	if err := e.Cluster.WhyAmbiguous(app); err != nil {
+		return s, err
+	}
 	// An owner that carries the window is in this cluster, also if it is too new for the cache.
 	if s.record.OnConfigMap() && unreachable != nil {
 		return s, unreachable

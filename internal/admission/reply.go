@@ -37,7 +37,7 @@ func (e *evaluation) replyTo(j judged) {
 	switch scope := j.use.scope; {
 	case !j.request.DryRun:
 	case asked == protocol.AsksForOrigin && j.management != nil && j.management.Relation == ownership.Managed:
-		ancestors, neighbours := e.Cluster.Relatives(j.management.Owner)
+		ancestors, neighbours := e.Cluster.Relatives(j.management.Owner, j.Ref)
 		e.reply.Origin = &protocol.Origin{
 			Owner: j.management.Owner, Sources: j.management.Sources, IsUnseen: j.management.IsUnseen, Ancestors: origins(ancestors), Neighbours: origins(neighbours),
 		}

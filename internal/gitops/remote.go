@@ -58,8 +58,8 @@ type Router interface {
 	ClusterSecrets() (labelSelector string)
 	// Route reads one. key is a Destination's.
 	Route(secret map[string][]byte, key string) Route
-	// MayUse reports whether the engine lets an owner deploy through a route that fits its destination.
-	MayUse(View, *Owner, Route) bool
+	// MayRoute reports whether the engine whose routes an owner's destination names does act on that owner.
+	MayRoute(View, *Owner) bool
 }
 
 // ErrNeedsHelper is the Fault of credentials that the link does not use, since it would have to run a program or read a file that they name.
@@ -69,8 +69,6 @@ var ErrNeedsHelper = errors.New("its credentials come from a helper program, a f
 type Route struct {
 	// Name and Server are what a Destination's Cluster can be.
 	Name, Server string
-	// Project is set if only that project's owners may use the route.
-	Project string
 	// IsLocal is set if it leads to the hub itself.
 	IsLocal bool
 	// Connection is nil if Fault says why the link cannot use the credentials.

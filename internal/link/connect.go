@@ -22,6 +22,8 @@ import (
 // labelRoute is on a Hub, and is the same for every identity that one route has had.
 const labelRoute = v1alpha1.Group + "/route"
 
+func (l *Link) routeID(spec v1alpha1.SpokeSpec) string { return digest(l.id, spec) }
+
 // connection is the link's to one spoke. It is not safe for concurrent use.
 type connection struct {
 	*spoke
@@ -72,7 +74,8 @@ func connect(ctx context.Context, s *spoke, way *route) (c *connection, err erro
 		return nil, fmt.Errorf("it does not answer: %w", err)
 	}
 	s.status.Identity, s.status.LastContact = actor.EverySession(review.Status.UserInfo.Username), new(metav1.Now())
-	if id, _ := clusterID(ctx, c.api); id == s.Link.id {
+	id, _ := clusterID(ctx, c.api) // One that is not known proves nothing.
+	if s.cluster.Store(id); id == s.Link.id {
 		return nil, errIsTheHub
 	}
 	c.askGuard(ctx)
@@ -92,28 +95,39 @@ func (c *connection) askGuard(ctx context.Context) {
 	}
 }
 
-// register makes sure of the Hub, and removes those of the route's earlier identities.
+// register makes sure of the Hub.
 func (c *connection) register(ctx context.Context) error {
-	routeID := digest(c.Link.id, c.spec)
-	var earlier v1alpha1.HubList
-	if err := c.api.List(ctx, &earlier, client.MatchingLabels{labelRoute: routeID}); apierrors.IsNotFound(err) {
-		return errNoGuard
-	} else if err != nil {
-		return err
-	}
+	routeID := c.routeID(c.spec)
 	c.record = &v1alpha1.Hub{
 		ObjectMeta: metav1.ObjectMeta{Name: objectName("hub", routeID, c.status.Identity), Labels: map[string]string{labelRoute: routeID}},
 		Spec:       v1alpha1.HubSpec{Cluster: c.Link.id, Name: c.name(), Engine: c.spec.Engine, Identity: c.status.Identity},
 	}
-	for i := range earlier.Items {
-		if hub := &earlier.Items[i]; hub.Name == c.record.Name {
-			c.record = hub
-		} else if err := c.api.Delete(ctx, hub); client.IgnoreNotFound(err) != nil {
-			return err
-		}
+	if err := c.removeEarlierHubs(ctx); apierrors.IsNotFound(err) {
+		return errNoGuard
+	} else if err != nil {
+		return err
 	}
-	if c.record.UID != "" {
-		return nil
+	if err := c.api.Get(ctx, client.ObjectKeyFromObject(c.record), c.record); !apierrors.IsNotFound(err) {
+		return err
 	}
 	return c.api.Create(ctx, c.record)
+}
+
+// removeEarlierHubs removes those of this route's earlier identities, and of this hub's routes that are gone. Their own
+// credentials may no longer work, and one that stays silent keeps the spoke from telling orphans.
+func (c *connection) removeEarlierHubs(ctx context.Context) error {
+	var hubs v1alpha1.HubList
+	if err := c.api.List(ctx, &hubs); err != nil {
+		return err
+	}
+	for i := range hubs.Items {
+		hub := &hubs.Items[i]
+		isReplaced := hub.Labels[labelRoute] == c.record.Labels[labelRoute] && hub.Name != c.record.Name
+		if isReplaced || hub.Spec.Cluster == c.Link.id && !c.view.Load().routeIDs[hub.Labels[labelRoute]] {
+			if err := c.api.Delete(ctx, hub); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -98,7 +98,11 @@ func (d *dispatcher) readHub(ctx context.Context) error {
 func (d *dispatcher) survey(ctx context.Context) {
 	d.surveyedAt, d.needsSurvey = time.Now(), false
 	cluster := ownership.New(d.watcher.Catalog, d.settings, d.source)
-	d.view.Store(&view{cluster, cluster.Neighbourhood()})
+	routeIDs := map[string]bool{}
+	for spec := range d.routes.known {
+		routeIDs[d.routeID(spec)] = true
+	}
+	d.view.Store(&view{cluster, cluster.Neighbourhood(), routeIDs})
 
 	for spec, s := range d.spokes {
 		if _, isKnown := d.routes.known[spec]; !isKnown {

@@ -110,6 +110,9 @@ func (c *connection) beat(ctx context.Context) error {
 	}
 	if c.status.LastContact, c.status.Problem = spec.Heartbeat, ""; now.Sub(c.askedGuardAt) > reportEvery-beatEvery {
 		c.askGuard(ctx)
+		if err := c.removeEarlierHubs(ctx); err != nil {
+			return err
+		}
 	}
 	c.report(ctx)
 	return nil

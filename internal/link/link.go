@@ -59,9 +59,9 @@ type Link struct {
 	id string
 
 	view atomic.Pointer[view]
-	// answeredAt is when the hub last answered a probe, and failedAt when a watch of it last failed.
-	answeredAt, failedAt atomic.Int64
-	changes              *dirty[catalog.Key]
+	// answeredAt is when the hub last answered a probe.
+	answeredAt atomic.Int64
+	changes    *dirty[catalog.Key]
 	// placed has the spoke that each owner deploys to.
 	placed sync.Map
 }
@@ -71,6 +71,8 @@ type view struct {
 	ownership.Cluster
 
 	neighbourhood ownership.Neighbourhood
+	// routeIDs are those of all the routes that are known.
+	routeIDs map[string]bool
 }
 
 // New connects to the hub, and asks it nothing yet.
@@ -113,7 +115,6 @@ func (l *Link) Run(ctx context.Context) {
 		return err
 	})
 	l.watcher = &catalog.Watcher{Source: l.source, Catalog: catalog.New(), Kinds: exportingKinds(hasher), OnError: func(err error) {
-		l.failedAt.Store(time.Now().UnixNano())
 		l.log.ErrorContext(ctx, "watching the hub", "error", err)
 	}}
 	l.watcher.Catalog.OnChange = func(key catalog.Key, _ any) { l.changes.add(key) }
@@ -170,7 +171,7 @@ func (l *Link) probe(ctx context.Context) {
 
 // seesHub reports whether the catalog can be taken to be current.
 func (l *Link) seesHub() bool {
-	return time.Since(time.Unix(0, l.answeredAt.Load())) < blindAfter && time.Since(time.Unix(0, l.failedAt.Load())) > blindAfter
+	return time.Since(time.Unix(0, l.answeredAt.Load())) < blindAfter && time.Since(l.watcher.LastBehind()) > blindAfter
 }
 
 // readSettings does without a bad setting, as the guard does. The guard reports it.

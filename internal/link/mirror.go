@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ import (
 type mirror struct {
 	// owner is the hub's own word. It is zero for a Mirror that the link has no owner for.
 	owner v1alpha1.OwnerRef
+	// marked is the owner as the Mirror names it.
+	marked v1alpha1.OwnerRef
 
 	// uid is empty while the spoke lacks the Mirror.
 	uid         types.UID
@@ -46,7 +49,7 @@ func (c *connection) saw(stored *v1alpha1.Mirror, isDeleted bool) {
 	case m == nil && isDeleted:
 		return
 	case m == nil:
-		m = &mirror{answers: stored.Spec.Answers}
+		m = &mirror{marked: stored.Spec.Owner, answers: stored.Spec.Answers}
 		c.mirrors[stored.Name] = m
 	case isDeleted && m.uid != stored.UID:
 		return
@@ -64,11 +67,18 @@ func (c *connection) saw(stored *v1alpha1.Mirror, isDeleted bool) {
 // adopt has every owner's mirror checked, and deletes those of the owners that went while the link was down.
 func (c *connection) adopt(ctx context.Context) error {
 	wanted := map[string]bool{}
-	for key, placed := range c.placed.Range {
-		if ref, _ := key.(v1alpha1.OwnerRef); placed == c.spoke {
-			wanted[c.nameOf(ref)] = true
-			c.owners.add(ref)
+	want := func(isWanted func(v1alpha1.OwnerRef) bool) {
+		for _, owner := range c.view.Load().Owners.All() {
+			if isWanted(owner.Ref) {
+				wanted[c.nameOf(owner.Ref)] = true
+				c.owners.add(owner.Ref)
+			}
 		}
+	}
+	want(func(ref v1alpha1.OwnerRef) bool { return c.spokeOf(ref) == c.spoke })
+	// Naming every owner of a large hub takes a while, so that is done only if a mirror is left.
+	if slices.ContainsFunc(slices.Collect(maps.Keys(c.mirrors)), func(name string) bool { return !wanted[name] }) {
+		want(func(ref v1alpha1.OwnerRef) bool { return c.mirrors[c.nameOf(ref)] != nil })
 	}
 	for name := range c.mirrors {
 		if !wanted[name] {
@@ -96,13 +106,13 @@ func (c *connection) reflect(ctx context.Context, ref v1alpha1.OwnerRef) error {
 		if delete(c.ranAt, ref); m == nil || c.isRetired() {
 			return nil
 		}
-		return c.remove(ctx, name)
+		return c.letGo(ctx, name, m, owner)
 	}
 	if m == nil {
 		m = &mirror{}
 		c.mirrors[name] = m
 	}
-	m.owner = ref
+	m.owner, m.marked = ref, exportOf(owner).marked
 	isWatched := m.asked.WatchedUntil != nil && time.Now().Before(m.asked.WatchedUntil.Time)
 	if isWatched {
 		c.noteCommit(owner)
@@ -118,6 +128,22 @@ func (c *connection) reflect(ctx context.Context, ref v1alpha1.OwnerRef) error {
 		return fmt.Errorf("mirroring %s: %w", ref, err)
 	}
 	return nil
+}
+
+// letGo is for an owner that is not placed here, and is nil if it is gone. A mirror that is deleted proves an
+// orphan, so that takes proof that the owner is gone or deploys to another cluster.
+func (c *connection) letGo(ctx context.Context, name string, m *mirror, owner *gitops.Owner) error {
+	if exportOf(owner) == nil {
+		return c.remove(ctx, name)
+	}
+	if areKnown, areEqual := c.compareCluster(c.spokeOf(owner.Ref)); areKnown && !areEqual {
+		return c.remove(ctx, name)
+	}
+	spec := v1alpha1.MirrorSpec{Hub: c.record.Name, Identity: c.record.Spec.Identity, Owner: m.marked, Object: "{}", Unrouted: true, Answers: m.answers}
+	if m.owner, spec.Fingerprint = owner.Ref, digest(plain.JSON(spec)); m.uid != "" && m.fingerprint == spec.Fingerprint {
+		return nil
+	}
+	return c.write(ctx, name, m, spec)
 }
 
 func (c *connection) write(ctx context.Context, name string, m *mirror, spec v1alpha1.MirrorSpec) (err error) {

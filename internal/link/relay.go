@@ -48,7 +48,8 @@ func (c *connection) relay(ctx context.Context, owner v1alpha1.OwnerRef, request
 		return answer
 	}
 	r := &relay{connection: c, owner: owner, request: request, answer: *answer.DeepCopy()}
-	r.carrier = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: "gitonly-relay-" + digest(c.id, owner, request.ID)}}
+	// The name has nothing of the route, so that a pause outlasts a change of the spoke's Secret.
+	r.carrier = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: "gitonly-relay-" + digest(owner, request.ID)}}
 	if err := r.step(ctx); err != nil {
 		if message := plain.Shorten(plain.Line(credential.Redact(err.Error())), 500); message != r.answer.Message && !apierrors.IsConflict(err) {
 			r.answer.Message = message

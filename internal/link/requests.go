@@ -36,12 +36,17 @@ func (c *connection) serveRequests(ctx context.Context) {
 		}
 	}
 	for _, m := range c.mirrors {
-		if m.owner.Name == "" || m.uid == "" || c.spokeOf(m.owner) != c.spoke {
+		switch {
+		case m.owner.Name == "" || m.uid == "":
 			continue
-		}
-		c.takeMerges(m)
-		if err := c.wake(ctx, m); err != nil {
-			c.log.ErrorContext(ctx, "waking an owner", "owner", m.owner.String(), "error", err)
+		case c.spokeOf(m.owner) != c.spoke:
+			// The dispatcher sends no more news of it here. Its pauses can still be ended.
+			c.owners.add(m.owner)
+		default:
+			c.takeMerges(m)
+			if err := c.wake(ctx, m); err != nil {
+				c.log.ErrorContext(ctx, "waking an owner", "owner", m.owner.String(), "error", err)
+			}
 		}
 		var answers []v1alpha1.RelayAnswer
 		for _, request := range m.asked.Requests {

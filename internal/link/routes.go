@@ -51,7 +51,7 @@ func routerOf(name string) gitops.Router {
 	return nil
 }
 
-// read leaves the routes as they were if any cannot be read. named are those that owners name, or have named.
+// read leaves the routes as they were if a list fails. named are those that owners name, or have named.
 func (r *routes) read(ctx context.Context, settings *config.Config, named []v1alpha1.SpokeSpec) error {
 	next := &routes{Link: r.Link, known: map[v1alpha1.SpokeSpec]route{}, byCluster: map[gitops.Destination][]v1alpha1.SpokeSpec{}, standIns: map[string]*corev1.Secret{}}
 	var own corev1.SecretList
@@ -69,8 +69,13 @@ func (r *routes) read(ctx context.Context, settings *config.Config, named []v1al
 		}
 	}
 	for _, spec := range named {
+		// Any tenant can name a Secret, so one that cannot be read stops no other route.
 		if err := next.get(ctx, spec); err != nil {
-			return err
+			if before, wasKnown := r.known[spec]; wasKnown {
+				next.known[spec] = before
+			} else {
+				next.add(spec, gitops.Route{Fault: err}, nil)
+			}
 		}
 	}
 	*r = *next
@@ -121,7 +126,7 @@ func (r *routes) get(ctx context.Context, spec v1alpha1.SpokeSpec) error {
 	case apierrors.IsForbidden(err):
 		r.add(spec, gitops.Route{Fault: errors.New("the chart's value link.secretNamespaces lacks its namespace")}, nil)
 	case !apierrors.IsNotFound(err):
-		return fmt.Errorf("reading the Secret %s/%s: %w", spec.Namespace, spec.Secret, err)
+		return fmt.Errorf("it cannot be read: %w", err)
 	}
 	return nil
 }
@@ -158,7 +163,7 @@ func (r *routes) of(known gitops.View, owner *gitops.Owner) (v1alpha1.SpokeSpec,
 		candidates = []v1alpha1.SpokeSpec{destination.SpokeSpec}
 	}
 	for _, spec := range candidates {
-		if found, isKnown := r.known[spec]; isKnown && routerOf(spec.Engine).MayUse(known, owner, found.Route) {
+		if _, isKnown := r.known[spec]; isKnown && routerOf(spec.Engine).MayRoute(known, owner) {
 			return spec, true
 		}
 	}

@@ -36,6 +36,8 @@ type spoke struct {
 	// id is the name of its Spoke.
 	id    string
 	route atomic.Pointer[route]
+	// cluster has the UID of its Namespace kube-system, once that has been read.
+	cluster atomic.Value
 	// owners are those whose mirrors must be checked.
 	owners  *dirty[v1alpha1.OwnerRef]
 	retired chan struct{}
@@ -139,7 +141,19 @@ func (s *spoke) report(ctx context.Context) {
 	}
 }
 
-// isSameCluster is true also of another route to this spoke's API server. other may be nil.
+// compareCluster reports whether both spokes have given their UIDs, and whether those are equal. other may be nil.
+func (s *spoke) compareCluster(other *spoke) (areKnown, areEqual bool) {
+	if other == nil {
+		return false, false
+	}
+	own, _ := s.cluster.Load().(string)
+	theirs, _ := other.cluster.Load().(string)
+	return own != "" && theirs != "", own == theirs
+}
+
+// isSameCluster is true also of another route to this spoke's API server. It takes both signs: clusters behind
+// one proxy share a URL, and a spoke can claim any UID.
 func (s *spoke) isSameCluster(other *spoke) bool {
-	return other == s || other != nil && other.route.Load().Server == s.route.Load().Server
+	areKnown, areEqual := s.compareCluster(other)
+	return other == s || areKnown && areEqual && other.route.Load().Server == s.route.Load().Server
 }

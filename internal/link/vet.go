@@ -21,6 +21,9 @@ func refuse(format string, args ...any) error {
 // vet refuses what would move or hold up an app of another cluster, or deploy what never ran. It names no such app.
 // The hub's guard checks the rest, as for any responder.
 func (r *relay) vet(ctx context.Context, rollsBack bool) error {
+	if r.spokeOf(r.owner) != r.spoke {
+		return refuse("the link cannot tell that %s still deploys to this cluster", r.owner)
+	}
 	if r.window != nil && !rollsBack {
 		return nil
 	}

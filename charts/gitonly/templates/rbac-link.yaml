@@ -25,7 +25,8 @@ rules:
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [get, list, watch]}
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [get, list, watch]}
   - {apiGroups: [fluxcd.controlplane.io], resources: [resourcesets], verbs: [get, list, watch]}
-  - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets, helmrepositories], verbs: [get, list, watch]}
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets, helmrepositories, helmcharts], verbs: [get, list, watch]}
+  - {apiGroups: [source.extensions.fluxcd.io], resources: [artifactgenerators], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [argocd-cm], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   # Its UID names the hub.

@@ -36,7 +36,7 @@ type clusterConfig struct {
 
 // Route implements gitops.Router.
 func (Engine) Route(secret map[string][]byte, _ string) gitops.Route {
-	route := gitops.Route{Name: string(secret["name"]), Server: strings.TrimRight(string(secret["server"]), "/"), Project: string(secret["project"])}
+	route := gitops.Route{Name: string(secret["name"]), Server: strings.TrimRight(string(secret["server"]), "/")}
 	route.IsLocal = strings.HasPrefix(route.Server, localServer)
 	var config clusterConfig
 	if json.Unmarshal(secret["config"], &config) != nil && len(secret["config"]) > 0 {
@@ -63,11 +63,11 @@ func (Engine) Route(secret map[string][]byte, _ string) gitops.Route {
 	return route
 }
 
-// MayUse implements gitops.Router. Whoever can write an Application in a namespace of their own can make it name any installation.
-func (Engine) MayUse(view gitops.View, owner *gitops.Owner, route gitops.Route) bool {
+// MayRoute implements gitops.Router. Whoever can write an Application in a namespace of their own can make it name any installation.
+// The project of a cluster's Secret does not matter, since it keeps no other project from that cluster.
+func (Engine) MayRoute(view gitops.View, owner *gitops.Owner) bool {
 	app, _ := owner.Detail.(*detail)
 	project := projectsOf(view, &noSettings, app.installation, app.project)[0]
-	isAdmitted := owner.Ref.Namespace == app.installation ||
+	return owner.Ref.Namespace == app.installation ||
 		slices.ContainsFunc(project.sourceNamespaces, func(pattern string) bool { return ignore.Glob(pattern, owner.Ref.Namespace) })
-	return isAdmitted && (route.Project == "" || route.Project == app.project)
 }

@@ -85,7 +85,7 @@ func (s *Source) load(ctx context.Context, catalog *Catalog, kind Kind) error {
 			all = append(all, item)
 		}
 		if options.Continue = page.Continue; page.Continue == "" {
-			return store{catalog, kind, version}.Replace(all, "")
+			return store{catalog, kind, version, func() {}}.Replace(all, "")
 		}
 	}
 }

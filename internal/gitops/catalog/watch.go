@@ -32,7 +32,11 @@ type Watcher struct {
 	OnError func(error)
 
 	unreadable sync.Map // resources whose CRD serves no version
+	lapses     lapses
 }
+
+// LastBehind is the latest moment at which changes of some kind were not arriving.
+func (w *Watcher) LastBehind() time.Time { return w.lapses.latest(time.Now()) }
 
 // Start runs until the context ends.
 func (w *Watcher) Start(ctx context.Context) error {
@@ -75,6 +79,9 @@ func (w *Watcher) followWhileInstalled(ctx context.Context, kind Kind) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	lapse, catchUp := func() { w.lapses.begin(kind.Resource, time.Now()) }, func() { w.lapses.end(kind.Resource, time.Now()) }
+	lapse()
+	defer catchUp()
 	go wait.UntilWithContext(ctx, func(context.Context) {
 		if !w.installed(kind) {
 			cancel()
@@ -88,6 +95,7 @@ func (w *Watcher) followWhileInstalled(ctx context.Context, kind Kind) {
 		var err error
 		if version, err = w.Source.servedVersion(ctx, kind); errors.Is(err, errNotServed) {
 			w.unreadable.Store(kind.Resource, true)
+			catchUp()
 			return false, nil
 		}
 		return w.report(ctx, kind, err) == nil, nil
@@ -109,12 +117,17 @@ func (w *Watcher) followWhileInstalled(ctx context.Context, kind Kind) {
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			events, err := w.Source.watch(ctx, kind, version, options)
+			if err != nil {
+				lapse()
+			} else if events = (noticedWatch{events, lapse}); options.SendInitialEvents == nil {
+				catchUp()
+			}
 			if options.SendInitialEvents != nil && !apierrors.IsNotFound(err) {
 				return events, err // An older server refuses this, and the reflector then lists instead.
 			}
 			return events, check(ctx, err)
 		},
-	}, nil, store{w.Catalog, kind, version}, cache.ReflectorOptions{Name: kind.Resource, TypeDescription: kind.Kind})
+	}, nil, store{w.Catalog, kind, version, catchUp}, cache.ReflectorOptions{Name: kind.Resource, TypeDescription: kind.Kind})
 	reflector.WatchListPageSize = pageSize
 	reflector.RunWithContext(ctx)
 }
@@ -131,6 +144,8 @@ type store struct {
 	catalog *Catalog
 	kind    Kind
 	version string
+	// onListed is called once the catalog has all objects.
+	onListed func()
 }
 
 func (s store) Add(item any) error { return s.Update(item) }
@@ -157,6 +172,7 @@ func (s store) Replace(items []any, _ string) error {
 		}
 	}
 	s.catalog.replace(s.kind, s.version, digests)
+	s.onListed()
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -14,8 +15,8 @@ import (
 // ClusterSecrets implements gitops.Router.
 func (Engine) ClusterSecrets() string { return "" }
 
-// MayUse implements gitops.Router. An owner can name a Secret only in its own namespace.
-func (Engine) MayUse(gitops.View, *gitops.Owner, gitops.Route) bool { return true }
+// MayRoute implements gitops.Router. An owner can name a Secret only in its own namespace.
+func (Engine) MayRoute(gitops.View, *gitops.Owner) bool { return true }
 
 // Route implements gitops.Router. A tenant may have written the kubeconfig.
 func (Engine) Route(secret map[string][]byte, key string) (route gitops.Route) {
@@ -33,7 +34,7 @@ func (Engine) Route(secret map[string][]byte, key string) (route gitops.Route) {
 	}
 	context := config.Contexts[config.CurrentContext]
 	cluster, user := config.Clusters[context.Cluster], cmp.Or(config.AuthInfos[context.AuthInfo], &clientcmdapi.AuthInfo{})
-	route.Server = cluster.Server
+	route.Server = strings.TrimRight(cluster.Server, "/")
 	if user.Exec != nil || user.AuthProvider != nil || user.TokenFile+user.ClientCertificate+user.ClientKey+cluster.CertificateAuthority != "" {
 		route.Fault = gitops.ErrNeedsHelper
 	} else if route.Connection, err = clientcmd.NewNonInteractiveClientConfig(*config, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig(); err != nil {

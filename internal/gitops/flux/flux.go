@@ -8,7 +8,6 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
 
@@ -44,16 +43,6 @@ func (Engine) Name() string { return engineName }
 
 // OwnerKinds implements gitops.Engine.
 func (Engine) OwnerKinds() []*gitops.OwnerKind { return ownerKinds }
-
-// OtherKinds implements gitops.Engine.
-func (Engine) OtherKinds() (sources []catalog.Kind) {
-	for _, source := range [][2]string{
-		{kindGitRepository, "gitrepositories"}, {kindOCIRepository, "ocirepositories"}, {kindHelmRepository, "helmrepositories"}, {"Bucket", "buckets"},
-	} {
-		sources = append(sources, catalog.Kind{Group: sourceGroup, Kind: source[0], Resource: source[1], Versions: []string{"v1", "v1beta2"}, Custom: true, Digest: digestSource})
-	}
-	return sources
-}
 
 // Namespaces implements gitops.Engine.
 func (Engine) Namespaces(settings *config.Config) *[]string { return &settings.Flux.Namespaces }

@@ -13,7 +13,6 @@ import (
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/jsonview"
 	"gitonly.dev/gitonly/internal/slice"
-	"gitonly.dev/gitonly/internal/text/credential"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
@@ -170,27 +169,4 @@ var clusterScoped = []string{
 	"admissionregistration.k8s.io/MutatingWebhookConfiguration", "admissionregistration.k8s.io/ValidatingWebhookConfiguration",
 	"apiextensions.k8s.io/CustomResourceDefinition", "apiregistration.k8s.io/APIService", "networking.k8s.io/IngressClass",
 	"scheduling.k8s.io/PriorityClass", "storage.k8s.io/CSIDriver", "storage.k8s.io/StorageClass",
-}
-
-func sourceKey(ref *jsonview.Value, ownerNamespace string) catalog.Key {
-	return catalog.Key{
-		Group: sourceGroup, Kind: ref.Get("kind").Text(),
-		Namespace: cmp.Or(ref.Get("namespace").Text(), ownerNamespace), Name: ref.Get("name").Text(),
-	}
-}
-
-func digestSource(object *fields.Object) any { return SourceOf(object) }
-
-// SourceOf is the URL and revision of a GitRepository, or of another of Flux's sources.
-func SourceOf(object *fields.Object) v1alpha1.Source {
-	spec := object.Get("spec")
-	source := v1alpha1.Source{URL: credential.Redact(spec.Get("url").Text())}
-	if bucket := spec.Get("bucketName").Text(); bucket != "" {
-		source.URL = spec.Get("endpoint").Text() + "/" + bucket
-	}
-	// In the order in which Flux prefers them.
-	for _, name := range []string{"commit", "digest", "name", "semver", "tag", "branch"} {
-		source.Revision = cmp.Or(source.Revision, spec.Get("ref", name).Text())
-	}
-	return source
 }

@@ -17,12 +17,6 @@ import (
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
-const (
-	kindGitRepository  = "GitRepository"
-	kindOCIRepository  = "OCIRepository"
-	kindHelmRepository = "HelmRepository"
-)
-
 // attempt is an entry of an owner's history. Its revision is a commit, a digest or a chart's version, as the source is pinned to.
 type attempt struct {
 	revision  string
@@ -53,11 +47,16 @@ func (pauser) PlanRollback(view gitops.View, owner *fields.Object, to string, _ 
 		return plan, err
 	}
 	plan.Sources = []v1alpha1.RollbackSource{{
-		URL: catalog.Get[v1alpha1.Source](view.Catalog, source).URL, Git: source.Kind == kindGitRepository, From: history[0].revision, To: plan.ID,
+		URL: knownSource(view.Catalog, source).URL, Git: source.Kind == kindGitRepository, From: history[0].revision, To: plan.ID,
 	}}
 	plan.IsDeployed = gitops.NamesRevision(history[0].revision, plan.ID)
 	plan.NeverRan = !slices.ContainsFunc(history, func(entry attempt) bool { return gitops.NamesRevision(entry.revision, plan.ID) })
 	if plan.Pinned == source {
+		// The message names no other app, since a spoke may get to read it.
+		if kind := kindFedBy(view, source); kind != "" {
+			return plan, fmt.Errorf("its %s also feeds a source of the kind %s, whose apps would go back too, in ways that nothing shows. "+
+				"Pause the app and fix it by hand, or revert in Git", source.Kind, kind)
+		}
 		plan.SharedWith = usersOf(view.Owners, source, self)
 	}
 	if self.Kind == kindHelmRelease {

@@ -126,3 +126,21 @@ func TestARollbackThatIsAskedForAgainDoesNotInheritTheLastOnesFailure(t *testing
 		}
 	}
 }
+
+func TestASourceThatFeedsAnotherIsNotPinned(t *testing.T) {
+	source := func(group, kind, spec string) *fields.Object {
+		return fieldstest.YAML(t, "{apiVersion: "+group+"/v1, kind: "+kind+", metadata: {namespace: flux, name: fed}, spec: {"+spec+"}}")
+	}
+	shop, chart := ownerWith(t, kindKustomization, "shop", fromGit, "lastAppliedRevision: 'sha1:<b>'"), source(sourceGroup, kindHelmChart, fromGit)
+	for want, others := range map[string][]*fields.Object{
+		"GitRepository":     {source(sourceGroup, kindGitRepository, "include: [{repository: {name: config}}]")},
+		"ArtifactGenerator": {source("source.extensions.fluxcd.io", "ArtifactGenerator", "sources: [{alias: a, kind: GitRepository, name: config}]")},
+		"HelmChart":         {chart, ownerWith(t, kindHelmRelease, "cache", "chartRef: {kind: HelmChart, name: fed}", "")},
+		"":                  {chart, ownerWith(t, kindHelmRelease, "cache", chartFromGit, ""), source(sourceGroup, kindGitRepository, "include: [{repository: {name: other}}]")},
+	} {
+		_, err := pauser{}.PlanRollback(gitopstest.View(Engine{}, append(others, shop)...), shop, withCommits("<a>"), gitops.Past{})
+		if (err != nil) != (want != "") || err != nil && !strings.Contains(err.Error(), "the kind "+want) {
+			t.Errorf("beside a %q: %v", want, err)
+		}
+	}
+}

@@ -71,7 +71,7 @@ func says(object *fields.Object, key, value string) bool {
 }
 
 func (d *detail) describeSource(known *catalog.Catalog) v1alpha1.Source {
-	source := catalog.Get[v1alpha1.Source](known, d.source)
+	source := knownSource(known, d.source)
 	if source.URL == "" {
 		source.URL = v1alpha1.ObjectRef{Kind: d.source.Kind, Namespace: d.source.Namespace, Name: d.source.Name}.String()
 	}

@@ -122,9 +122,37 @@ func freshest(known *catalog.Catalog, owners []*gitops.Owner) *gitops.Owner {
 	}))
 }
 
-// MirrorNamed is nil if there is none.
-func (c Cluster) MirrorNamed(name string) *gitops.Owner {
-	return catalog.Get[*gitops.Owner](c.Catalog, mirrors.Key("", name))
+// MirrorOf carries a window's relayed pause, and is nil if there is none. A mirror gets a new name when its hub's credentials change.
+func (c Cluster) MirrorOf(record *v1alpha1.BreakGlass) *gitops.Owner {
+	relay := record.Relay()
+	if relay == nil {
+		return nil
+	}
+	named := catalog.Get[*gitops.Owner](c.Catalog, mirrors.Key("", relay.Mirror))
+	current := slice.Where(c.Owners.Mirrors(*record.Spec.Owner), func(owner *gitops.Owner) bool {
+		return c.HubOf(owner).Name == relay.Hub && c.IsCurrent(c.HubOf(owner))
+	})
+	if slices.Contains(current, named) {
+		return named
+	}
+	return cmp.Or(first(current), named)
+}
+
+// isUnrouted is true of an owner that a hub still has, although its link cannot tell where that deploys.
+func (c Cluster) isUnrouted(ref v1alpha1.OwnerRef) bool {
+	return slices.ContainsFunc(catalog.About[*gitops.Owner](c.Catalog, gitops.MirrorsOf(ref)), func(owner *gitops.Owner) bool { return owner.Mirrored.Spec.Unrouted })
+}
+
+// WhyAmbiguous is not nil if several owners mark their objects alike, so that a record could not tell which one it means.
+func (c Cluster) WhyAmbiguous(ref v1alpha1.OwnerRef) error {
+	switch owner, mirrored := c.Owners.Get(ref), c.Owners.Mirrors(ref); {
+	case len(mirrored) > 0 && !IsMirrored(owner):
+		return fmt.Errorf("both this cluster and the hub %s have an app that marks its objects as %s", c.HubOf(first(mirrored)).Name, ref)
+	case len(slice.Where(mirrored, func(other *gitops.Owner) bool { return c.IsCurrent(c.HubOf(other)) })) > 1:
+		return fmt.Errorf("several hubs have an app that marks its objects as %s", ref)
+	default:
+		return nil
+	}
 }
 
 // Reflection reads a mirrored owner's copy.
@@ -144,9 +172,14 @@ func (c Cluster) OnHubOf(owner *gitops.Owner) Cluster {
 	return c
 }
 
-// StatusOf is an object's owner, if its status is known and current. Of several namesakes, that is the one which lists the object.
+// namedBy is the owner that a record names for an object, or nil. Of several namesakes, that is the one which lists the object.
+func (c Cluster) namedBy(ref v1alpha1.OwnerRef, object v1alpha1.ObjectRef) *gitops.Owner {
+	return c.cachedOwner(gitops.Claim{Owner: ref, Candidates: []v1alpha1.OwnerRef{ref}}, object)
+}
+
+// StatusOf is an object's owner, if its status is known and current.
 func (c Cluster) StatusOf(ref v1alpha1.OwnerRef, object v1alpha1.ObjectRef) (*gitops.Owner, gitops.Sight) {
-	owner := c.cachedOwner(gitops.Claim{Owner: ref, Candidates: []v1alpha1.OwnerRef{ref}}, object)
+	owner := c.namedBy(ref, object)
 	if !IsMirrored(owner) {
 		return owner, gitops.Sight{}
 	}
@@ -169,8 +202,6 @@ func (c Cluster) WhyUnreachable(ref v1alpha1.OwnerRef) error {
 		return nil
 	case !c.IsCurrent(c.HubOf(owner)):
 		return fmt.Errorf("%s is on the hub %s, whose link %s", ref, c.HubOf(owner).Name, c.Silence(c.HubOf(owner)))
-	case len(slice.Where(c.Owners.Mirrors(ref), func(other *gitops.Owner) bool { return c.IsCurrent(c.HubOf(other)) })) > 1:
-		return fmt.Errorf("several hubs have an app that marks its objects as %s", ref)
 	default:
 		return nil
 	}

@@ -44,7 +44,7 @@ func (c Cluster) isOrphan(ctx context.Context, claim gitops.Claim, owner *gitops
 	case slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == claim.Owner.Engine && !c.IsCurrent(hub) }) && !c.isSurelyOf(owner, subject):
 		return false // A silent hub may have taken the object up.
 	case owner == nil:
-		return c.wasHere(claim, subject) && c.isGone(ctx, claim)
+		return c.wasHere(claim, subject) && !c.isUnrouted(claim.Owner) && c.isGone(ctx, claim)
 	case claim.Hook:
 		return false
 	case owner.Lists(subject.Ref) == gitops.Dropped:

@@ -25,9 +25,9 @@ func (c cataloged) about(topic catalog.Topic) []*gitops.Owner {
 	return slices.DeleteFunc(catalog.About[*gitops.Owner](c.Catalog, topic), c.isDisowned)
 }
 
-// isDisowned is true of a mirror that its Hub's identity did not write, or whose Hub is gone.
+// isDisowned is true of a mirror that its Hub's identity did not write, whose Hub is gone, or that may no longer belong here.
 func (c cataloged) isDisowned(owner *gitops.Owner) bool {
-	return IsMirrored(owner) && hubNamed(c.Catalog, owner.Mirrored.Spec.Hub).Identity != owner.Mirrored.Spec.Identity
+	return IsMirrored(owner) && (owner.Mirrored.Spec.Unrouted || hubNamed(c.Catalog, owner.Mirrored.Spec.Hub).Identity != owner.Mirrored.Spec.Identity)
 }
 
 func (c cataloged) All() []*gitops.Owner {

@@ -13,9 +13,9 @@ import (
 	"gitonly.dev/gitonly/internal/slice"
 )
 
-// Relatives are what write-back must know of the owners around one. It looks at every owner, so it is only for the plugin's dry runs.
-func (c Cluster) Relatives(ref v1alpha1.OwnerRef) (ancestors, neighbours []v1alpha1.Relative) {
-	switch owner := c.Owners.Get(ref); {
+// Relatives are what write-back must know of the owners around an object's. It looks at every owner, so it is only for the plugin's dry runs.
+func (c Cluster) Relatives(ref v1alpha1.OwnerRef, object v1alpha1.ObjectRef) (ancestors, neighbours []v1alpha1.Relative) {
+	switch owner := c.namedBy(ref, object); {
 	case owner == nil:
 		return nil, nil
 	case IsMirrored(owner):

@@ -77,8 +77,8 @@ func (r *Rollback) limitSpec(ctx context.Context, record *v1alpha1.BreakGlass, e
 		WindowNamespace: record.Namespace, Window: record.Name, Pin: record.Spec.Pause.Pin(),
 		Everywhere: asked.Everywhere, DeleteData: asked.DeleteData, Data: slices.Clone(earlier.Data),
 	}
-	if cluster := r.Cluster(); record.Relay() != nil && cluster.MirrorNamed(record.Relay().Mirror) != nil {
-		spec.Hub = cluster.HubOf(cluster.MirrorNamed(record.Relay().Mirror)).Identity
+	if mirror := r.Cluster().MirrorOf(record); mirror != nil {
+		spec.Hub = r.Cluster().HubOf(mirror).Identity
 	}
 	for _, app := range append([]v1alpha1.OwnerRef{*record.Spec.Owner}, asked.SharedWith...) {
 		ref, owner, err := r.findOwner(ctx, record, app)
@@ -118,7 +118,7 @@ func (r *Rollback) findOwner(ctx context.Context, record *v1alpha1.BreakGlass, a
 		return r.find(ctx, ref)
 	}
 	cluster := r.Cluster()
-	owner := cluster.MirrorNamed(record.Relay().Mirror)
+	owner := cluster.MirrorOf(record)
 	if owner != nil {
 		owner = cluster.OnHubOf(owner).Owners.Get(app)
 	}
@@ -177,7 +177,11 @@ func (r *Rollback) retryOnHub(ctx context.Context, record *v1alpha1.BreakGlass) 
 	if record == nil || record.Relay() == nil || !record.Relay().Pins {
 		return nil
 	}
-	return askHub(ctx, r.Client, record.Relay().Mirror, func(status *v1alpha1.MirrorStatus) { status.RetryAt = new(metav1.NowMicro()) })
+	mirror := r.Cluster().MirrorOf(record)
+	if mirror == nil {
+		return nil
+	}
+	return askHub(ctx, r.Client, mirror.Mirrored.Name, func(status *v1alpha1.MirrorStatus) { status.RetryAt = new(metav1.NowMicro()) })
 }
 
 // findLimits queues the windows whose limits exist when the guard starts. Their records may have been deleted meanwhile.

@@ -14,7 +14,6 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
-	"gitonly.dev/gitonly/internal/gitops/ownership"
 )
 
 const (
@@ -77,7 +76,7 @@ func (r *Relay) Watch(ctx context.Context) (faults error) {
 		}
 	}
 	for ref := range watched {
-		if owner := cluster.Owners.Get(ref); ownership.IsMirrored(owner) {
+		for _, owner := range cluster.Owners.Mirrors(ref) {
 			faults = errors.Join(faults, askHubIfNews(ctx, r.Client, owner, func(status *v1alpha1.MirrorStatus) { watch(status, merged[ref], now) }))
 		}
 	}

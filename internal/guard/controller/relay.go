@@ -38,8 +38,14 @@ func (r *Relay) Pass(ctx context.Context) (faults error) {
 }
 
 func (r *Relay) step(ctx context.Context, record *v1alpha1.BreakGlass) error {
-	now, id, owner := time.Now(), record.Relay().ID, r.Cluster().MirrorNamed(record.Relay().Mirror)
-	if answer := answerTo(owner, id); answer != nil && isNews(record, breakglass.Answered{RelayAnswer: *answer}) {
+	now, id, owner := time.Now(), record.Relay().ID, r.Cluster().MirrorOf(record)
+	answer := answerTo(owner, id)
+	if last := record.Status.Relay; last != nil && last.Until != nil && now.Sub(last.Until.Time) > hubsClock && (answer == nil || answer.Until.Equal(last.Until)) {
+		answer = &v1alpha1.RelayAnswer{ID: id, RelayStatus: v1alpha1.RelayStatus{
+			Phase: v1alpha1.RelayEnded, Message: "its time on the hub has run out, and the link has confirmed no extension",
+		}}
+	}
+	if answer != nil && isNews(record, breakglass.Answered{RelayAnswer: *answer}) {
 		return r.tell(ctx, record, breakglass.Answered{RelayAnswer: *answer})
 	}
 	switch isOpen := record.OpenAt(now); {

@@ -107,6 +107,8 @@ spec:
                   kind:
                     type: string
                   name:
+                    description: Name is empty for an owner in another cluster that
+                      has left no mark on the object.
                     type: string
                   namespace:
                     description: Namespace is empty for an owner in another cluster
@@ -345,6 +347,8 @@ spec:
                             kind:
                               type: string
                             name:
+                              description: Name is empty for an owner in another cluster
+                                that has left no mark on the object.
                               type: string
                             namespace:
                               description: Namespace is empty for an owner in another
@@ -420,6 +424,8 @@ spec:
                             kind:
                               type: string
                             name:
+                              description: Name is empty for an owner in another cluster
+                                that has left no mark on the object.
                               type: string
                             namespace:
                               description: Namespace is empty for an owner in another
@@ -679,6 +685,8 @@ spec:
                         kind:
                           type: string
                         name:
+                          description: Name is empty for an owner in another cluster
+                            that has left no mark on the object.
                           type: string
                         namespace:
                           description: Namespace is empty for an owner in another
@@ -1007,6 +1015,8 @@ spec:
                           kind:
                             type: string
                           name:
+                            description: Name is empty for an owner in another cluster
+                              that has left no mark on the object.
                             type: string
                           namespace:
                             description: Namespace is empty for an owner in another
@@ -1071,6 +1081,8 @@ spec:
                         kind:
                           type: string
                         name:
+                          description: Name is empty for an owner in another cluster
+                            that has left no mark on the object.
                           type: string
                         namespace:
                           description: Namespace is empty for an owner in another

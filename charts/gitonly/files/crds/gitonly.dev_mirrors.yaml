@@ -77,6 +77,8 @@ spec:
                         kind:
                           type: string
                         name:
+                          description: Name is empty for an owner in another cluster
+                            that has left no mark on the object.
                           type: string
                         namespace:
                           description: Namespace is empty for an owner in another
@@ -338,6 +340,8 @@ spec:
                         kind:
                           type: string
                         name:
+                          description: Name is empty for an owner in another cluster
+                            that has left no mark on the object.
                           type: string
                         namespace:
                           description: Namespace is empty for an owner in another
@@ -443,6 +447,8 @@ spec:
                   kind:
                     type: string
                   name:
+                    description: Name is empty for an owner in another cluster that
+                      has left no mark on the object.
                     type: string
                   namespace:
                     description: Namespace is empty for an owner in another cluster
@@ -531,6 +537,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              unrouted:
+                description: Unrouted is set, and the owner's details are left out,
+                  if it still exists but the link cannot tell where it deploys.
+                type: boolean
             required:
             - hub
             - identity
@@ -568,6 +578,8 @@ spec:
                         kind:
                           type: string
                         name:
+                          description: Name is empty for an owner in another cluster
+                            that has left no mark on the object.
                           type: string
                         namespace:
                           description: Namespace is empty for an owner in another
@@ -745,6 +757,8 @@ spec:
                               kind:
                                 type: string
                               name:
+                                description: Name is empty for an owner in another
+                                  cluster that has left no mark on the object.
                                 type: string
                               namespace:
                                 description: Namespace is empty for an owner in another

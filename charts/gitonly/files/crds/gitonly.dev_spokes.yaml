@@ -120,6 +120,8 @@ spec:
                         kind:
                           type: string
                         name:
+                          description: Name is empty for an owner in another cluster
+                            that has left no mark on the object.
                           type: string
                         namespace:
                           description: Namespace is empty for an owner in another
