@@ -13,6 +13,8 @@ import (
 const served = `v1 Namespace! ConfigMap Secret Service Pod Event PersistentVolumeClaim
 apps/v1 Deployment StatefulSet DaemonSet
 batch/v1 CronJob Job
+apiextensions.k8s.io/v1 CustomResourceDefinition!
+db.example.com/v1 Database
 autoscaling/v2 HorizontalPodAutoscaler
 rbac.authorization.k8s.io/v1 Role RoleBinding ClusterRole! ClusterRoleBinding!
 admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration! MutatingWebhookConfiguration!

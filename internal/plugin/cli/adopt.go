@@ -46,6 +46,7 @@ made by hand gets a file of its own. Each edit is proved as it is for patch. It 
 	})
 	addGitFlags(cmd, &asked.Options)
 	addWithoutFlag(cmd, &asked.Without)
+	addOwnerContextFlag(cmd, p)
 	cmd.Flags().StringVar(&asked.Reason, "reason", "", "Why, for the commit message")
 	cmd.Flags().StringVar(&asked.App, "app", "", "The app that a hand-made object belongs to, where several deploy beside it")
 	return cmd

@@ -74,6 +74,9 @@ func (p *Plan) add(ctx context.Context, s *session.Session, git *gitValues, find
 		p.Reconciles = append(p.Reconciles, *finding.Owner)
 	case finding.Type == drift.Release:
 		p.Notes = append(p.Notes, fmt.Sprintf("Unlike helm uninstall, this runs no hooks of %s.", finding.Release))
+		if finding.IsPartial {
+			p.Notes = append(p.Notes, "Its objects of kinds or in namespaces that you may not list stay, and drift then lists them for someone who may.")
+		}
 	case finding.Unconfirmed:
 		p.Notes = append(p.Notes, fmt.Sprintf("Nothing shows who made %s, so a controller may need it.", finding.Object))
 	}

@@ -45,8 +45,9 @@ type Step struct {
 func (p *Plan) addRestoration(ctx context.Context, git *gitValues, finding drift.Finding) {
 	restoration, mayBeAdopted := Restoration{Object: finding.Object, Owner: finding.Owner}, false
 	if finding.Owner != nil {
-		sync, _ := drift.SyncOf(ctx, git.Session, *finding.Owner)
-		mayBeAdopted = sync.IsBehind
+		// An Application that is on a hub, or hidden from the user, may be behind too.
+		sync, needsSyncs := drift.SyncOf(ctx, git.Session, *finding.Owner)
+		mayBeAdopted = sync.IsBehind || needsSyncs && sync.Command == ""
 	}
 	for _, field := range finding.Fields {
 		inGit := field.Edit
@@ -74,7 +75,7 @@ func (p *Plan) addRestoration(ctx context.Context, git *gitValues, finding drift
 
 // newStep reverses an edit from Git's value to the live one.
 func newStep(object v1alpha1.ObjectRef, made handedit.Edit, found drift.Field) Step {
-	step := Step{edit: handedit.Edit{Path: made.Path, Before: made.After, After: made.Before}, isFromGit: found.Unconfirmed, isData: found.IsData()}
+	step := Step{edit: handedit.Edit{Path: made.Path, Before: made.After, After: made.Before}, isFromGit: found.Unconfirmed, isData: found.IsData}
 	step.Field = drift.Shown(object, step.edit)
 	switch {
 	case gitedit.IsInGit(made):

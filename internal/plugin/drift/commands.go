@@ -47,7 +47,7 @@ func (s *scan) commandsFor(f Finding) []Command {
 	}
 	if f.WhyNotDiscarded() == "" {
 		hasData := slices.ContainsFunc(f.Doomed(), func(object v1alpha1.ObjectRef) bool { return f.HoldsData(object, nil) }) ||
-			slices.ContainsFunc(f.Fields, Field.IsData)
+			slices.ContainsFunc(f.Fields, func(field Field) bool { return field.IsData })
 		commands = append(commands, Command{Discard, s.Gitonly(namespace, "discard", append([]string{name}, session.Switch("--delete-data", hasData)...)...)})
 	}
 	if f.Type == HandMade || f.Type == Orphan || f.Type == Release {
@@ -119,9 +119,6 @@ func (f Finding) NameOf(app App) string {
 	return app.Owner.Name
 }
 
-// IsData is true of a value of a Secret, which may be the only copy of a key.
-func (f Field) IsData() bool { return f.Object.IsSecret() && f.Edit.Path.Under("data") }
-
 func (f Field) isCredential() bool { return credential.In(f.Edit.Path.String(), f.Edit.After) }
 
 // WhyNotAdopted is empty unless it is plain from the finding that Git has no place for it.
@@ -133,6 +130,8 @@ func (f Finding) WhyNotAdopted() string {
 		return "a revision's values are never read; adopt the fields that it changed, or copy the values from helm get values"
 	case f.IsOnRoot():
 		return "it was applied by hand, so Git has no place for this"
+	case f.Owner != nil && f.Owner.Name == "":
+		return "it has no mark, so only a hub's link could tell which app has it"
 	case f.Object.IsSecret():
 		return "a Secret's values are never written to Git"
 	case f.Type == Fields && !slices.ContainsFunc(f.Fields, func(field Field) bool { return !field.isCredential() }):

@@ -85,7 +85,7 @@ func (s *scan) inspect(ctx context.Context, resource schema.GroupVersionResource
 	}
 
 	for i, field := range finding.Fields {
-		finding.Fields[i].Object = ref
+		finding.Fields[i].Object, finding.Fields[i].IsData = ref, field.keepsData(ref, live)
 		if finding.Tool == "" || finding.At.Before(field.At) {
 			finding.Tool, finding.At = field.Tool, field.At
 		}

@@ -31,6 +31,21 @@ type Field struct {
 	Class v1alpha1.Class `json:"-"`
 	// IsReplicas is set for the field that a scale writes.
 	IsReplicas bool `json:"-"`
+	// IsData is set if taking the field back may delete data.
+	IsData bool `json:"-"`
+}
+
+// keepsData is true of a Secret's value, which may be the only copy of a key, and of a field that keeps Kubernetes from deleting a volume.
+func (f Field) keepsData(object v1alpha1.ObjectRef, live *fields.Object) bool {
+	path, retention := f.Edit.Path, live.Get("spec", "persistentVolumeClaimRetentionPolicy")
+	switch {
+	case object.IsSecret():
+		return path.Under("data")
+	case path.Under("spec", "replicas") || path.Under("spec", "ordinals"):
+		return retention.Get("whenScaled").Text() == "Delete"
+	default:
+		return (path.Under("spec", "persistentVolumeClaimRetentionPolicy") || path.Under("spec", "persistentVolumeReclaimPolicy")) && f.Edit.After != "Delete"
+	}
 }
 
 func newField(object *fields.Object, path fields.Path, manager fields.Manager) Field {

@@ -15,6 +15,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/handmade"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/plugin/results"
 	"gitonly.dev/gitonly/internal/plugin/session"
@@ -57,6 +58,8 @@ type scan struct {
 	// unowned are the objects that a person may have made, or that Git has dropped.
 	unowned  []handmade.Object
 	releases map[releaseKey]*release
+	// access has the objects that let an engine into this cluster.
+	access map[catalog.Key]bool
 }
 
 // Find reads the metadata of every object in scope, and the content of those that people have edited.
@@ -69,7 +72,7 @@ func Find(ctx context.Context, from *session.Session, options Options) (*List, e
 			Unmanaged: []Excused{}, Bootstrap: []Excused{},
 		},
 		apps: map[string][]App{}, managedKinds: map[schema.GroupResource]bool{},
-		edited: map[schema.GroupVersionResource][]v1alpha1.ObjectRef{}, releases: map[releaseKey]*release{},
+		edited: map[schema.GroupVersionResource][]v1alpha1.ObjectRef{}, releases: map[releaseKey]*release{}, access: map[catalog.Key]bool{},
 	}
 	if err := s.prepare(ctx); err != nil {
 		return nil, err
@@ -83,6 +86,7 @@ func Find(ctx context.Context, from *session.Session, options Options) (*List, e
 		return nil, err
 	}
 	s.findFields(ctx)
+	s.findAccess(ctx)
 	s.findReleases()
 	s.findObjects()
 	s.finish(ctx)
@@ -107,6 +111,7 @@ func (s *scan) note(seen handmade.Seen) {
 	}
 	if isManaged && s.isDropped(seen) || seen.ByHand || seen.Unsigned {
 		s.unowned = append(s.unowned, seen.Object)
+		s.noteToken(seen)
 	}
 	if relation != "" && !s.isDropped(seen) && len(HandManagers(seen.Metadata)) > 0 {
 		resource := schema.GroupVersionResource{Group: seen.Ref.Group, Version: seen.Ref.Version, Resource: seen.Resource}
@@ -126,6 +131,9 @@ func (s *scan) isDropped(seen handmade.Seen) bool {
 func (s *scan) noteManaged(seen handmade.Seen) {
 	s.list.Counts.Managed++
 	s.managedKinds[schema.GroupResource{Group: seen.Ref.Group, Resource: seen.Resource}] = true
+	if seen.Management.Owner.Name == "" {
+		return
+	}
 	for _, namespace := range []string{seen.Ref.HomeNamespace(), metav1.NamespaceAll} {
 		apps := s.apps[namespace]
 		i := slices.IndexFunc(apps, func(app App) bool { return app.Owner == seen.Management.Owner })

@@ -81,6 +81,12 @@ func TestWhatIsAFinding(t *testing.T) {
 		"one that an engine deploys to":      {object("v1 Namespace /shop", "", "", byHand), ""},
 		"an engine's own role":               {object("rbac.authorization.k8s.io/v1 ClusterRole /cd", "labels: {app.kubernetes.io/part-of: argocd}", "", byHand), ""},
 		"the object of a hub's namesake app": {object("v1 ConfigMap pay/hubs", "labels: {kustomize.toolkit.fluxcd.io/name: pay, kustomize.toolkit.fluxcd.io/namespace: pay}", "", appliedByFlux), ""},
+		"a hub's way in": {
+			object("rbac.authorization.k8s.io/v1 ClusterRoleBinding /hub", "", "roleRef: {kind: ClusterRole, name: hub}, subjects: [{kind: ServiceAccount, namespace: kube-system, name: argocd-manager}]", byHand) +
+				object("rbac.authorization.k8s.io/v1 ClusterRole /hub", "", "", byHand), "",
+		},
+		"a person's way in":   {object("rbac.authorization.k8s.io/v1 ClusterRoleBinding /dev", "", "subjects: [{kind: User, name: dev}]", byHand), "Object dev"},
+		"a program's release": {revision("1", "Helm") + object("v1 ConfigMap pay/db", "annotations: {meta.helm.sh/release-name: db, meta.helm.sh/release-namespace: pay}", "", "manager: operator"), ""},
 
 		"an added field":             {debug, "Fields checkout spec.debug: added true"},
 		"one that the app ignores":   {debug + ignoring, ""},

@@ -40,6 +40,8 @@ type release struct {
 	unowned   []handmade.Object
 	// owner manages one of its objects.
 	owner *v1alpha1.OwnerRef
+	// hasOthers is set if the helm command did not make one of its objects. A program with Helm's library signs only the revisions as Helm.
+	hasOthers bool
 }
 
 // revision is a Secret or a ConfigMap in which Helm keeps one.
@@ -70,6 +72,9 @@ func (s *scan) noteRelease(seen handmade.Seen, isManaged bool) bool {
 		s.release(key).owner = &seen.Management.Owner
 		return false
 	case !isHelm(seen.Tool) || seen.Management != nil:
+		if key.Name != "" {
+			s.release(key).hasOthers = true
+		}
 		return false
 	case key.Name != "":
 		s.release(key).unowned = append(s.release(key).unowned, seen.Object)
@@ -135,7 +140,7 @@ func (s *scan) findUnmanagedRelease(r *release) {
 		}
 	}
 	inReach := slice.Where(all, func(part handmade.Object) bool { return s.isInReach(part.Ref) })
-	if len(inReach) == 0 || slices.ContainsFunc(all, isKubernetes) {
+	if len(inReach) == 0 || r.hasOthers && len(r.unowned) == 0 || slices.ContainsFunc(all, isKubernetes) {
 		return
 	}
 	// The revisions come last, so this is the latest one that could be read.
@@ -152,7 +157,7 @@ func (s *scan) findUnmanagedRelease(r *release) {
 		s.list.Counts.Held++
 		return
 	}
-	finding.Apps = s.apps[r.Namespace]
+	finding.Apps, finding.IsPartial = s.apps[r.Namespace], len(s.list.Unread) > 0 || !slices.Contains(s.Scope.Namespaces, metav1.NamespaceAll)
 	s.add(finding, reason)
 }
 

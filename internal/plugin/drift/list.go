@@ -92,6 +92,8 @@ type Finding struct {
 	Sources []v1alpha1.Source `json:"-"`
 	// HoldsManaged is set if deleting it would delete objects that an engine manages.
 	HoldsManaged bool `json:"-"`
+	// IsPartial is set for a release that may have objects which were not listed.
+	IsPartial bool `json:"-"`
 }
 
 // App is an owner, and one of the objects that it manages.

@@ -27,11 +27,12 @@ func Named(ctx context.Context, t *targets.Target) ([]Finding, error) {
 		if _, err := byref.Get(ctx, t.Client, ref); err != nil {
 			return nil, t.Explain(err, ref)
 		}
-		// Only the whole cluster shows what a CRD or a Namespace holds. A release may have cluster-scoped objects.
-		if ref.Namespace == "" {
+		// Only the whole cluster shows what a CRD or a Namespace holds, or all that a release has.
+		isRelease := strings.HasPrefix(ref.Name, revisionPrefix)
+		if ref.Namespace == "" || isRelease && t.May(ctx, session.Right{Verbs: []string{"list"}, Object: v1alpha1.ObjectRef{Group: ref.Group, Kind: ref.Kind}}) {
 			options.Scope = handmade.Everywhere
 		}
-		options.Scope.ClusterScoped = options.Scope.ClusterScoped || strings.HasPrefix(ref.Name, revisionPrefix)
+		options.Scope.ClusterScoped = options.Scope.ClusterScoped || isRelease
 	}
 	list, err := Find(ctx, t.Session, options)
 	if err != nil {

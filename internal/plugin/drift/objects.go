@@ -74,6 +74,8 @@ func (s *scan) whyBootstrap(object handmade.Object) string {
 		}
 	}
 	switch {
+	case s.access[catalog.KeyOf(ref)]:
+		return "it lets an engine into this cluster"
 	case object.Labels["app.kubernetes.io/name"] == "gitonly" || ref.IsNamespace() && ref.Name == s.guardNamespace:
 		return "it is part of gitonly"
 	case ref.IsNamespace() && s.isDeployedTo(ref.Name):

@@ -10,6 +10,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/drift"
@@ -93,7 +94,7 @@ func (p *proposer) adoptedItem(ctx context.Context, finding drift.Finding) (Item
 // originOfApp goes by an object's mark alone where its owner is not here, since the owner may be on a hub.
 func (p *proposer) originOfApp(ctx context.Context, app drift.App) (*protocol.Origin, error) {
 	origin, err := originOf(ctx, p.Session, app.Sample)
-	if err != nil {
+	if needsOwner := p.writer != nil && p.proposal.Dir+p.proposal.Repo == ""; err != nil && (needsOwner || !errors.Is(err, ownership.ErrUnlinked)) {
 		return nil, err
 	}
 	origin = cmp.Or(origin, &protocol.Origin{Owner: app.Owner})

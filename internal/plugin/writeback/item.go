@@ -57,8 +57,12 @@ func itemFor(request gitedit.Request) (item Item, err error) {
 	if request.Delete {
 		item.Changes = append(item.Changes, results.OfDeletion(request.Object))
 	}
-	if request.Owner.Name == "" {
+	switch {
+	case request.Owner.Kind == "":
 		item.Reason = "Argo CD and Flux do not manage it, so Git has no place for this"
+		return item, nil
+	case request.Owner.Name == "":
+		item.Reason = "it has no mark, so only a hub's link could tell which app has it; change it in Git by hand"
 		return item, nil
 	}
 	item.Owner, item.request = &request.Owner, &request

@@ -34,6 +34,8 @@ func originOf(ctx context.Context, s *session.Session, object v1alpha1.ObjectRef
 // located completes an origin from the hub that the user has named. With none, an owner that is nowhere to be seen is an error.
 func located(ctx context.Context, s *session.Session, origin *protocol.Origin) (*protocol.Origin, error) {
 	switch {
+	case origin.Owner.Name == "": // No hub could be asked for it.
+		return origin, nil
 	case s.OwnerContext != "":
 		known := ownership.New(catalog.New(), config.Default(), nil)
 		owner, err := windows.ReadOnHub(ctx, s, known, origin.Owner)
