@@ -23,6 +23,9 @@ const (
 
 // resolveDeletion guards a Namespace or a CRD whose contents could not be checked as if they were managed.
 func (e *evaluation) resolveDeletion(ctx context.Context, known ownership.Cluster, w write) (*ownership.Management, error) {
+	if e.project != nil {
+		return e.project, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, e.timeToSearch(w))
 	defer cancel()
 	management, err := known.ResolveDeletion(ctx, w.Subject)
@@ -63,5 +66,6 @@ func (e *evaluation) withProjectAsNamespace(ctx context.Context, stage Stage, re
 	if management == nil || management.Relation == ownership.Orphan {
 		return request
 	}
+	e.project = management
 	return &same
 }

@@ -8,6 +8,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/evidence"
 	"gitonly.dev/gitonly/internal/gitops/declared"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/irreversible"
 	"gitonly.dev/gitonly/internal/protocol"
@@ -26,6 +27,8 @@ type evaluation struct {
 	faults []Fault
 	// reply is sent only to the plugin.
 	reply protocol.Reply
+	// project is the management of a deleted Project's Namespace, which there is no time to search twice.
+	project *ownership.Management
 }
 
 func (e *evaluation) fault(stage string, err error) {

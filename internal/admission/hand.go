@@ -90,7 +90,7 @@ func (e *evaluation) classify(ctx context.Context, w write, windows breakglass.V
 	switch {
 	case w.management == nil:
 		return classify.Result{}
-	case w.management.Unchecked != "":
+	case w.isUnchecked():
 		return asOneChange(v1alpha1.ClassDeclared)
 	}
 	replicas := w.replicas

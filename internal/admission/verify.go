@@ -45,6 +45,10 @@ func (e *evaluation) verifyAmong(ctx context.Context, w write, windows breakglas
 	}
 	plan.Response.Denial = plain.Line(fmt.Sprintf(
 		"The write to %s is refused: %s. gitonly's mutating webhook did not finish with it in time, or another webhook changed it afterwards; try again.", w.Ref, why))
+	// This stage has longer to search, so trying again would end the same way.
+	if j.decision.Refused && j.management != nil && j.management.HoldsManaged {
+		plan.Response.Denial = e.denial(j)
+	}
 	if plan.Response.Causes = j.causes(); !w.request.DryRun {
 		plan.Audit = &v1alpha1.Decision{
 			Verdict: v1alpha1.VerdictDenied, Reason: why, Mode: string(j.decision.Mode), User: w.actor.Name, Actor: string(w.actor.Kind),

@@ -58,7 +58,9 @@ func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.R
 		known = known.Cached() // An engine's write passes, orphan or not.
 	}
 	if w.isDeletion() {
-		w.management, w.markFault = e.resolveDeletion(ctx, known, w)
+		if w.management, w.markFault = e.resolveDeletion(ctx, known, w); w.isUnchecked() && ctx.Err() != nil {
+			return w, false, ctx.Err() // The API server has stopped waiting, so no verdict of this stage counts.
+		}
 	} else {
 		w.management, w.markFault = known.Resolve(ctx, w.Subject)
 	}
@@ -67,7 +69,9 @@ func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.R
 		w.uninstalls = w.management != nil
 	}
 	w.User, w.modeFrom = request.User.Name, w.Ref.HomeNamespace()
-	w.actor = e.identify(ctx, w)
+	if w.actor = e.identify(ctx, w); w.actor.Kind == actor.Engine && w.isUnchecked() {
+		w.management = nil
+	}
 	if w.actor.Kind == actor.Engine && request.Subresource != "" {
 		return w, false, nil
 	}
@@ -125,6 +129,9 @@ func (w write) isByPlugin() bool { return protocol.IsPlugin(w.request.FieldManag
 
 func (w write) isDeletion() bool { return w.request.Operation == wire.Delete }
 
+// isUnchecked is true of the deletion of a container whose contents are not known. It has no owner.
+func (w write) isUnchecked() bool { return w.management != nil && w.management.Unchecked != "" }
+
 func (w write) isCreation() bool { return w.request.Operation == wire.Create }
 
 // resourceVersion is the version that the write is based on.
@@ -138,7 +145,7 @@ func (w write) onlyReplicasKnown() bool {
 }
 
 func (w write) owner() *v1alpha1.OwnerRef {
-	if w.management == nil || w.management.Unchecked != "" {
+	if w.management == nil || w.isUnchecked() {
 		return nil
 	}
 	return &w.management.Owner

@@ -147,6 +147,9 @@ func (o *Owner) Topics() []catalog.Topic {
 	}
 	if o.Mirrored != nil {
 		topics = append(topics, MirrorsOf(o.Ref))
+		if o.Mirrored.Spec.Unrouted {
+			topics = append(topics, Unrouted)
+		}
 	}
 	if !o.InCluster {
 		return append(topics, o.crds...)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/object/ignore"
 	"gitonly.dev/gitonly/internal/object/jsonview"
@@ -83,6 +84,9 @@ type Mirrored struct {
 	Spec   v1alpha1.MirrorSpec
 	Status v1alpha1.MirrorStatus
 }
+
+// Unrouted is the topic of the mirrors whose link cannot tell where their owners deploy.
+var Unrouted = catalog.TopicOf("unrouted mirror")
 
 // Sight is the time in which a spoke has had every change of an owner's status. The zero value is a local owner's, and has no bounds.
 type Sight struct{ From, To time.Time }

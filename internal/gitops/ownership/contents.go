@@ -27,10 +27,12 @@ func (c Cluster) ResolveDeletion(ctx context.Context, subject gitops.Subject) (*
 	own, fault := c.Resolve(ctx, subject)
 	contents := c.ResolveContents(subject)
 	if isGuarded := own != nil && own.Relation == Managed && !own.Hook && len(own.Ignore) == 0; contents == nil && !isGuarded {
-		marked, doubt := c.searchContents(ctx, subject)
-		if len(marked) > 0 {
+		switch marked, doubt := c.searchContents(ctx, subject); {
+		case len(marked) > 0:
 			contents = c.management(marked[0], c.Owners.Get(marked[0]), subject, Container)
-		} else if doubt != "" {
+		case doubt != "" && own != nil && own.Relation == Managed:
+			contents = own
+		case doubt != "":
 			return own, &UncheckedError{doubt}
 		}
 	}

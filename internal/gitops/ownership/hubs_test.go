@@ -30,6 +30,9 @@ func TestOnlyAMirrorThatIsGoneProvesAnOrphan(t *testing.T) {
 	expectDeletions(t, map[string]deletion{
 		"gone":     {linked, marked, "orphan by shop"},
 		"unrouted": {append(linked[:2:2], mirror("a", "unrouted: true")), marked, "managed by shop"},
+		"an unmarked CRD, beside an unrouted one": {
+			append(linked[:2:2], mirror("a", "unrouted: true")), object("CustomResourceDefinition", "name: a.example.com, managedFields: [{manager: helm-controller}]"), "managed by ",
+		},
 	})
 }
 

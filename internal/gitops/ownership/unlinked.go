@@ -13,7 +13,7 @@ import (
 )
 
 // An engine may leave a CRD or a Namespace unmarked, so on a spoke with no link only managedFields show who made it.
-// That counts only for an engine of which this cluster has never had an owner. Any other may have left the object behind.
+// That counts only for an engine whose owners this cluster does not know. Any other may have left the object behind.
 
 // writtenBy is the topic of the Namespaces that an engine has written.
 type writtenBy struct{ engine string }
@@ -30,8 +30,13 @@ func writersOf(object *fields.Object) (kinds []*gitops.OwnerKind) {
 	return kinds
 }
 
-// isStranger is true of an engine that has no owner or mirror here, and is not known to have had one.
+// isStranger is true of an engine that has no owner or mirror here, nor one on the Roster, and of an engine with an unrouted owner.
 func (c Cluster) isStranger(engine gitops.Engine) bool {
+	if slices.ContainsFunc(catalog.About[*gitops.Owner](c.Catalog, gitops.Unrouted), func(lost *gitops.Owner) bool {
+		return lost.Kind.Engine == engine && len(c.Owners.Mirrors(lost.Ref)) == 0
+	}) {
+		return true
+	}
 	for key := range c.Roster() {
 		if slices.ContainsFunc(engine.OwnerKinds(), func(kind *gitops.OwnerKind) bool { return strings.HasPrefix(key, kind.Kind+"/") }) {
 			return false

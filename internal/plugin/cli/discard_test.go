@@ -73,11 +73,13 @@ func TestDriftIsSettledOnlyWhereThatIsSafe(t *testing.T) {
 		},
 		"one that is seen in part": {objects: []string{release}, hidden: "clusterrolebindings", command: discardRelease, says: "you may not list stay"},
 
-		"a field of an app on a hub": {objects: []string{edited}, isSpoke: true, command: "discard deployment/checkout -n shop --dry-run", says: "goes by the last sync"},
-		"showing that for Git":       {objects: []string{edited}, isSpoke: true, command: "adopt deployment/checkout -n shop", says: "spec.debug"},
-		"pushing it":                 {objects: []string{edited}, isSpoke: true, command: "adopt deployment/checkout -n shop --push --reason x", isRefused: true, says: "--owner-context HUB"},
-		"pushing it through the hub": {objects: []string{edited}, isSpoke: true, command: "adopt deployment/checkout -n shop --owner-context absent", isRefused: true, says: "--owner-context absent"},
-		"a hub's unmarked CRD":       {objects: []string{hubsCRD}, isSpoke: true, command: "adopt customresourcedefinition/databases.db.example.com", isRefused: true, says: "it has no mark"},
+		"a field of an app on a hub":   {objects: []string{edited}, isSpoke: true, command: "discard deployment/checkout -n shop --dry-run", says: "goes by the last sync"},
+		"showing that for Git":         {objects: []string{edited}, isSpoke: true, command: "adopt deployment/checkout -n shop", says: "spec.debug"},
+		"pushing it":                   {objects: []string{edited}, isSpoke: true, command: "adopt deployment/checkout -n shop --push --reason x", isRefused: true, says: "--owner-context HUB"},
+		"pushing it through the hub":   {objects: []string{edited}, isSpoke: true, command: "adopt deployment/checkout -n shop --owner-context absent", isRefused: true, says: "--owner-context absent"},
+		"a hub's unmarked CRD":         {objects: []string{hubsCRD}, isSpoke: true, command: "adopt customresourcedefinition/databases.db.example.com", isRefused: true, says: "it has no mark"},
+		"explaining that":              {objects: []string{hubsCRD}, isSpoke: true, command: "explain customresourcedefinition/databases.db.example.com", says: "It has no mark"},
+		"explaining a hub's namespace": {objects: []string{madeBy("argocd-controller", "v1 Namespace /data", "", "")}, isSpoke: true, command: "explain namespace/data", says: "may hold managed objects"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("KUBECONFIG", "../doctor/testdata/kubeconfig")

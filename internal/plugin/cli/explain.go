@@ -129,6 +129,9 @@ func ownerPhrase(e *explain.Explanation) string {
 	case ownership.Root:
 		return fmt.Sprintf("none. It was applied by hand, and says what %s deploys", e.Owner.Engine)
 	case ownership.Container:
+		if e.Owner == nil {
+			return "none, but it may hold managed objects, so deleting it can take a window"
+		}
 		return fmt.Sprintf("none, but it holds objects managed by %s", e.Owner)
 	default:
 		return "none. Neither Argo CD nor Flux manages it, so the guard leaves it alone"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -78,7 +79,8 @@ func (p *Plan) allowForUnread(unread []handmade.Unread) error {
 	for i := range p.Deletions {
 		doomed := p.Deletions[i].Object
 		for _, missed := range unread {
-			if doomed.IsNamespace() || catalog.CRDs.Is(doomed) && (doomed.Name == missed.Resource || missed.Kind == "") {
+			_, group, _ := strings.Cut(doomed.Name, ".")
+			if doomed.IsNamespace() || catalog.CRDs.Is(doomed) && (doomed.Name == missed.Resource || strings.HasPrefix(missed.Resource, group+"/")) {
 				return fmt.Errorf("nothing was changed: %s could not be listed, so nothing shows what would go with %s", missed.Resource, doomed)
 			}
 			p.Deletions[i].Data = p.Deletions[i].Data || missed.Resource == "persistentvolumeclaims"

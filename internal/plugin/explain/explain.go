@@ -3,6 +3,7 @@ package explain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -95,7 +96,11 @@ func Object(ctx context.Context, s *session.Session, ref v1alpha1.ObjectRef) (*E
 		e.note("%v.", fault)
 	}
 	if management == nil && ref.IsNamespace() {
-		management, _ = known.ResolveDeletion(ctx, subject)
+		management, err = known.ResolveDeletion(ctx, subject)
+		if _, isUnchecked := errors.AsType[*ownership.UncheckedError](err); isUnchecked {
+			e.Relation = ownership.Container
+			e.note("%v", err)
+		}
 	}
 	if management != nil {
 		e.describe(ctx, known, subject, management)

@@ -12,6 +12,10 @@ import (
 
 // lookFurther is for an owner that is not in this cluster. It asks the hub that the user has named, or else the guard.
 func (e *Explanation) lookFurther(ctx context.Context, s *session.Session, known ownership.Cluster, subject gitops.Subject, marked *ownership.Management) (*ownership.Management, error) {
+	if marked.Owner.Name == "" {
+		e.note("It has no mark, so only a hub's link could tell which %s has it.", marked.Owner.Kind)
+		return marked, nil
+	}
 	if s.OwnerContext != "" {
 		if _, err := windows.ReadOnHub(ctx, s, known, marked.Owner); err != nil {
 			return nil, err

@@ -58,6 +58,9 @@ func itemFor(request gitedit.Request) (item Item, err error) {
 		item.Changes = append(item.Changes, results.OfDeletion(request.Object))
 	}
 	switch {
+	case request.Owner.Kind == "" && request.Delete:
+		item.Reason = "the guard could not check what it held, so nothing shows which app it concerns"
+		return item, nil
 	case request.Owner.Kind == "":
 		item.Reason = "Argo CD and Flux do not manage it, so Git has no place for this"
 		return item, nil

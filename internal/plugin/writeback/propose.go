@@ -191,7 +191,7 @@ func (p *proposer) originWithSources(ctx context.Context, ref v1alpha1.ObjectRef
 // checkPlace asks for a repository from someone who may only read the object, and so cannot learn it from the cluster.
 func (p *proposer) checkPlace(origin *protocol.Origin) error {
 	isKnown := len(origin.Sources) > 0 && (len(origin.Ancestors) > 0 || !slices.ContainsFunc(origin.Sources, gitedit.LacksURL))
-	if p.writer == nil || isKnown || p.proposal.Dir != "" || p.proposal.Repo != "" {
+	if p.writer == nil || isKnown || origin.Owner.Name == "" || p.proposal.Dir != "" || p.proposal.Repo != "" {
 		return nil
 	}
 	return fmt.Errorf("you may not read where %s deploys from, nor try a change to ask the guard. Name its repository with --repo URL, or a checkout with --write DIR", origin.Owner)

@@ -19,9 +19,6 @@ import (
 // ReadOnHub finds the owner that a mark names, in the cluster of --owner-context. It adds that to known, with as much of its
 // source and its engine's settings as the user may read there.
 func ReadOnHub(ctx context.Context, s *session.Session, known ownership.Cluster, marked v1alpha1.OwnerRef) (*gitops.Owner, error) {
-	if marked.Name == "" {
-		return nil, fmt.Errorf("the object has no mark, so only a hub's link could tell which %s has it. Change it in Git by hand", marked.Kind)
-	}
 	hub, err := s.Hub()
 	if err != nil {
 		return nil, err
