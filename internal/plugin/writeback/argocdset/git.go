@@ -86,10 +86,13 @@ func (g *gitGenerator) matcher(pattern string) func(name string) bool {
 	}
 }
 
+// foldersOf leaves out the hidden ones, as Argo CD does.
 func foldersOf(files []string) (folders []string) {
 	for _, name := range files {
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			folders = append(folders, dir)
+			if !strings.Contains("/"+dir, "/.") {
+				folders = append(folders, dir)
+			}
 		}
 	}
 	return slice.SortedSet(folders)

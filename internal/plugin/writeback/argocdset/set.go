@@ -8,7 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"html/template"
+	"maps"
+	"reflect"
+	"slices"
+	"text/template"
 
 	"gitonly.dev/gitonly/internal/gitops/argocd"
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
@@ -72,7 +75,7 @@ type spec struct {
 	GoTemplateOptions []string
 }
 
-// Generate lists a set's Applications. In place of a generator that cannot be run, it imagines an app
+// Generate lists a set's Applications. In place of those that it cannot generate, it imagines an app
 // whose template is left unfilled, and returns the cause too.
 func Generate(manifest map[string]any, inputs Inputs) (apps []App, faults error) {
 	s := &set{Inputs: inputs, manifest: manifest, templates: map[string]*template.Template{}}
@@ -82,15 +85,15 @@ func Generate(manifest map[string]any, inputs Inputs) (apps []App, faults error)
 	for i, generator := range s.spec.Generators {
 		base := s.templateOf(generator)
 		rows, err := s.run(generator, scope{at: yamledit.Location{"spec", "generators", i}})
-		if err != nil {
-			apps, faults = append(apps, App{Manifest: s.asApplication(base), IsImagined: true}), errors.Join(faults, err)
-		}
 		for _, r := range rows {
-			if application, err := s.application(base, r.parameters); err == nil {
+			if application, fault := s.application(base, r.parameters); fault == nil {
 				apps = append(apps, App{application, r.items, r.isImagined, r.copiesItem, s, r.parameters})
 			} else if !r.isImagined {
-				faults = errors.Join(faults, err)
+				err = errors.Join(err, fault)
 			}
+		}
+		if err != nil {
+			apps, faults = append(apps, App{Manifest: s.asApplication(base), IsImagined: true}), errors.Join(faults, err)
 		}
 	}
 	return apps, faults
@@ -124,7 +127,7 @@ func withoutBlanks(value any) any {
 
 func (s *set) application(base, parameters map[string]any) (map[string]any, error) {
 	application, err := s.fillAll(base, parameters)
-	if err != nil || s.spec.TemplatePatch == "" || !s.spec.GoTemplate {
+	if err != nil || s.spec.TemplatePatch == "" {
 		return s.asApplication(application), err
 	}
 	text, err := s.fill(s.spec.TemplatePatch, parameters)
@@ -135,7 +138,23 @@ func (s *set) application(base, parameters map[string]any) (map[string]any, erro
 	if err != nil {
 		return nil, fmt.Errorf("its templatePatch: %w", err)
 	}
-	return s.asApplication(helm.Merge(application, patch)), nil
+	return s.asApplication(helm.Merge(application, patch)), checkMergeable(application, patch)
+}
+
+// checkMergeable fails where Argo CD's strategic merge does: it has no schema for a map or a list below valuesObject.
+func checkMergeable(application, patch map[string]any) error {
+	at := yamledit.Location{"spec", "source", "helm", "valuesObject"}
+	values, _ := at.In(patch)
+	members, _ := values.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		switch own, _ := at.Then(key).In(application); own.(type) {
+		case map[string]any, []any:
+			if reflect.TypeOf(own) == reflect.TypeOf(members[key]) {
+				return fmt.Errorf("its templatePatch and its template both set valuesObject.%s, which Argo CD cannot merge", key)
+			}
+		}
+	}
+	return nil
 }
 
 func (s *set) asApplication(template map[string]any) map[string]any {

@@ -3,13 +3,13 @@ package argocdset
 import (
 	"cmp"
 	"fmt"
-	"html/template"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
 	"sigs.k8s.io/yaml"
@@ -87,6 +87,7 @@ func (s *set) fillAll(members, parameters map[string]any) (filled map[string]any
 
 // inSyntax gives parameters the shape that the set's templates take: nested for Go's, and else flat texts.
 func (s *set) inSyntax(nested map[string]any) map[string]any {
+	nested, _ = withFloats(nested).(map[string]any)
 	if s.spec.GoTemplate {
 		return nested
 	}
@@ -95,6 +96,28 @@ func (s *set) inSyntax(nested map[string]any) map[string]any {
 		parameters[key] = text
 	}
 	return parameters
+}
+
+// withFloats has the numbers as Argo CD decodes them. A template prints a million as 1e+06.
+func withFloats(value any) any {
+	switch value := value.(type) {
+	case int64:
+		return float64(value)
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = withFloats(item)
+		}
+		return items
+	case map[string]any:
+		members := make(map[string]any, len(value))
+		for key, member := range value {
+			members[key] = withFloats(member)
+		}
+		return members
+	default:
+		return value
+	}
 }
 
 func flatten(nested map[string]any) map[string]string {

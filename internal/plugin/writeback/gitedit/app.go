@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -172,7 +173,7 @@ func (a *app) rewrite(ctx context.Context, object built, after any) error {
 	if reflect.DeepEqual(object.document, after) {
 		return nil
 	}
-	a.editing = append(a.editing, a)
+	a.editing, a.edited = append(a.editing, a), append(a.edited, a)
 	defer func() { a.editing = a.editing[:len(a.editing)-1] }()
 	if refusals := a.edit(ctx, []Request{request}); len(refusals) > 0 {
 		return refusals[0].Reason
@@ -225,6 +226,7 @@ func (a *app) reads(ctx context.Context) places {
 		for _, p := range parts {
 			p.addReads(ctx, read)
 		}
+		maps.Copy(read, read.behindLinks())
 		return read, nil
 	})
 	return read
@@ -308,6 +310,8 @@ func (a *app) create(ctx context.Context, request Request) error {
 	}
 	firstFolder := slices.IndexFunc(parts, func(p part) bool { _, isFolder := p.(*folder); return isFolder })
 	if isHelmRelease(a.ref) && a.parent != nil && a.parent.title == "" {
+		a.editing = append(a.editing, a.parent)
+		defer func() { a.editing = a.editing[:len(a.editing)-1] }()
 		return a.parent.create(ctx, request)
 	}
 	return parts[max(firstFolder, 0)].add(ctx, request.Object, manifest)

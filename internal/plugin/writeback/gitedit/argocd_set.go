@@ -14,7 +14,6 @@ import (
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/writeback/argocdset"
 	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
-	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/credential"
 )
 
@@ -37,7 +36,7 @@ type watchedCheckout struct {
 	read places
 }
 
-func (c watchedCheckout) Files() []string { return slice.Without(c.filesBelow("."), isHidden) }
+func (c watchedCheckout) Files() []string { return c.filesBelow(".") }
 
 func (c watchedCheckout) ReadFile(name string) ([]byte, error) {
 	c.read[place{c.checkout, name}] = true

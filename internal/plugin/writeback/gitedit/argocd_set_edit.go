@@ -79,7 +79,8 @@ func (s *generatorSet) edit(ctx context.Context, requests []Request) RefusedErro
 				return nil
 			}
 			g := setGoal{difference: left[0], App: before[index], wanted: p.document, isCloser: func(apps []argocdset.App) bool {
-				return len(apps) == len(before) && !slices.ContainsFunc(differences(nil, apps[index].Manifest, p.document), func(d difference) bool {
+				generatesAll := slices.EqualFunc(apps, before, func(a, b argocdset.App) bool { return a.IsImagined == b.IsImagined })
+				return generatesAll && !slices.ContainsFunc(differences(nil, apps[index].Manifest, p.document), func(d difference) bool {
 					return !slices.ContainsFunc(left[1:], func(old difference) bool { return reflect.DeepEqual(d, old) })
 				})
 			}}
@@ -97,7 +98,7 @@ func (s *generatorSet) edit(ctx context.Context, requests []Request) RefusedErro
 }
 
 func (s *generatorSet) check(ctx context.Context, g setGoal, before []argocdset.App, index int) error {
-	after, _ := s.apps(ctx) // An app that fails is missing.
+	after, _ := s.apps(ctx) // An app that fails is only imagined.
 	if !g.isCloser(after) {
 		return errNoEffect
 	}

@@ -44,7 +44,7 @@ func (s *argoSource) addReleaseReads(ctx context.Context, to places) {
 		}
 		if c, _ := s.nearby(ctx, source); c != nil {
 			for _, name := range c.filesNamed(pattern) {
-				c.addFile(name, to)
+				to[place{c, name}] = true
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
+	"gitonly.dev/gitonly/internal/text/credential"
 )
 
 // checkout is a folder, with changes that stay in memory until save. Its paths are slash-separated
@@ -29,6 +30,7 @@ type checkout struct {
 	parsed  memo[string, *yamledit.File]
 	// listed has the files below a folder, and charts those of them that a chart reads.
 	listed, charts memo[string, []string]
+	linked         memo[string, []string]
 	// survey is made on first use.
 	survey *survey
 	// pending has nil for a file that is to be removed. It is replaced and never changed, so that a snapshot can keep it.
@@ -137,12 +139,24 @@ func (c *checkout) write(name string, content []byte) error {
 		return err
 	} else if expand.HasUnknown(string(content)) && !expand.HasUnknown(string(old)) {
 		return fmt.Errorf("%s would have to repeat a value that you may not read", name)
+	} else if c.credentialsIn(content) > c.credentialsIn(old) {
+		return fmt.Errorf("%s would have to hold a password or token, which is never written to Git", name)
 	}
 	pending := map[string][]byte{}
 	maps.Copy(pending, c.pending)
 	pending[name], c.pending = content, pending
 	c.changed()
 	return nil
+}
+
+// credentialsIn counts the values of a file that hold one. An edit may have to repeat a list or a text that it did not change.
+func (c *checkout) credentialsIn(content []byte) (count int) {
+	var values any = string(content)
+	if file, err := c.parseText("", content); err == nil {
+		values = file.Documents()
+	}
+	credential.Replace("", values, func(string) any { count++; return nil })
+	return count
 }
 
 // saysGenerated matches the comments with which a generated file starts.

@@ -70,8 +70,10 @@ type Draft struct {
 	version, versions int
 
 	// own are the apps that requests are about, with the owners above them. editing are those that are being changed now.
-	own        []*app
-	editing    []*app
+	own     []*app
+	editing []*app
+	// edited has each app that an edit has gone through, such as a parent that declares the changed manifest.
+	edited     []*app
 	neighbours []protocol.Origin
 	// acceptsShared is set once no place of the app's own has been found.
 	acceptsShared bool

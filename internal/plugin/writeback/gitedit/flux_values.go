@@ -46,7 +46,7 @@ func (h *fluxRelease) addReads(ctx context.Context, to places) {
 	if c, dir, err := h.chartFolder(ctx, h.nearby); err == nil && c != nil {
 		c.addChart(dir, to)
 		for _, name := range cmp.Or(h.source.Helm, &v1alpha1.HelmSource{}).ValueFiles {
-			c.addFile(path.Join(".", name), to)
+			to[place{c, path.Join(".", name)}] = true
 		}
 	}
 }

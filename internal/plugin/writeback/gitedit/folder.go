@@ -67,7 +67,7 @@ func (f *folder) addReads(ctx context.Context, to places) {
 		return
 	}
 	for _, name := range slices.Concat(r.files, r.also) {
-		f.addFile(name, to)
+		to[place{f.checkout, name}] = true
 	}
 	if r.kustomization != nil {
 		f.app.reach(f.checkout, f.dir, r.kustomization, to)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +19,8 @@ type layout struct {
 	files tree
 	// hasChart adds the shop's chart in chart/.
 	hasChart bool
+	// links are symbolic ones, with their targets.
+	links map[string]string
 	// lineage is the owner and then those above it, as the guard reports them.
 	lineage    []protocol.Origin
 	neighbours []protocol.Origin
@@ -50,6 +54,11 @@ func (l layout) try(t *testing.T) {
 		files = chartIn(t, "chart").with(files)
 	}
 	dir, requests := files.onDisk(t), slices.Clone(l.requests)
+	for name, target := range l.links {
+		if err := os.Symlink(target, filepath.Join(dir, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	options := optionsFor(dir)
 	if options.Cluster = l.cluster; l.adjust != nil {
 		l.adjust(&options)

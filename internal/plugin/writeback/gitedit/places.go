@@ -29,6 +29,16 @@ func (all places) has(file place) bool {
 	return all[file] || isManifest(file.name) && all[place{file.in, path.Dir(file.name) + "/"}]
 }
 
+func (all places) behindLinks() places {
+	targets := places{}
+	for file := range all {
+		for _, name := range file.in.behindLinks(file.name) {
+			targets[place{file.in, name}] = true
+		}
+	}
+	return targets
+}
+
 func (d *Draft) openFolder(dir string, fixed error) (*checkout, error) {
 	if c := d.checkouts[dir]; c != nil {
 		if fixed == nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
@@ -55,17 +56,18 @@ func (a *app) change(edit func() error) error {
 func (d *Draft) firstProved(ctx context.Context, attempts []attempt, check func() error) error {
 	var obstacles causes
 	for _, try := range attempts {
-		before := d.snapshot()
+		before, known := d.snapshot(), len(d.edited)
 		err := try()
 		if err == nil {
 			err = check()
 		}
 		if err == nil {
-			if err = d.checkOthers(ctx, before); err == nil {
+			if err = d.checkOthers(ctx, before, slices.Concat(d.editing, d.edited[known:])); err == nil {
 				return nil
 			}
 		}
 		d.restore(before)
+		d.edited = d.edited[:known]
 		isRepeat := errors.As(obstacles, new(*SharedError)) && errors.As(err, new(*SharedError))
 		switch {
 		case errors.As(err, new(outsideGitError)) || ctx.Err() != nil:
@@ -81,7 +83,8 @@ func (d *Draft) firstProved(ctx context.Context, attempts []attempt, check func(
 }
 
 // checkOthers renders the other apps that read a file which has changed since a snapshot, as they were then and as they are now.
-func (d *Draft) checkOthers(ctx context.Context, before snapshot) error {
+// meant are the apps that were edited on purpose.
+func (d *Draft) checkOthers(ctx context.Context, before snapshot, meant []*app) error {
 	// Past these, an app that reads the file counts as changed.
 	const mostRendered, enoughChanged = 24, 3
 	after := d.snapshot()
@@ -92,15 +95,19 @@ func (d *Draft) checkOthers(ctx context.Context, before snapshot) error {
 	d.restore(before)
 	shared, rendered := &SharedError{}, 0
 	for _, other := range d.fleet(ctx, "") {
-		if d.isBeingEdited(other) {
+		if slices.ContainsFunc(meant, other.is) {
 			continue
 		}
 		file := slices.IndexFunc(changed, other.reads(ctx).has)
 		if file < 0 {
 			continue
 		}
-		names := &shared.Unproved
-		if rendered++; !other.isImagined && rendered <= mostRendered && (d.acceptsShared || len(shared.Changed) < enoughChanged) {
+		if slices.ContainsFunc(meant, other.isAbove) && !other.changesBesides(ctx, before, after, meant) {
+			continue
+		}
+		// A render that goes through a link finds the file as it is on disk, so it would show no change.
+		names, isLinked := &shared.Unproved, slices.ContainsFunc(changed, other.reads(ctx).behindLinks().has)
+		if rendered++; !other.isImagined && !isLinked && rendered <= mostRendered && (d.acceptsShared || len(shared.Changed) < enoughChanged) {
 			d.options.Progress("Checking " + other.String())
 			if names = &shared.Changed; !other.changesBetween(ctx, before, after) {
 				continue
@@ -149,16 +156,40 @@ func (a *app) distinctName(ctx context.Context) string {
 	return a.String()
 }
 
-// isBeingEdited is true of the apps that are meant to change, and of the owners above them.
-func (d *Draft) isBeingEdited(other *app) bool {
-	for _, a := range d.editing {
-		for ; a != nil; a = a.parent {
-			if a == other || sameOwner(a.ref, other.ref) && (other.isFromCluster || a.parent != nil && other.parent == a.parent) {
-				return true
+// is also allows for another sighting of the same owner.
+func (a *app) is(edited *app) bool {
+	return a == edited || sameOwner(a.ref, edited.ref) && (a.isFromCluster || edited.parent != nil && a.parent == edited.parent)
+}
+
+// isAbove is true of an owner that deploys an edited app, at any remove.
+func (a *app) isAbove(edited *app) bool {
+	return edited.parent != nil && (a.is(edited.parent) || a.isAbove(edited.parent))
+}
+
+// changesBesides is changesBetween for an owner above the meant apps. It may change in what leads to those, and in what they render too.
+func (a *app) changesBesides(ctx context.Context, before, after snapshot, meant []*app) bool {
+	rest := func() ([]built, error) {
+		isMeant := map[identity]bool{}
+		for _, edited := range meant {
+			own, _ := edited.render(ctx) // Its own proof has the error.
+			for _, b := range own {
+				isMeant[b.id] = true
+			}
+			for ; edited != nil; edited = edited.parent {
+				isMeant[edited.id] = true
 			}
 		}
+		all, err := a.render(ctx)
+		return slice.Without(all, func(b built) bool { return b.isImagined || isMeant[b.id] }), err
 	}
-	return false
+	was, err := rest()
+	if err != nil {
+		return false
+	}
+	a.restore(after)
+	defer a.restore(before)
+	now, err := rest()
+	return err != nil || !sameObjects(was, now)
 }
 
 // share refuses to change other apps or, with the user's leave, notes which they are.

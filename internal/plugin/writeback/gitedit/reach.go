@@ -33,7 +33,7 @@ func (d *Draft) reach(c *checkout, dir string, kustomization map[string]any, to 
 			to[place{c, nested}] = true
 			d.reach(c, name, c.document(nested), to)
 		} else if nested == "" {
-			c.addFile(name, to)
+			to[place{c, name}] = true
 		}
 	}
 	if own := c.kustomizationIn(dir); own != "" {
@@ -55,7 +55,7 @@ func (d *Draft) reach(c *checkout, dir string, kustomization map[string]any, to 
 	for _, name := range slices.Concat(listAt(kustomization, "transformers"), listAt(kustomization, "generators")) {
 		if config, err := c.parse(path.Join(dir, textAt(name))); err == nil {
 			for _, reference := range references(config.Documents()) {
-				c.addFile(path.Join(dir, reference), to)
+				to[place{c, path.Join(dir, reference)}] = true
 			}
 		}
 	}
@@ -66,14 +66,20 @@ func (d *Draft) reach(c *checkout, dir string, kustomization map[string]any, to 
 	}
 }
 
-// addFile adds a file and, if it is reached through a link, what that leads to.
-func (c *checkout) addFile(name string, to places) {
-	to[place{c, name}] = true
-	if resolved, err := filepath.EvalSymlinks(c.absolute(name)); err == nil && resolved != c.absolute(name) {
-		if target, err := filepath.Rel(c.top, resolved); err == nil {
-			to[place{c, filepath.ToSlash(target)}] = true
+// behindLinks are the files that a name leads to, if it has a symbolic link in it. A name that ends in a slash is a folder's.
+func (c *checkout) behindLinks(name string) []string {
+	targets, _ := c.linked.get(name, func() ([]string, error) {
+		resolved, err := filepath.EvalSymlinks(c.absolute(name))
+		if err != nil || resolved == c.absolute(name) {
+			return nil, nil //nolint:nilerr // A name that leads nowhere shares nothing.
 		}
-	}
+		target, err := filepath.Rel(c.top, resolved)
+		if target = filepath.ToSlash(target); c.isDir(target) {
+			return append(slices.Clip(c.filesBelow(target)), target+"/"), err
+		}
+		return []string{target}, err
+	})
+	return targets
 }
 
 // references lists the files and folders that a kustomization, or the config of a built-in plugin, names.

@@ -38,8 +38,8 @@ func (c *checkout) surveyed() *survey {
 	}
 	c.survey = &survey{owners: map[string][]byte{}}
 	isBase := map[string]bool{}
-	for _, name := range slice.Without(c.filesBelow("."), isHidden) {
-		if isKustomization(name) {
+	for _, name := range c.filesBelow(".") {
+		if isKustomization(name) && !isHidden(name) {
 			document := c.document(name)
 			for _, reference := range references(document) {
 				isBase[path.Join(path.Dir(name), reference)] = true
