@@ -34,11 +34,8 @@ func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.
 	if s.pause = s.record.Spec.Pause.DeepCopy(); s.pause != nil && !rollsBack && !asksHubAgain {
 		return s, nil
 	}
-	pauser := engines.PauserOf(&app)
-	if pauser == nil {
-		return s, errors.New(engines.KindOf(app).WhyNoPause)
-	}
-	if err := e.Cluster.WhyAmbiguous(app); err != nil {
+	pauser, err := e.pauserOf(app)
+	if err != nil {
 		return s, err
 	}
 	// An owner that carries the window is in this cluster, also if it is too new for the cache.
@@ -87,6 +84,13 @@ func (e *evaluation) withPause(ctx context.Context, w write, windows breakglass.
 		return s, fmt.Errorf("%s is not rolled back, because %w", app, err)
 	}
 	return s, nil
+}
+
+func (e *evaluation) pauserOf(app v1alpha1.OwnerRef) (gitops.Pauser, error) {
+	if pauser := engines.PauserOf(&app); pauser != nil {
+		return pauser, e.Cluster.WhyAmbiguous(app)
+	}
+	return nil, errors.New(engines.KindOf(app).WhyNoPause)
 }
 
 // foreseeRollback fails if the engine would not carry the rollback out.
