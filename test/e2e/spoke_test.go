@@ -135,7 +135,7 @@ func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
 	expect(t, admin, allow, "kubectl gitonly status -A")
 
 	t.Log("An engine that was retired looks the same, until its entries are cleared.")
-	expect(t, w.lastResort(t), warn, `kubectl patch crd/queues.afar.example.com --type=merge -p '{"metadata":{"managedFields":[{}]}}'`)
+	expect(t, w.lastResort(t), allow, `kubectl patch crd/queues.afar.example.com --type=merge -p '{"metadata":{"managedFields":[{}]}}'`, "emergency group")
 	expect(t, admin, allow, strings.Replace(edit, "qu\"", "que\"", 1))
 	if log := w.guard.Log(); strings.Contains(log, "panic") {
 		t.Error(log)
