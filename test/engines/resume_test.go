@@ -4,6 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/test/argocd"
 	"gitonly.dev/gitonly/test/cluster"
@@ -44,6 +50,38 @@ func (c *child) commit(t *testing.T, manifests standin.Manifests) {
 	t.Helper()
 	c.repo.Write(t, c.file, manifests.YAML(t))
 	c.repo.Commit(t)
+}
+
+// closeAndWantHookFirst closes the window, and checks that the release's hook runs before its app changes. It goes by a
+// watch, because RollingSync may sync one commit twice, and each sync begins by deleting the hook.
+func (c *child) closeAndWantHookFirst(t *testing.T, version string) {
+	t.Helper()
+	watcher, err := client.NewWithWatch(c.Admin.Config(), client.Options{Scheme: c.Client.Scheme()})
+	cluster.Must(t, err)
+	var before corev1.ConfigMapList
+	cluster.Must(t, watcher.List(t.Context(), &before, client.InNamespace(c.name)))
+	events, err := watcher.Watch(t.Context(), &corev1.ConfigMapList{}, &client.ListOptions{Namespace: c.name, Raw: &metav1.ListOptions{ResourceVersion: before.ResourceVersion}})
+	cluster.Must(t, err)
+	defer events.Stop()
+	c.run(t, "kubectl gitonly close")
+	for hookHasRun, limit := false, time.After(cluster.Patience); ; {
+		select {
+		case <-limit:
+			t.Fatalf("version %s was never rolled out", version)
+		case event := <-events.ResultChan():
+			switch written, isConfigMap := event.Object.(*corev1.ConfigMap); {
+			case !isConfigMap:
+				t.Fatalf("the watch got %v", event.Object)
+			case written.Data["version"] != version:
+			case written.Name == "migration":
+				hookHasRun = hookHasRun || event.Type == watch.Added
+			case hookHasRun:
+				return
+			default:
+				t.Fatalf("version %s was rolled out without its hook", version)
+			}
+		}
+	}
 }
 
 func TestACommitMadeDuringAPauseRollsOutWithItsHooks(t *testing.T) {
@@ -153,9 +191,7 @@ spec:
 	c.run(t, c.command("rollback", "--yes"), "ApplicationSet argocd/"+name+"-set syncs it with RollingSync")
 	app.AwaitPeriodicLook(t)
 	c.wantLive(t, "configmap/app", versionPath, "1")
-	c.run(t, "kubectl gitonly close")
-	c.waitForLive(t, "configmap/app", versionPath, "2")
-	c.wantLive(t, "configmap/migration", versionPath, "2")
+	c.closeAndWantHookFirst(t, "2")
 	if inherited := c.ownerField(t, "{.status.operationState.operation.sync['revision','source','syncStrategy']}"); inherited != "" {
 		t.Errorf("the sync after the rollback has inherited %s", inherited)
 	}
@@ -167,9 +203,7 @@ spec:
 	app.Announce(t)
 	app.AwaitPeriodicLook(t)
 	c.wantLive(t, "configmap/app", versionPath, "2")
-	c.run(t, "kubectl gitonly close")
-	c.waitForLive(t, "configmap/app", versionPath, "3")
-	c.wantLive(t, "configmap/migration", versionPath, "3")
+	c.closeAndWantHookFirst(t, "3")
 }
 
 func TestAPromotersSyncIsRefusedDuringAPause(t *testing.T) {

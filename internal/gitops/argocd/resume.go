@@ -32,11 +32,12 @@ func (pauser) StopRollback(app *fields.Object, rollback *v1alpha1.Rollback, next
 	return found
 }
 
-// Resume implements gitops.SyncDropper.
-func (pauser) Resume(app *fields.Object, next map[string]any) {
+// Resume implements gitops.SyncDropper. RollingSync leaves the last operation's state in place, and Argo CD can then take its results for the new sync's.
+func (p pauser) Resume(app *fields.Object, next map[string]any) {
 	compared, state := app.Get("status", "sync"), app.At(operationState)
 	isBehind := compared.Get("status").Text() != "Synced" && commitIn(compared) != commitIn(state.Get("syncResult"))
-	if isBehind && syncsByItself(app) && app.Get("operation") == nil {
+	_, isGenerated := p.Generator(app)
+	if isBehind && (syncsByItself(app) || isGenerated) && app.Get("operation") == nil {
 		operationState.Remove(next)
 	}
 	Engine{}.Recompare(next)
@@ -44,8 +45,8 @@ func (pauser) Resume(app *fields.Object, next map[string]any) {
 
 // CompleteSync implements gitops.SyncDropper.
 func (pauser) CompleteSync(write gitops.Write, next map[string]any) {
-	if infoIn(write.New.At(operationState).Get("operation"), rollbackInfo) != "" {
-		operationState.Remove(next) // This sync has come before StopRollback.
+	if write.Old.Get("operation") == nil {
+		operationState.Remove(next) // This sync has come before StopRollback and Resume.
 	}
 	sync := write.New.Get("operation", "sync")
 	if sync.Get("autoHealAttemptsCount") != nil && commitIn(sync) != commitIn(write.Old.At(operationState).Get("syncResult")) {

@@ -26,6 +26,7 @@ func TestWhatTheEndOfAPauseLeavesOfAnOperation(t *testing.T) {
 	}{
 		"a commit was missed":            {"{AUTO, status: {BEHIND}}", false, false},
 		"but nothing syncs by itself":    {"{status: {BEHIND}}", false, true},
+		"unless a set does":              {"{metadata: {ownerReferences: [{kind: ApplicationSet}]}, status: {BEHIND}}", false, false},
 		"but someone is syncing it":      {"{AUTO, operation: {sync: {}}, status: {BEHIND}}", true, true},
 		"a commit changed nothing":       {"{AUTO, status: {sync: {status: Synced, revision: new}, operationState: {syncResult: {revision: old}}}}", false, true},
 		"only a hand has changed it":     {"{AUTO, status: {sync: {status: OutOfSync, revision: old}, operationState: {syncResult: {revision: old}}}}", false, true},
@@ -56,13 +57,14 @@ func TestASelfHealJustAfterAPauseBecomesAFullSyncIfACommitWasMissed(t *testing.T
 	}
 }
 
-func TestASyncJustAfterARollbackInheritsNothingFromIt(t *testing.T) {
-	for last, keepsState := range map[string]bool{rollbackInfo: false, "Reason": true} {
-		app := fieldstest.YAML(t, "{operation: {sync: {}}, status: {operationState: {operation: {info: [{name: "+last+", value: x}]}}}}")
+func TestASyncJustAfterAPauseInheritsNothingFromTheLastOne(t *testing.T) {
+	const last = "status: {operationState: {phase: Succeeded}}"
+	for running, keepsState := range map[string]bool{"": false, "operation: {sync: {}}, ": true} {
+		old, app := fieldstest.YAML(t, "{"+running+last+"}"), fieldstest.YAML(t, "{operation: {sync: {}}, "+last+"}")
 		next := app.Unstructured()
-		pauser{}.CompleteSync(gitops.Write{Subject: gitops.Subject{Old: app}, New: app}, next)
+		pauser{}.CompleteSync(gitops.Write{Subject: gitops.Subject{Old: old}, New: app}, next)
 		if _, hasState := operationState.Get(next); hasState != keepsState {
-			t.Errorf("after an operation with the info %q: %v", last, next)
+			t.Errorf("with %q before: %v", running, next)
 		}
 	}
 }
