@@ -59,7 +59,7 @@ func TestASelfHealJustAfterAPauseBecomesAFullSyncIfACommitWasMissed(t *testing.T
 
 func TestASyncJustAfterAPauseInheritsNothingFromTheLastOne(t *testing.T) {
 	const last = "status: {operationState: {phase: Succeeded}}"
-	for running, keepsState := range map[string]bool{"": false, "operation: {sync: {}}, ": true} {
+	for running, keepsState := range map[string]bool{"": false, "operation: {sync: {}},": true} {
 		old, app := fieldstest.YAML(t, "{"+running+last+"}"), fieldstest.YAML(t, "{operation: {sync: {}}, "+last+"}")
 		next := app.Unstructured()
 		pauser{}.CompleteSync(gitops.Write{Subject: gitops.Subject{Old: old}, New: app}, next)
