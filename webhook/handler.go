@@ -43,7 +43,7 @@ func (g *guard) handlers(ready func() error, isSecret func(context.Context, stri
 		return func(w http.ResponseWriter, r *http.Request) {
 			start, isProbe := time.Now(), false
 			status, err := g.serve(w, r, ready, budget, func(ctx context.Context, request *wire.Request) (wire.Response, error) {
-				isProbe = request.DryRun && request.Object.Group == v1alpha1.Group && request.Object.Name == coverage.ProbeName
+				isProbe = request.DryRun && request.Object.Group == v1alpha1.Group && request.New.Get("metadata", "name").Text() == coverage.ProbeName
 				return answer(ctx, request)
 			})
 			if err != nil {

@@ -21,6 +21,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/guard/audit"
+	"gitonly.dev/gitonly/internal/guard/coverage"
 	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
 )
@@ -68,6 +69,27 @@ func TestAPanicIsAnHTTPErrorAndNeverADenial(t *testing.T) {
 	answer := mutate(t, func() error { panic("a fault") })(recorded(t, "hand/scale.json"))
 	if answer.Code != http.StatusInternalServerError || strings.Contains(answer.Body.String(), "AdmissionReview") {
 		t.Errorf("got %d %s", answer.Code, answer.Body)
+	}
+}
+
+func TestTheGuardsOwnProbesAreNotTimed(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	guard := &guard{metrics: metrics.New(registry, slog.New(slog.DiscardHandler))}
+	handler := guard.handlers(func() error { return nil }, nil)["/verify-records"]
+	timedAfterCreating := func(name string) (calls uint64) {
+		review := `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "1", "operation": "CREATE", "dryRun": true,
+			"resource": {"group": "gitonly.dev", "resource": "coverages"}, "object": {"metadata": {"name": "` + name + `"}}}}`
+		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(review)))
+		families, _ := registry.Gather()
+		for _, family := range families {
+			for _, series := range family.GetMetric() {
+				calls += series.GetHistogram().GetSampleCount()
+			}
+		}
+		return calls
+	}
+	if afterProbe, afterOther := timedAfterCreating(coverage.ProbeName), timedAfterCreating("other"); afterProbe != 0 || afterOther != 1 {
+		t.Errorf("%d calls were timed after a probe, and %d after another write", afterProbe, afterOther)
 	}
 }
 
