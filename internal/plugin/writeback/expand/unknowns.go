@@ -19,12 +19,15 @@ func HasUnknown(text string) bool { return placeholder.MatchString(text) }
 
 // Unknowns stands in for the values that the user may not read, and learns them from what the cluster made of them.
 type Unknowns struct {
-	// Both are by placeholder.
+	// All are by placeholder.
 	names, learned map[string]string
+	isSecret       map[string]bool
 }
 
 // NewUnknowns knows nothing.
-func NewUnknowns() *Unknowns { return &Unknowns{map[string]string{}, map[string]string{}} }
+func NewUnknowns() *Unknowns {
+	return &Unknowns{map[string]string{}, map[string]string{}, map[string]bool{}}
+}
 
 // Value is a placeholder for a name within a scope, until its value has been learned.
 func (u *Unknowns) Value(scope, name string) string {
@@ -35,6 +38,26 @@ func (u *Unknowns) Value(scope, name string) string {
 	}
 	u.names[word] = name
 	return word
+}
+
+// Secret is Value for a name that a Secret may set.
+func (u *Unknowns) Secret(scope, name string) string {
+	word := u.Value(scope, name)
+	if _, isOpen := u.names[word]; isOpen {
+		u.isSecret[word] = true
+	}
+	return word
+}
+
+// Secrets has the name of each value that was learned, and that a Secret may have set.
+func (u *Unknowns) Secrets() map[string]string {
+	names := map[string]string{}
+	for word, value := range u.learned {
+		if u.isSecret[word] {
+			names[value] = u.names[word]
+		}
+	}
+	return names
 }
 
 // Learned counts the values that are known by now.

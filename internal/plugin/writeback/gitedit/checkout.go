@@ -15,6 +15,7 @@ import (
 	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
 	"gitonly.dev/gitonly/internal/text/credential"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // checkout is a folder, with changes that stay in memory until save. Its paths are slash-separated
@@ -27,7 +28,9 @@ type checkout struct {
 	fixed error
 	// changed is called whenever pending is.
 	changed func()
-	parsed  memo[string, *yamledit.File]
+	// unknowns has values that no file may gain.
+	unknowns *expand.Unknowns
+	parsed   memo[string, *yamledit.File]
 	// listed has the files below a folder, and charts those of them that a chart reads.
 	listed, charts memo[string, []string]
 	linked         memo[string, []string]
@@ -51,7 +54,7 @@ func openCheckout(dir string) (*checkout, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the checkout %s: %w", dir, err)
 	}
-	return &checkout{name: dir, top: top, root: root, changed: func() {}}, nil
+	return &checkout{name: dir, top: top, root: root, changed: func() {}, unknowns: expand.NewUnknowns()}, nil
 }
 
 func (c *checkout) close() { _ = c.root.Close() }
@@ -139,6 +142,8 @@ func (c *checkout) write(name string, content []byte) error {
 		return err
 	} else if expand.HasUnknown(string(content)) && !expand.HasUnknown(string(old)) {
 		return fmt.Errorf("%s would have to repeat a value that you may not read", name)
+	} else if variable := c.secretGained(old, content); variable != "" {
+		return fmt.Errorf("%s would have to hold the value of ${%s}, which a Secret may set; write that variable there by hand", name, variable)
 	} else if c.credentialsIn(content) > c.credentialsIn(old) {
 		return fmt.Errorf("%s would have to hold a password or token, which is never written to Git", name)
 	}
@@ -147,6 +152,19 @@ func (c *checkout) write(name string, content []byte) error {
 	pending[name], c.pending = content, pending
 	c.changed()
 	return nil
+}
+
+// secretGained names a variable whose value an edit brings into a file, although only a Secret may have had it.
+func (c *checkout) secretGained(old, content []byte) (variable string) {
+	has := func(text []byte, value string) bool {
+		return bytes.Contains(text, []byte(value)) || bytes.Contains(text, []byte(strings.Trim(plain.JSON(value), `"`)))
+	}
+	for value, name := range c.unknowns.Secrets() {
+		if len(value) >= shortestSecret && has(content, value) && !has(old, value) {
+			variable = max(variable, name)
+		}
+	}
+	return variable
 }
 
 // credentialsIn counts the values of a file that hold one. An edit may have to repeat a list or a text that it did not change.

@@ -154,6 +154,7 @@ func Prepare(ctx context.Context, options Options, requests []Request) (*Draft, 
 		}
 	}
 	d.noteReferences(ctx, written)
+	d.noteAutomation()
 	return d, nil
 }
 

@@ -1,13 +1,10 @@
 package gitedit
 
 import (
-	"bytes"
 	"context"
 	"path"
 	"slices"
 	"strings"
-
-	gitignore "github.com/monochromegane/go-gitignore"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/plugin/writeback/expand"
@@ -47,6 +44,11 @@ func (f *folder) fluxRecipe(ctx context.Context) (*recipe, error) {
 		return nil, err
 	}
 	spec := asMap(manifest["spec"])
+	if slices.Contains(a.editing, a) {
+		if err := f.checkNewFiles(ctx, spec); err != nil {
+			return nil, err
+		}
+	}
 	r := &recipe{affixes: spec, lists: map[string][]any{"patches": listAt(spec, "patches"), "images": listAt(spec, "images")}}
 	if name := f.kustomizationIn(f.dir); name == "" {
 		r.kustomization = map[string]any{}
@@ -108,13 +110,9 @@ func withCommonMetadata(document, spec map[string]any) map[string]any {
 	return document
 }
 
-// alwaysIgnored is what source-controller leaves out of a repository, as far as it could be a manifest.
-const alwaysIgnored = ".github/\n.circleci/\n.travis.yml\n.gitlab-ci.yml\nappveyor.yml\n.drone.yml\ncloudbuild.yaml\ncodeship-services.yml\n" +
-	"codeship-steps.yml\n.goreleaser.yml\n.sops.yaml\n.flux.yaml\n"
-
 // resourcesBelow lists the manifests and the kustomizations in a folder that has none of its own, and the folders that it looked in.
 func (f *folder) resourcesBelow() (resources []any, folders []string) {
-	isIgnored, isSkipped := f.ignoredByFlux(), map[string]bool{}
+	isIgnored, isSkipped := f.ignoredByFlux(""), map[string]bool{}
 	folders = []string{f.dir + "/"}
 	for _, name := range f.filesBelow(f.dir) {
 		inner, resource := strings.TrimPrefix(name, f.dir+"/"), ""
@@ -136,28 +134,4 @@ func (f *folder) resourcesBelow() (resources []any, folders []string) {
 		}
 	}
 	return resources, folders
-}
-
-// ignoredByFlux goes by each .sourceignore on the way to a file.
-func (c *checkout) ignoredByFlux() func(name string) bool {
-	var matchers memo[string, gitignore.IgnoreMatcher]
-	return func(name string) bool {
-		for dir := path.Dir(name); ; dir = path.Dir(dir) {
-			matcher, _ := matchers.get(dir, func() (gitignore.IgnoreMatcher, error) {
-				rules, _ := c.read(path.Join(dir, ".sourceignore")) // Few folders have one.
-				if dir == "." {
-					rules = append([]byte(alwaysIgnored), rules...)
-				}
-				return gitignore.NewGitIgnoreFromReader(dir, bytes.NewReader(rules)), nil
-			})
-			for part := name; part != dir; part = path.Dir(part) {
-				if matcher.Match(part, part != name) {
-					return true
-				}
-			}
-			if dir == "." {
-				return false
-			}
-		}
-	}
 }

@@ -56,9 +56,10 @@ func fluxSources(ctx context.Context, a *app, manifest map[string]any) []v1alpha
 	} else if reference == nil && !a.isOwn && a.parent != nil && a.parent.title != "" {
 		return nil // It is a patch of one.
 	}
-	source := a.fluxSource(ctx, v1alpha1.ObjectRef{
-		Group: sourceGroup, Kind: textAt(reference, "kind"), Namespace: cmp.Or(textAt(reference, "namespace"), a.ref.Namespace), Name: textAt(reference, "name"),
-	})
+	object := a.sourceNamedBy(reference)
+	declared, _ := fields.ObjectFrom(helm.Merge(a.fluxSource(ctx, object), nil)) // It came from JSON.
+	source := flux.SourceOf(declared)
+	source.URL = cmp.Or(source.URL, v1alpha1.ObjectRef{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}.String())
 	if !isHelmRelease(a.ref) {
 		source.Path = cmp.Or(textAt(spec, "path"), "./")
 		return []v1alpha1.Source{source}
@@ -70,8 +71,14 @@ func fluxSources(ctx context.Context, a *app, manifest map[string]any) []v1alpha
 	return []v1alpha1.Source{source}
 }
 
+func (a *app) sourceNamedBy(reference any) v1alpha1.ObjectRef {
+	return v1alpha1.ObjectRef{
+		Group: sourceGroup, Kind: textAt(reference, "kind"), Namespace: cmp.Or(textAt(reference, "namespace"), a.ref.Namespace), Name: textAt(reference, "name"),
+	}
+}
+
 // fluxSource finds a GitRepository or the like among what the owners above render, in the cluster, or anywhere in Git.
-func (a *app) fluxSource(ctx context.Context, object v1alpha1.ObjectRef) v1alpha1.Source {
+func (a *app) fluxSource(ctx context.Context, object v1alpha1.ObjectRef) map[string]any {
 	var document any
 	for above := a.parent; above != nil && document == nil; above = above.parent {
 		all, _ := above.render(ctx) // One that fails has none.
@@ -94,10 +101,7 @@ func (a *app) fluxSource(ctx context.Context, object v1alpha1.ObjectRef) v1alpha
 			}
 		}
 	}
-	declared, _ := fields.ObjectFrom(helm.Merge(asMap(document), nil)) // It came from JSON.
-	source := flux.SourceOf(declared)
-	source.URL = cmp.Or(source.URL, v1alpha1.ObjectRef{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}.String())
-	return source
+	return asMap(document)
 }
 
 // artifactFolder finds the folder of a checkout that becomes a folder of an artifact.

@@ -16,7 +16,6 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/flux"
 	"gitonly.dev/gitonly/internal/plugin/writeback/helm"
 	"gitonly.dev/gitonly/internal/plugin/writeback/yamledit"
-	"gitonly.dev/gitonly/internal/slice"
 )
 
 // fluxRelease is a HelmRelease.
@@ -88,19 +87,31 @@ func (h *fluxRelease) load(ctx context.Context) (*helmApp, error) {
 		return nil, err
 	}
 
+	if !IsPackagedChart(source) && valueAt(spec, "chart") != nil && valueAt(spec, "chart", "spec", "reconcileStrategy") != "Revision" {
+		loaded.caveat = "This was proved with the chart as Git has it. Flux deploys a change to the chart's own files only with a new version in Chart.yaml."
+	}
 	at := yamledit.Location{"spec", "values"}
 	inline := &layer{name: h.partName(at), values: asMap(spec["values"]), fixed: h.whyManifestIsFixed()}
 	inline.isLastResort, inline.write = len(inline.values) == 0 || !h.isDeployed(), func(after any) error { return h.setInManifest(ctx, at, after) }
-	var aboveInline layers
+	var (
+		aboveInline layers
+		// Flux merges the inline values in before each targetPath too.
+		mergedEarly map[string]any
+	)
 	for _, reference := range listAt(spec, "valuesFrom") {
+		target := textAt(reference, "targetPath")
 		switch l, err := h.valuesFrom(ctx, reference); {
 		case err != nil:
 			return nil, err
 		case l == nil:
-		case setsInlineValue(textAt(reference, "targetPath"), inline.values, loaded.layers.merged()):
+			continue
+		case setsInlineValue(target, inline.values, helm.Merge(loaded.layers.merged(), mergedEarly)):
 			aboveInline = append(aboveInline, l)
 		default:
 			loaded.layers = append(loaded.layers, l)
+		}
+		if target != "" {
+			mergedEarly = inline.values
 		}
 	}
 	loaded.layers = slices.Concat(loaded.layers, layers{inline}, aboveInline, h.hiddenLayer(source, layers{inline}))
@@ -153,7 +164,7 @@ func (h *fluxRelease) chart(ctx context.Context, source v1alpha1.Source) (chart 
 func (h *fluxRelease) valuesFrom(ctx context.Context, reference any) (l *layer, err error) {
 	object := v1alpha1.ObjectRef{Version: "v1", Kind: textAt(reference, "kind"), Namespace: h.ref.Namespace, Name: textAt(reference, "name")}
 	key, target := cmp.Or(textAt(reference, "valuesKey"), "values.yaml"), textAt(reference, "targetPath")
-	data := h.dataInGit(ctx, object, key)
+	data, isFilledIn := h.dataInGit(ctx, object, key), false
 	if data.write == nil {
 		live, err := h.get(ctx, object)
 		if apierrors.IsNotFound(err) && valueAt(reference, "optional") == true {
@@ -165,6 +176,7 @@ func (h *fluxRelease) valuesFrom(ctx context.Context, reference any) (l *layer, 
 			}
 			return l, nil
 		}
+		isFilledIn = textAt(live, "metadata", "labels", flux.Kustomization.Group+"/name") != ""
 		if data.text = textAt(live, "data", key); object.Kind == "Secret" {
 			decoded, _ := base64.StdEncoding.DecodeString(data.text) // The API server has checked it.
 			data.text = string(decoded)
@@ -180,7 +192,7 @@ func (h *fluxRelease) valuesFrom(ctx context.Context, reference any) (l *layer, 
 	} else if err != nil {
 		return nil, err
 	}
-	l.fixed, l.isSecret = data.fixed, object.Kind == "Secret"
+	l.fixed, l.isSecret, l.mayHoldSecrets = data.fixed, object.Kind == "Secret", isFilledIn
 	return l, nil
 }
 
@@ -206,94 +218,4 @@ func targetPathLayer(data configData, target string, isLiteral bool) (*layer, er
 			return data.write(*text)
 		}
 	})
-}
-
-// configData is one key of a ConfigMap.
-type configData struct {
-	name, text string
-	// write is nil if Git does not have the key. fixed says why it must not be called.
-	write func(text string) error
-	fixed error
-}
-
-func (h *fluxRelease) dataInGit(ctx context.Context, object v1alpha1.ObjectRef, key string) configData {
-	data := configData{name: fmt.Sprintf("%s of %s %s", key, object.Kind, object.Name), fixed: fmt.Errorf("%s was not found in Git", object)}
-	if object.Kind == "Secret" {
-		data.fixed = errors.New("a Secret is never written")
-		return data
-	}
-	deployer := h.deployerOf(ctx, object)
-	if deployer == nil {
-		return data
-	}
-	current := func() built {
-		_, document, _ := deployer.partWith(ctx, object) // It has just been found.
-		return built{id: identify(document), document: document}
-	}
-	data.text, data.fixed = textAt(current().document, "data", key), nil
-	data.write = func(text string) error {
-		if err := h.share(&SharedError{Place: object.String(), Unproved: h.otherReaders(ctx, object, key, deployer)}); err != nil {
-			return err
-		}
-		return deployer.rewrite(ctx, current(), helm.With(asMap(current().document), yamledit.Location{"data", key}, text))
-	}
-	return data
-}
-
-// deployerOf is the app that deploys a ConfigMap of values, or nil: the HelmRelease's parent, or the only other one that has it.
-func (h *fluxRelease) deployerOf(ctx context.Context, object v1alpha1.ObjectRef) *app {
-	if h.parent.has(ctx, object) {
-		return h.parent
-	} else if !h.isOwn {
-		return nil
-	}
-	var deployers, files []*app
-	for _, c := range h.writable() {
-		for _, name := range c.filesWith(object.Name, "onfigMap") {
-			if file := h.fileStandIn(c, name); file.has(ctx, object) {
-				files = append(files, file)
-			}
-			for _, other := range h.fleet(ctx, "") {
-				if !other.isFromCluster && other != h.app && !slices.Contains(deployers, other) && other.reads(ctx)[place{c, name}] && other.has(ctx, object) {
-					deployers = append(deployers, other)
-				}
-			}
-		}
-	}
-	if inCluster := slice.Where(deployers, func(other *app) bool { return other.root() == h.root() }); len(inCluster) > 0 {
-		deployers = inCluster
-	} else if len(deployers) == 0 {
-		deployers = files
-	}
-	if len(deployers) != 1 {
-		return nil
-	}
-	return deployers[0]
-}
-
-func (a *app) root() *app {
-	if a.parent == nil {
-		return a
-	}
-	return a.parent.root()
-}
-
-// otherReaders are the other HelmReleases that take values from a key of a ConfigMap.
-func (h *fluxRelease) otherReaders(ctx context.Context, object v1alpha1.ObjectRef, key string, deployer *app) (names []string) {
-	releases, _ := h.list(ctx, v1alpha1.ObjectRef{Group: flux.HelmRelease.Group, Kind: flux.HelmRelease.Kind, Namespace: h.ref.Namespace}, nil) // Git may show them.
-	releases = slices.Clone(releases)
-	for _, a := range []*app{deployer, cmp.Or(h.parent, deployer)} {
-		all, _ := a.render(ctx) // It has just been rendered.
-		for _, b := range all {
-			releases = append(releases, asMap(b.document))
-		}
-	}
-	for _, other := range releases {
-		if id := identify(other); id.name != h.ref.Name && sameNamespace(id.namespace, h.ref.Namespace) && slices.ContainsFunc(listAt(other, "spec", "valuesFrom"), func(reference any) bool {
-			return textAt(reference, "kind") == object.Kind && textAt(reference, "name") == object.Name && cmp.Or(textAt(reference, "valuesKey"), "values.yaml") == key
-		}) {
-			names = append(names, id.Kind+" "+id.name)
-		}
-	}
-	return slice.SortedSet(names)
 }

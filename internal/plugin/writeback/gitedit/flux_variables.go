@@ -22,6 +22,10 @@ func optsOutOfVariables(document any) bool {
 	return textAt(document, "metadata", "labels", key) == "disabled" || textAt(document, "metadata", "annotations", key) == "disabled"
 }
 
+func readsSecret(postBuild map[string]any) bool {
+	return slices.ContainsFunc(listAt(postBuild, "substituteFrom"), func(reference any) bool { return textAt(reference, "kind") == "Secret" })
+}
+
 // knownVariables never reads a Secret. isWhole is false if one, or a ConfigMap that cannot be read, may set more.
 func (a *app) knownVariables(ctx context.Context, postBuild map[string]any) (values map[string]any, isWhole bool) {
 	values, isWhole = map[string]any{}, true
@@ -50,20 +54,23 @@ func (a *app) variables(ctx context.Context, postBuild map[string]any) *expand.S
 	if len(values) == 0 && isWhole && postBuild["substituteStrategy"] != "Always" {
 		return nil
 	}
+	unknown := a.unknowns.Value
+	if readsSecret(postBuild) {
+		unknown = a.unknowns.Secret
+	}
 	return expand.Braces(func(name string) string {
 		if _, isKnown := values[name]; isKnown || isWhole {
 			return strings.ReplaceAll(textAt(values, name), "\n", "")
 		}
-		return a.unknowns.Value(a.ref.Namespace+plain.JSON(postBuild["substituteFrom"]), name)
+		return unknown(a.ref.Namespace+plain.JSON(postBuild["substituteFrom"]), name)
 	})
 }
 
 // assign sets a variable in the owner's manifest, which overrides any ConfigMap.
 func (a *app) assign(ctx context.Context, postBuild map[string]any, assignment expand.Assignment) error {
 	values, _ := a.knownVariables(ctx, postBuild)
-	isFromSecret := slices.ContainsFunc(listAt(postBuild, "substituteFrom"), func(reference any) bool { return textAt(reference, "kind") == "Secret" })
 	switch _, isKnown := values[assignment.Name]; {
-	case !isKnown && isFromSecret:
+	case !isKnown && readsSecret(postBuild):
 		return outsideGitError{fmt.Errorf("it comes from the variable %s, which a Secret of %s may set, so its value is not written to Git; change it there",
 			assignment.Name, a)}
 	case !assignment.Fits:

@@ -46,15 +46,13 @@ func (o *overlay) generatorInputs(g goal) (attempts []attempt) {
 			}
 		}
 		if g.After != nil {
-			additions = append(additions, func() error { return o.addInput(dir, key, text, asMap(entry.value), entry.set) })
+			additions = append(additions, o.newInputs(dir, key, text, asMap(entry.value), entry.set)...)
 		}
 	}
 	for _, home := range o.homes(g) {
 		if g.After != nil && len(additions) == 0 {
 			merged := map[string]any{"name": o.bareName(g, home), "behavior": "merge"}
-			additions = append(additions, func() error {
-				return o.addInput(path.Dir(home), key, text, merged, func(entry any) error { return o.appendTo(home, "configMapGenerator", entry) })
-			})
+			additions = o.newInputs(path.Dir(home), key, text, merged, func(entry any) error { return o.appendTo(home, "configMapGenerator", entry) })
 		}
 	}
 	return append(attempts, additions...)
@@ -96,16 +94,19 @@ func (c *checkout) setLine(name, key string, after any, mayAdd bool) error {
 	}
 }
 
-// addInput gives a generator one more key: a literal, or a file for a text of several lines.
-func (c *checkout) addInput(dir, key, text string, entry map[string]any, set func(any) error) error {
-	list, item := "literals", key+"="+text
-	if strings.Contains(text, "\n") {
-		if list, item = "files", key; c.exists(path.Join(dir, key)) || isHidden(key) {
+// newInputs give a generator one more key: as a file if the text has several lines, or else as a literal.
+func (c *checkout) newInputs(dir, key, text string, entry map[string]any, set func(any) error) []attempt {
+	add := func(list, item string) error {
+		return set(helm.Merge(entry, map[string]any{list: append(slices.Clone(listAt(entry, list)), item)}))
+	}
+	asFile := func() error {
+		if !strings.Contains(text, "\n") || c.exists(path.Join(dir, key)) || isHidden(key) {
 			return errNoEffect
 		}
 		if err := c.write(path.Join(dir, key), []byte(text)); err != nil {
 			return err
 		}
+		return add("files", key)
 	}
-	return set(helm.Merge(entry, map[string]any{list: append(slices.Clone(listAt(entry, list)), item)}))
+	return []attempt{asFile, func() error { return add("literals", key+"="+text) }}
 }

@@ -36,6 +36,8 @@ type layer struct {
 	// mayBeShared reports whether the layer may serve apps that cannot be seen, so that a later one is the safer place. It may be nil.
 	mayBeShared func() bool
 	isSecret    bool
+	// mayHoldSecrets is set if the layer was read from the cluster, where an engine has filled in its variables.
+	mayHoldSecrets bool
 
 	// isUnknown is set if the layer cannot be read. It is still known to set hiddenKeys.
 	isUnknown  bool
@@ -205,13 +207,19 @@ func (all layers) choose(at yamledit.Location) (*layer, error) {
 	return best, nil
 }
 
-// secrets are the texts that only secret layers have. Shorter ones would be found everywhere by chance.
+// shortestSecret is the length below which a text would be found everywhere by chance.
+const shortestSecret = 6
+
+// secrets are the texts that only secret layers have.
 func (all layers) secrets(public string) []string {
-	const shortest = 6
+	return all.onlyIn(func(l *layer) bool { return l.isSecret }, public)
+}
+
+func (all layers) onlyIn(isPrivate func(*layer) bool, public string) []string {
 	var found []string
 	var visit func(value any)
 	visit = func(value any) {
-		if text, isText := value.(string); isText && len(text) >= shortest && !strings.Contains(public, text) {
+		if text, isText := value.(string); isText && len(text) >= shortestSecret && !strings.Contains(public, text) {
 			found = append(found, text)
 		}
 		for _, child := range append(slices.Collect(maps.Values(asMap(value))), listAt(value)...) {
@@ -219,12 +227,12 @@ func (all layers) secrets(public string) []string {
 		}
 	}
 	for _, l := range all {
-		if !l.isSecret {
+		if !isPrivate(l) {
 			public += plain.JSON(l.values)
 		}
 	}
 	for _, l := range all {
-		if l.isSecret {
+		if isPrivate(l) {
 			visit([]any{l.values, l.value})
 		}
 	}
@@ -248,8 +256,9 @@ func (all layers) checkPublic(old, value any, chart helm.Chart) error {
 	if credential.In("", value) && !credential.In("", old) {
 		return errors.New("it would hold a password or token, which is never written to Git")
 	}
-	if slices.ContainsFunc(all.secrets(string(chart["values.yaml"])), func(secret string) bool { return strings.Contains(after, strings.Trim(plain.JSON(secret), `"`)) }) {
-		return errors.New("it would hold text from a Secret, which is never written to Git")
+	private := all.onlyIn(func(l *layer) bool { return l.isSecret || l.mayHoldSecrets && listAt(value) != nil }, string(chart["values.yaml"]))
+	if slices.ContainsFunc(private, func(secret string) bool { return strings.Contains(after, strings.Trim(plain.JSON(secret), `"`)) }) {
+		return errors.New("it could hold text from a Secret, which is never written to Git")
 	}
 	return nil
 }

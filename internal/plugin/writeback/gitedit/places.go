@@ -48,7 +48,7 @@ func (d *Draft) openFolder(dir string, fixed error) (*checkout, error) {
 	}
 	c, err := openCheckout(dir)
 	if err == nil {
-		c.fixed, c.changed = fixed, func() { d.versions++; d.version = d.versions }
+		c.fixed, c.unknowns, c.changed = fixed, d.unknowns, func() { d.versions++; d.version = d.versions }
 		d.checkouts[dir] = c
 	}
 	return c, err

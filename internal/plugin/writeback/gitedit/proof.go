@@ -102,14 +102,14 @@ func (d *Draft) checkOthers(ctx context.Context, before snapshot, meant []*app) 
 		if file < 0 {
 			continue
 		}
-		if slices.ContainsFunc(meant, other.isAbove) && !other.changesBesides(ctx, before, after, meant) {
+		if slices.ContainsFunc(meant, other.isAbove) && !other.changesBetween(ctx, before, after, meant) {
 			continue
 		}
 		// A render that goes through a link finds the file as it is on disk, so it would show no change.
 		names, isLinked := &shared.Unproved, slices.ContainsFunc(changed, other.reads(ctx).behindLinks().has)
 		if rendered++; !other.isImagined && !isLinked && rendered <= mostRendered && (d.acceptsShared || len(shared.Changed) < enoughChanged) {
 			d.options.Progress("Checking " + other.String())
-			if names = &shared.Changed; !other.changesBetween(ctx, before, after) {
+			if names = &shared.Changed; !other.changesBetween(ctx, before, after, nil) {
 				continue
 			}
 		}
@@ -133,15 +133,31 @@ func changedFiles(before, after snapshot) (changed []place) {
 }
 
 // changesBetween leaves the draft as it was before. An app that cannot be rendered may change, unless it is only a stand-in.
-func (a *app) changesBetween(ctx context.Context, before, after snapshot) bool {
-	was, err := a.render(ctx)
+func (a *app) changesBetween(ctx context.Context, before, after snapshot, besides []*app) bool {
+	was, err := a.renderWithout(ctx, besides)
 	if err != nil {
 		return a.title == ""
 	}
 	a.restore(after)
 	defer a.restore(before)
-	now, err := a.render(ctx)
+	now, err := a.renderWithout(ctx, besides)
 	return err != nil || !sameObjects(was, now)
+}
+
+// renderWithout is for an owner above some apps. It leaves out what leads to those, and what they render too.
+func (a *app) renderWithout(ctx context.Context, below []*app) ([]built, error) {
+	isTheirs := map[identity]bool{}
+	for _, edited := range below {
+		own, _ := edited.render(ctx) // Its own proof has the error.
+		for _, b := range own {
+			isTheirs[b.id] = true
+		}
+		for ; edited != nil; edited = edited.parent {
+			isTheirs[edited.id] = true
+		}
+	}
+	all, err := a.render(ctx)
+	return slice.Without(all, func(b built) bool { return isTheirs[b.id] || b.isImagined && len(below) > 0 }), err
 }
 
 func sameObjects(a, b []built) bool {
@@ -164,32 +180,6 @@ func (a *app) is(edited *app) bool {
 // isAbove is true of an owner that deploys an edited app, at any remove.
 func (a *app) isAbove(edited *app) bool {
 	return edited.parent != nil && (a.is(edited.parent) || a.isAbove(edited.parent))
-}
-
-// changesBesides is changesBetween for an owner above the meant apps. It may change in what leads to those, and in what they render too.
-func (a *app) changesBesides(ctx context.Context, before, after snapshot, meant []*app) bool {
-	rest := func() ([]built, error) {
-		isMeant := map[identity]bool{}
-		for _, edited := range meant {
-			own, _ := edited.render(ctx) // Its own proof has the error.
-			for _, b := range own {
-				isMeant[b.id] = true
-			}
-			for ; edited != nil; edited = edited.parent {
-				isMeant[edited.id] = true
-			}
-		}
-		all, err := a.render(ctx)
-		return slice.Without(all, func(b built) bool { return b.isImagined || isMeant[b.id] }), err
-	}
-	was, err := rest()
-	if err != nil {
-		return false
-	}
-	a.restore(after)
-	defer a.restore(before)
-	now, err := rest()
-	return err != nil || !sameObjects(was, now)
 }
 
 // share refuses to change other apps or, with the user's leave, notes which they are.

@@ -46,6 +46,8 @@ type helmApp struct {
 	finish func(document map[string]any) map[string]any
 	// templates is the folder of a chart that has the app's values, and so may be its own.
 	templates place
+	// caveat says why the engine may deploy another chart than the one that is rendered here.
+	caveat string
 }
 
 func (d *Draft) newHelmApp(name, namespace string) *helmApp {
@@ -218,8 +220,12 @@ func (r *release) edit(ctx context.Context, requests []Request) RefusedError {
 		return refusals
 	}
 
+	caveat := r.loaded.caveat
 	err := r.editValues(ctx, requests)
 	if err == nil {
+		if caveat != "" {
+			r.note("%s", caveat)
+		}
 		return nil
 	}
 	notFound, _ := errors.AsType[*helmvalues.NotFoundError](err)
