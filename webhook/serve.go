@@ -37,6 +37,7 @@ import (
 	"gitonly.dev/gitonly/internal/guard/coverage"
 	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/guard/notify"
+	"gitonly.dev/gitonly/internal/guard/secretmarks"
 	"gitonly.dev/gitonly/internal/guard/store"
 	"gitonly.dev/gitonly/internal/records"
 )
@@ -127,11 +128,12 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		return err
 	}
 	s.watcher = &catalog.Watcher{
-		Source: source, Catalog: catalog.New(), Kinds: ownership.Kinds(), OnError: func(err error) { s.metrics.Error(metrics.StageWatch, err) },
+		Source: source, Catalog: catalog.New(), Kinds: append(ownership.Kinds(), installs.HubAccountKinds()...),
+		OnError: func(err error) { s.metrics.Error(metrics.StageWatch, err) },
 	}
 	s.guard = &guard{
-		namespace: s.Namespace, name: s.Name, catalog: s.watcher.Catalog, reader: source, authorize: s.authorize, metrics: s.metrics,
-		chartVersion: s.ChartVersion,
+		namespace: s.Namespace, name: s.Name, catalog: s.watcher.Catalog, authorize: s.authorize, metrics: s.metrics,
+		reader: secretmarks.Source{Source: source, Client: s.live}, chartVersion: s.ChartVersion,
 	}
 	s.roster = &controller.Roster{Live: s.live, Bindings: s.manager.GetClient(), Cluster: s.guard.cluster}
 	s.watcher.Catalog.OnChange = s.roster.Saw

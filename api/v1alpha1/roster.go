@@ -16,6 +16,8 @@ type Roster struct {
 
 	// Owners are by KIND/NAMESPACE/NAME, which @HUB follows for a mirrored one. A value is when the owner was found gone, or empty.
 	Owners map[string]string `json:"owners,omitempty"`
+	// HubAccounts are the ServiceAccounts here that an engine's tools make for a hub, as user names.
+	HubAccounts []string `json:"hubAccounts,omitempty"`
 }
 
 // RosterList is a list of Roster.

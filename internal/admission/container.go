@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
-	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
@@ -37,8 +36,7 @@ func (e *evaluation) resolveDeletion(ctx context.Context, known ownership.Cluste
 
 // timeToSearch is short where the mutating webhook must answer: it has the last word, or a window's record to write.
 func (e *evaluation) timeToSearch(w write) time.Duration {
-	isValidated := e.Cluster.Config.Mode == config.ModeEnforce && !e.PeopleSkipValidation && e.Filter != nil && e.Filter.Validates(w.request.User, w.Ref)
-	if w.stage == Mutate && (!isValidated || annotation.Of(w.Old).Unexpired(e.Now)) {
+	if w.stage == Mutate && (!e.isValidated(w, e.Cluster.Config.Mode) || annotation.Of(w.Old).Unexpired(e.Now)) {
 		return searchBeforeFailingOpen
 	}
 	return searchBeforeRefusing

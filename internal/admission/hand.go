@@ -107,6 +107,11 @@ func (e *evaluation) classify(ctx context.Context, w write, windows breakglass.V
 	return classes
 }
 
+// isValidated reports whether the validating webhook will judge a write again, and refuse what the mutating one has missed.
+func (e *evaluation) isValidated(w write, mode config.Mode) bool {
+	return mode == config.ModeEnforce && !e.PeopleSkipValidation && e.Filter != nil && e.Filter.Validates(w.request.User, w.request.Object)
+}
+
 // admit completes the plan of a write that goes through.
 func (e *evaluation) admit(ctx context.Context, j judged, windows breakglass.View, plan Plan) Plan {
 	changes := e.changesToRecord(ctx, j)
@@ -119,7 +124,7 @@ func (e *evaluation) admit(ctx context.Context, j judged, windows breakglass.Vie
 	}
 	if len(j.decision.Objections) == 0 && e.RecordFailure == nil {
 		plan.Window = e.windowUpdate(j, windows, plan.Evidence, changes)
-		plan.AwaitedByValidation = j.decision.Mode == config.ModeEnforce && !e.PeopleSkipValidation && e.Filter.Validates(j.request.User, j.request.Object)
+		plan.AwaitedByValidation = e.isValidated(j.write, j.decision.Mode)
 	}
 	repeated := breakglass.Repeated{Changes: changes, ResourceVersion: j.resourceVersion()}
 	if plan.Window != nil && j.use.Action == annotation.None && windows.Live && repeated.IsIn(plan.Window.Record, e.Now) {

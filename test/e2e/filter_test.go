@@ -206,11 +206,8 @@ func installFilterProbe(t *testing.T, c *cluster.Cluster, values string) *filter
 			return filter.MayBeManaged(settings, gitops.Write{Subject: gitops.Subject{Ref: r.Object, Old: r.Old}, New: r.New})
 		},
 		"not-kubernetes-itself": func(r *wire.Request) bool { return directory.Identify(r.User, "", "").Kind != actor.System },
-		// Every user here is a cluster admin, so an engine's field manager makes them a hub to the API server.
-		"a-person-or-a-hold": func(r *wire.Request) bool {
-			return inGo.IsPerson(r.User, r.Object) && r.FieldManager != "kustomize-controller"
-		},
-		"not-the-guard-itself": func(r *wire.Request) bool { return !inGo.IsOwnObject(r.Object) },
+		"a-person-or-a-hold":    func(r *wire.Request) bool { return inGo.IsPerson(r.User, r.Object) },
+		"not-the-guard-itself":  func(r *wire.Request) bool { return !inGo.IsOwnObject(r.Object) },
 	}}
 	server := httptest.NewTLSServer(probe)
 	t.Cleanup(server.Close)

@@ -125,10 +125,39 @@ func TestTheLink(t *testing.T) {
 		expect(t, admin, allow, "kubectl set image deploy/shop app=hotfix")
 		sync("shop").Must(t)
 		expect(t, admin, allow, "kubectl get deploy/shop -o wide", "hotfix")
+		waitToSee(t, admin, "kubectl get validatingwebhookconfiguration/gitonly -o yaml", "assumed-role/hub/*")
+		if report := admin.Kubectl(t, "gitonly", "doctor").Stdout; strings.Contains(report, "not what the chart rendered") {
+			t.Errorf("the guard's own condition counts as an alteration:\n%s", report)
+		}
+		const borrowed, waits = "kubectl set env --field-manager=argocd-controller deploy/gone A=borrowed", "failed calling webhook"
+		hubs := other.In(t, "shop")
 		guard.Kill()
 		sync("gone").Must(t)
-		if result := sync("shop"); !strings.Contains(result.Stderr, "failed calling webhook") {
+		expect(t, hubs, allow, "kubectl delete --dry-run=server deploy/gone")
+		if result := sync("shop"); !strings.Contains(result.Stderr, waits) {
 			t.Errorf("the sync did not wait for the guard:\n%s", result)
 		}
+		expect(t, hubs, "an error", "kubectl delete deploy/shop", waits)
+
+		t.Log("An engine's field manager makes no hub of a cluster admin, and kubectl makes a person of a hub.")
+		expect(t, admin, "an error", borrowed, waits)
+		expect(t, hubs, "an error", "kubectl set env deploy/gone A=by-hand", waits)
+
+		t.Log("In warn mode people pass, and the fix is still safe from the hub.")
+		guard.Start(t)
+		guard.Upgrade(t, cluster.Values{"mode": "warn"})
+		guard.Kill()
+		expect(t, admin, allow, borrowed)
+		expect(t, admin, allow, "kubectl label deploy/shop by=hand")
+		expect(t, hubs, "an error", "kubectl delete deploy/shop", waits)
+		if result := sync("shop"); !strings.Contains(result.Stderr, waits) {
+			t.Errorf("the sync did not wait for the guard:\n%s", result)
+		}
+
+		t.Log("A hub that is unlinked is a person again.")
+		guard.Start(t)
+		link.Kill()
+		expect(t, admin, allow, "kubectl delete hubs.gitonly.dev --all")
+		waitToSee(t, admin, "kubectl get validatingwebhookconfiguration/gitonly -o yaml | grep -c assumed-role | sed s/^/count=/", "count=0")
 	})
 }

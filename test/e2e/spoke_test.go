@@ -85,6 +85,24 @@ func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
 	pipeline := w.ServiceAccount(t, "default", "ci").Grant(t, cluster.Everywhere, cluster.Editor)
 	const asArgoCD = "kubectl apply --server-side --force-conflicts --field-manager=argocd-controller -f -"
 	deletion := func(object string) string { return "kubectl delete --wait=false " + object }
+	t.Log("This spoke has an Argo CD of its own too.")
+	w.gitops.Deploy(t, standin.ArgoCDClientSide, "local", standin.Shop(t, "local").Only(t, "Secret/checkout"))
+	waitToSee(t, admin, "kubectl get rosters.gitonly.dev cluster -o json", hub.Name)
+
+	t.Log("While it may list every kind, it tells an empty namespace from one with a hub's Secret, and reads no Secret for that.")
+	for _, namespace := range []string{"scratch", "keys"} {
+		w.CreateNamespace(t, namespace)
+		expect(t, admin, allow, "kubectl create secret generic by-hand --from-literal=a=b -n "+namespace)
+	}
+	syncFromHub(t, hub, "afar", "/Secret:keys/signing", "type: Opaque").Must(t)
+	expectSoon(t, admin, deny, deletion("namespace/keys"), "may hold objects", "could not be listed: secrets.", "kubectl gitonly explain namespace/keys")
+	expect(t, pipeline, deny, deletion("namespace/keys"))
+	expect(t, admin, allow, "kubectl gitonly explain namespace/keys", "holds objects managed by Argo CD Application afar")
+	waitToSee(t, admin, "kubectl gitonly audit -A", "may delete what Git declares")
+	expect(t, admin, allow, deletion("namespace/scratch --dry-run=server"))
+	expect(t, pipeline, allow, deletion("namespace/scratch --dry-run=server"))
+	expect(t, admin, "an error", "kubectl auth can-i list secrets -n keys --as system:serviceaccount:gitonly-system:gitonly", "no")
+
 	crd := standin.Shop(t, "afar").Only(t, "CustomResourceDefinition/queues.afar.example.com")
 	syncCRD := func() { hub.KubectlWithInput(t, crd.YAML(t), strings.Fields(asArgoCD)[1:]...).Must(t) }
 	syncCRD()
@@ -94,7 +112,7 @@ func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
 	const edit = `kubectl patch crd/queues.afar.example.com --type=merge -p '{"spec":{"names":{"shortNames":["qu"]}}}'`
 	crd = crd.Patch(t, "CustomResourceDefinition/queues.afar.example.com", "spec: {names: {shortNames: [q]}}")
 	syncCRD()
-	expect(t, admin, deny, edit, "Argo CD Application (name unknown), from a hub with no link")
+	expect(t, admin, deny, edit, "Argo CD Application (name unknown), which may be on a hub with no link")
 	expect(t, admin, allow, "kubectl gitonly explain crd/queues.afar.example.com", "name unknown")
 	expect(t, admin, allow, "kubectl gitonly break-glass crd/queues.afar.example.com --reason INC-1")
 	expect(t, admin, allow, edit)
@@ -103,27 +121,22 @@ func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
 	waitToSee(t, admin, "kubectl gitonly status -A", "cannot tell from here")
 	expect(t, admin, allow, "kubectl gitonly close --yes crd/queues.afar.example.com")
 
-	t.Log("A namespace that the hub has made may hold its Secrets, which the guard may not list.")
-	expect(t, hub, allow, "kubectl create namespace keys --dry-run=client -o yaml | kubectl apply --field-manager=argocd-controller -f -")
-	syncFromHub(t, hub, "afar", "/Secret:keys/signing", "type: Opaque").Must(t)
-	expect(t, admin, deny, deletion("namespace/keys"), "may hold objects", "Argo CD has made it")
-	expect(t, pipeline, deny, deletion("namespace/keys"))
-	waitToSee(t, admin, "kubectl gitonly audit -A", "may delete what Git declares")
-
-	t.Log("In one that a person has made, an operator's children give a hidden kind away.")
+	t.Log("Any namespace may now hold a Queue, which the guard may not list. Someone who may can look, and say that it may go.")
 	w.CreateNamespace(t, "queues")
 	syncFromHub(t, hub, "afar", "afar.example.com/Queue:queues/orders", "spec: {}").Must(t)
-	uid := admin.Kubectl(t, "get", "-n", "queues", "queue/orders", "-o", "jsonpath={.metadata.uid}").Must(t).Stdout
-	admin.Apply(t, `{apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}},
-  metadata: {namespace: queues, name: orders, ownerReferences: [{apiVersion: afar.example.com/v1, kind: Queue, name: orders, uid: `+uid+`}]}}`)
-	expect(t, admin, deny, deletion("namespace/queues"), "made by a Queue", "rbac.readGroups")
+	expect(t, admin, deny, deletion("namespace/queues"), "queues.afar.example.com", "rbac.readGroups")
+	expect(t, admin, allow, "kubectl gitonly explain namespace/queues", "holds objects managed by Argo CD Application afar")
+	w.CreateNamespace(t, "preview")
+	_, advice, _ := strings.Cut(expect(t, pipeline, deny, deletion("namespace/preview")).Stderr, "If nothing in it is from Git: ")
+	expect(t, admin, allow, "kubectl gitonly explain namespace/preview", "Neither Argo CD nor Flux manages it")
+	expect(t, pipeline, allow, strings.Split(advice, "\n")[0])
+	expect(t, pipeline, allow, deletion("namespace/preview"))
 
-	t.Log("An empty one may go, unless a list fails. A window is the way through.")
-	w.CreateNamespace(t, "scratch")
-	expect(t, admin, allow, deletion("namespace/scratch --dry-run=server"))
-	expect(t, pipeline, allow, deletion("namespace/scratch --dry-run=server"))
+	t.Log("That does not excuse what the guard can see. If a list fails, a window is a way through too.")
+	expect(t, admin, allow, "kubectl annotate namespace/queues gitonly.dev/disposable=true")
 	w.guard.Upgrade(t, cluster.Values{"rbac": cluster.Values{"readGroups": []string{"afar.example.com", "broken.example.com"}}})
 	expectSoon(t, admin, deny, deletion("namespace/queues"), "managed by Argo CD Application afar")
+	expect(t, admin, allow, deletion("namespace/scratch --dry-run=server"))
 	breakListsIn(t, w, "scratch")
 	expectSoon(t, admin, deny, deletion("namespace/scratch"), "could not list")
 	expect(t, pipeline, deny, deletion("namespace/scratch"), "could not list")

@@ -15,6 +15,17 @@ import (
 	"gitonly.dev/gitonly/test/standin"
 )
 
+const namesTheHub = "kubectl get validatingwebhookconfiguration/gitonly -o yaml | grep user-of-a-hub"
+
+// linkAUser registers a hub that is no ServiceAccount, and returns when the guard has named it in its webhook.
+func (w *world) linkAUser(t *testing.T) (unlink func()) {
+	t.Helper()
+	hub := w.User(t, "user-of-a-hub").Grant(t, cluster.Everywhere, "gitonly-hub")
+	hub.Apply(t, `{apiVersion: gitonly.dev/v1alpha1, kind: Hub, metadata: {name: afar}, spec: {cluster: a, name: afar, engine: Flux, identity: user-of-a-hub}}`)
+	cluster.Eventually(t, func() error { return w.Admin.Shell(t, namesTheHub).Err() })
+	return func() { hub.Kubectl(t, "delete", "hubs.gitonly.dev/afar").Must(t) }
+}
+
 func TestAnAdminDeploysTheChartWithArgoCDAndItStaysSynced(t *testing.T) {
 	onlyInFullSuite(t)
 	needArgoCD(t)
@@ -35,8 +46,9 @@ func TestAnAdminDeploysTheChartWithArgoCDAndItStaysSynced(t *testing.T) {
 		}
 		before := lastSync()
 
-		// The running guard writes its CA into the webhook configurations, and makes a Secret.
+		// The running guard writes its CA and a hub's name into the webhook configurations, and makes a Secret.
 		guard := a.RunGuard(t)
+		unlink := a.linkAUser(t)
 		for range 3 {
 			time.Sleep(2 * time.Second) // Self-heal's backoff.
 			a.CLI(t, "app", "get", app.Name, "--hard-refresh").Must(t)
@@ -70,7 +82,9 @@ func TestAnAdminDeploysTheChartWithArgoCDAndItStaysSynced(t *testing.T) {
 		cluster.Eventually(t, func() error {
 			return a.Admin.Shell(t, "kubectl -n gitonly-system get deployment/gitonly flowschema/gitonly -o yaml | grep -c 'version: 99.0.0' | grep -v '^[01]$'").Err()
 		})
+		a.Admin.Shell(t, namesTheHub).Must(t)
 		guard.Start(t)
+		unlink()
 
 		// Argo CD does not begin a deletion while it retries a sync.
 		app.Sync(t)
@@ -92,6 +106,13 @@ func TestABadPolicyFailsTheUpgradeOfAHelmReleaseThatDeploysTheChart(t *testing.T
 	app := f.deploy(t, "HelmRelease", cluster.GuardNamespace, repo, helmRelease,
 		[]string{fmt.Sprintf("spec: {releaseName: %s, values: %s}", cluster.GuardName, values)})
 	f.RunGuard(t)
+	unlink := f.linkAUser(t)
+	const generation = "kubectl get validatingwebhookconfiguration/gitonly -o jsonpath={.metadata.generation}"
+	before := f.Admin.Shell(t, generation).Must(t).Stdout
+	cluster.Must(t, app.reconcileWithSource(t))
+	if after := f.Admin.Shell(t, generation).Must(t).Stdout; after != before {
+		t.Errorf("Flux has taken the guard's own changes for drift: the generation went from %s to %s", before, after)
+	}
 
 	defaults := repo.Read(t, "prod/values.yaml")
 	commitPolicy := func(rule string) error {
@@ -105,6 +126,7 @@ func TestABadPolicyFailsTheUpgradeOfAHelmReleaseThatDeploysTheChart(t *testing.T
 	}
 	cluster.Must(t, commitPolicy(`warn contains "mended"`))
 	f.Admin.Shell(t, hasPolicy).Must(t)
+	unlink()
 
 	f.removeTheGuardDuringAPause(t, f.deployKustomization(t, uniqueName("shop"), smallShop(t)).name, "flux-system", "helmrelease/"+app.name)
 }

@@ -139,6 +139,28 @@ func TestAPauseOnASpokeEndsByTheHubsClockWithTheLinkDown(t *testing.T) {
 	})
 }
 
+func TestASpokeSaysThatAPauseHasRunOutOnASilentHub(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	t.Parallel()
+	const hubsLimit = 40 * time.Second
+	hub, values := newWorld(t), cluster.WithLink()
+	values["replicas"], values["breakGlass"] = 1, cluster.Values{"maxDuration": hubsLimit.String()}
+	hub.guard = hub.InstallGuard(t, cluster.GuardOptions{Values: values})
+	s, link, name := newSpoke(t, hub, "south"), hub.guard.RunLink(t), uniqueName("shop")
+	app := startArgoCD(t, hub).deploy(t, name, runbookShop(t), argocd.ClientSide, autoPrune, s.argoCDDestination())
+	c := newChild(t, s.host(t, app.shop()), app, "application/"+name, standin.ArgoCDNamespace)
+
+	c.run(t, c.command("pause", "--for=30m"), "paused")
+	link.Kill()
+	cluster.EventuallyWithin(t, hubsLimit+cluster.Patience, func() error {
+		return lacks(c.oncall.Kubectl(t, "gitonly", "status").Stdout, "its time on the hub has run out")
+	})
+	if live := hub.Admin.Kubectl(t, "get", "-n", standin.ArgoCDNamespace, "application/"+name, "-o", "json").Must(t).Stdout; strings.Contains(live, v1alpha1.AnnotationPausedUntil) {
+		t.Errorf("the app is still paused on the hub:\n%s", live)
+	}
+}
+
 func TestASpokeCannotPinASourceThatAnotherClusterShares(t *testing.T) {
 	t.Parallel()
 	c, other := fluxSpoke.deploy(t, runbookShop(t)), west(t)

@@ -77,9 +77,9 @@ func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {
 		}
 
 		t.Log("The guard may list neither the Secret nor the Queue.")
-		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Argo CD has made it")
+		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "argocd-manager", "could not be listed")
 		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", ref))
-		wantDenied(t, edit(), "from a hub with no link")
+		wantDenied(t, edit(), "on a hub with no link")
 
 		s.Admin.Kubectl(t, "gitonly", "break-glass", ref, "--reason", "INC-9").Must(t)
 		edit().Must(t)
@@ -89,4 +89,26 @@ func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {
 		}
 		wantSaid(t, s.Admin.Kubectl(t, "gitonly", "close", "--yes", ref).Must(t), []string{"cannot tell from here"})
 	})
+}
+
+func TestANamespaceWithOnlyAHubsSecretIsKeptWhoeverMadeIt(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	needFlux(t)
+	t.Parallel()
+	s := unlinkedSpoke(t)
+	for _, deploy := range []func(string, standin.Manifests){
+		func(name string, secret standin.Manifests) {
+			unlinkedArgoCD(t).deploy(t, name, secret, argocd.ClientSide, s.argoCDDestination())
+		},
+		func(name string, secret standin.Manifests) {
+			startFlux(t, s.hub).deployKustomization(t, name, secret, s.fluxDestination())
+		},
+	} {
+		name := uniqueName("keys")
+		s.CreateNamespace(t, name)
+		deploy(name, standin.Shop(t, name).Only(t, "Secret/checkout"))
+		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "secrets")
+		wantSaid(t, s.Admin.Kubectl(t, "gitonly", "explain", "namespace/"+name).Must(t), []string{"holds objects managed by", name})
+	}
 }

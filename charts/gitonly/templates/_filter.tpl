@@ -137,7 +137,7 @@ act for people. Argo CD's UI does, in any namespace, but it must still be able t
 !{{ include "gitonly.isEmergency" . }} && (
   {{ include "gitonly.userIsOneOf" $identities.people }} ||
   !{{ include "gitonly.userIsOneOf" (concat (default list $identities.engines) (default list $identities.controllers)) }} && (
-    !request.userInfo.username.startsWith('system:serviceaccount:') && !{{ include "gitonly.mayBeHub" . }} ||
+    !request.userInfo.username.startsWith('system:serviceaccount:') ||
     request.userInfo.username.endsWith('argocd-server') && request.kind.kind != 'Application' &&
       !(has(request.namespace) && request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':'))))
 {{- end -}}

@@ -48,13 +48,27 @@ request.userInfo.username.startsWith('system:serviceaccount:') && (
     !object.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') in {{ $uis }})))
 {{- end -}}
 
+{{/* The write could be a hub's engine's, whoever sends it. A hub may have been given a person's own certificate. */}}
+{{- define "gitonly.isLikeHubsWrite" -}}
+!{{ include "gitonly.userIsOneOf" .Values.identities.people }} &&
+  (object == null || request.options.?fieldManager.orValue('') in ['argocd-controller', 'kustomize-controller', 'helm-controller'])
+{{- end -}}
+
 {{/*
-A linked hub that does not write as a ServiceAccount. The API server does not know the Hubs, so it goes by the field manager and by a
-right that only a hub or a cluster admin has. Such a write passes while the guard is down, unless it could end a hold.
-An expression may ask the authorizer only twice, or it exceeds its cost limit and the write fails.
+Which writes of a linked hub's identity wait for the guard. Only the guard knows those identities, so the chart renders this as
+an annotation, and the guard makes a match condition of it. internal/admission/filter/hubs.go has the other side.
+*/}}
+{{- define "gitonly.hubMustWait" -}}
+!({{ include "gitonly.isLikeHubsWrite" . }}) ||
+{{ include "gitonly.couldEndHold" . }}
+{{- end -}}
+
+{{/*
+The guard's condition can only take writes out, so a chart that judges no people must itself let in those that may be a hub's.
+Only a hub or a cluster admin has this right. An expression that asks the authorizer more than twice exceeds its cost limit.
 */}}
 {{- define "gitonly.mayBeHub" -}}
-(object != null && request.options.?fieldManager.orValue('') in ['argocd-controller', 'kustomize-controller', 'helm-controller'] && authorizer.group('gitonly.dev').resource('hubs').check('link').allowed())
+{{ include "gitonly.isLikeHubsWrite" . }} && authorizer.group('gitonly.dev').resource('hubs').check('link').allowed()
 {{- end -}}
 
 {{/* An engine may also write as a hub's user, or as any ServiceAccount that an owner names. Only its field manager shows that, and a deletion has none. */}}
@@ -101,11 +115,11 @@ oldObject != null && !has(request.subResource) && (
 {{- end -}}
 
 {{/*
-The write could end a fix or a pause, so it must wait for the guard. Each trace says when it ends, in a form that sorts as text.
+If it is an engine's, the write could end a fix or a pause. Each trace says when it ends, in a form that sorts as text.
 CEL has no clock here, but the API server has just put the time into managedFields. A deletion has no such time.
 A dry run passes: Argo CD would remember a refused one as showing no difference, and never roll that commit out.
 */}}
-{{- define "gitonly.endangersHold" -}}
+{{- define "gitonly.couldEndHold" -}}
 oldObject != null && !has(request.subResource) && !request.?dryRun.orValue(false) && [oldObject.metadata.?annotations.orValue({})].exists(notes,
   (
     ('gitonly.dev/paused-until' in notes ? [notes['gitonly.dev/paused-until']] : []) +
@@ -116,8 +130,13 @@ oldObject != null && !has(request.subResource) && !request.?dryRun.orValue(false
         m.manager.replace('gitonly-held-until-', '')))
   ).exists(end, object == null || !object.metadata.?managedFields.orValue([]).exists(m, m.?time.orValue('') > end)) &&
   notes[?'gitonly.dev/let-sync-through'].orValue('') == '' && object != oldObject &&
-  !{{ include "gitonly.isEmergency" . }} && (
-    {{ include "gitonly.startsAutomatedSync" . | indent 4 | trim }} ||
-    {{ include "gitonly.mayBeEngine" . | indent 4 | trim }} &&
-    !({{ include "gitonly.isArgoCDsBookkeeping" . | indent 4 | trim }})))
+  !{{ include "gitonly.isEmergency" . }})
+{{- end -}}
+
+{{/* The write could end a fix or a pause, so it must wait for the guard. */}}
+{{- define "gitonly.endangersHold" -}}
+{{ include "gitonly.couldEndHold" . }} && (
+  {{ include "gitonly.startsAutomatedSync" . | indent 2 | trim }} ||
+  {{ include "gitonly.mayBeEngine" . | indent 2 | trim }} &&
+  !({{ include "gitonly.isArgoCDsBookkeeping" . | indent 2 | trim }}))
 {{- end -}}

@@ -90,10 +90,15 @@ rules:
     verbs: [get, list]
   {{- end }}
   # To find a hub's marks in a namespace that is to be deleted. The role view adds the other kinds.
-  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, resourcequotas, serviceaccounts, services], verbs: [list]}
+  - {apiGroups: [""], resources: [configmaps, persistentvolumeclaims, podtemplates, resourcequotas, serviceaccounts, services], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: [list]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [csistoragecapacities], verbs: [list]}
+  # To notice that a hub has been let in.
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [argocd-manager], verbs: [watch]}
   - {apiGroups: [gitonly.dev], resources: [hubs, mirrors, rosters], verbs: [get, list, watch]}
   - {apiGroups: [gitonly.dev], resources: [mirrors/status], verbs: [update]}
   - {apiGroups: [gitonly.dev], resources: [rosters], verbs: [create, update]}
@@ -125,12 +130,12 @@ rules:
   - apiGroups: [gitonly.dev]
     resources: [rollbacklimits]
     verbs: [get, list, create, update, delete]
-  # To notice that one has been deleted or altered, to publish its secret path and, without cert-manager, its CA.
+  # To notice that one has been deleted or altered, to publish its secret path, the linked hubs and, without cert-manager, its CA.
   {{- range $resource, $own := dict "mutatingwebhookconfigurations" (printf "zz-%s" $name) "validatingwebhookconfigurations" $name }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [{{ $resource }}]
     resourceNames: [{{ $own }}]
-    verbs: [get, list, watch{{ if or (hasPrefix "mutating" $resource) (not $.Values.tls.certManager.enabled) }}, patch{{ end }}]
+    verbs: [get, list, watch, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

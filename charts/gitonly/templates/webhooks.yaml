@@ -16,6 +16,10 @@ metadata:
     {{- include "gitonly.labels" $root | nindent 4 }}
   annotations:
     gitonly.dev/rendered: {{ $digested | toJson | sha256sum | quote }}
+    {{- if hasPrefix "Validating" (index . 1) }}
+    gitonly.dev/hub-must-wait: |-
+      {{- include "gitonly.hubMustWait" $root | nindent 6 }}
+    {{- end }}
     {{- if $root.Values.tls.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ $root.Release.Namespace }}/{{ include "gitonly.fullname" $root }}
     {{- end }}
@@ -88,8 +92,10 @@ clientConfig:
     {{- else }}
     - name: a-hold
       expression: |-
-        {{- include "gitonly.endangersHold" . | nindent 8 }} &&
-        !({{ include "gitonly.isPerson" . | indent 8 | trim }})
+        ({{ include "gitonly.isPerson" . | indent 8 | trim }}) ?
+          {{- include "gitonly.couldEndHold" . | nindent 10 }} &&
+          {{- include "gitonly.mayBeHub" . | nindent 10 }} :
+          {{- include "gitonly.endangersHold" . | nindent 10 }}
     {{- end }}
     - name: not-the-guard-itself
       expression: |-

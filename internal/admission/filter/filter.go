@@ -43,7 +43,6 @@ func (f *Filter) Validates(user actor.User, object v1alpha1.ObjectRef) bool {
 
 // IsPerson reports whether the user's writes to an object are refused while the guard is down.
 // A ServiceAccount may be an operator or a tenant's engine, so it counts only if it is known to act for people.
-// The API server also leaves out a write that may be a linked hub's, which takes its authorizer to tell.
 func (f *Filter) IsPerson(user actor.User, object v1alpha1.ObjectRef) bool {
 	switch {
 	case user.InGroup(f.identities.EmergencyGroup):
@@ -118,16 +117,12 @@ func MayBeManaged(settings *config.Config, write gitops.Write) bool {
 }
 
 func mayHoldReplacement(write gitops.Write) bool {
-	return write.Old.At(fields.Annotation(v1alpha1.AnnotationBreakGlassHeld)) != nil || write.New != nil && hasEnginesEntry(write.New) &&
+	return write.Old.At(fields.Annotation(v1alpha1.AnnotationBreakGlassHeld)) != nil || write.New != nil && engines.HaveWritten(write.New) &&
 		slices.ContainsFunc(write.Old.Managers(), func(manager fields.Manager) bool { return manager.Name == fields.ReplaceManager })
 }
 
-func hasEnginesEntry(object *fields.Object) bool {
-	return slices.ContainsFunc(object.Managers(), func(manager fields.Manager) bool { return engines.Role(manager.Name).WritesGit() })
-}
-
 func mayRemoveRelease(write gitops.Write) bool {
-	return gitops.RemovesRelease(write) && (write.New != nil && write.New.IsObject() || hasEnginesEntry(write.Old))
+	return gitops.RemovesRelease(write) && (write.New != nil && write.New.IsObject() || engines.HaveWritten(write.Old))
 }
 
 // IsProject is true of OpenShift's view of a Namespace.

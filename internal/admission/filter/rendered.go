@@ -58,6 +58,9 @@ func digestOf(webhooks []admissionv1.MutatingWebhook, mutates bool) string {
 		if service := webhook.ClientConfig.Service; service != nil && mutates {
 			service.Path = nil
 		}
+		if webhook.Name == v1alpha1.ValidatingWebhook {
+			webhook.MatchConditions = slices.DeleteFunc(webhook.MatchConditions, namesHubs)
+		}
 	}
 	// Helm writes the keys of a map in order.
 	var unordered any

@@ -38,7 +38,7 @@ func (c Case) owner() string {
 	case management.Hub != "":
 		return fmt.Sprintf("%s, on the hub %s", management.Owner, management.Hub)
 	case management.Owner.Name == "":
-		return fmt.Sprintf("%s, from a hub with no link", management.Owner)
+		return fmt.Sprintf("%s, which may be on a hub with no link", management.Owner)
 	default:
 		return management.Owner.String()
 	}
@@ -48,7 +48,10 @@ func (c Case) whereToChange() []string {
 	const most = 3
 	sources := c.Management.Sources
 	if c.Management.Unchecked != "" {
-		return nil
+		return []string{
+			"To look with your own rights: kubectl gitonly explain " + typeAndName(c.Object),
+			"If nothing in it is from Git: kubectl annotate --overwrite " + typeAndName(c.Object) + " " + v1alpha1.AnnotationDisposable + "=true",
+		}
 	}
 	if len(sources) == 0 && len(c.Deploys) > 0 && c.Management.Kind.Generator {
 		return []string{fmt.Sprintf("Change it in that %s. This %s deploys %s", c.Management.Owner.Kind, c.Object.Kind, c.Deploys[0])}

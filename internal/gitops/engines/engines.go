@@ -93,6 +93,11 @@ func Role(manager string) gitops.Role {
 	return gitops.Stranger
 }
 
+// HaveWritten reports whether an object's managedFields have an entry of some engine's.
+func HaveWritten(object *fields.Object) bool {
+	return slices.ContainsFunc(object.Managers(), func(manager fields.Manager) bool { return Role(manager.Name).WritesGit() })
+}
+
 // IsKeptManager is true of the field manager that an engine offers for hand edits. It stays on an object that another engine takes over.
 func IsKeptManager(manager string) bool { return manager == flux.KeptManager }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -52,6 +54,9 @@ func (Engine) Identities(namespaces []string) (controllers, ui []string) {
 	return gitops.Accounts(namespaces, Kustomization.Account, HelmRelease.Account, "source-controller",
 		"notification-controller", "image-reflector-controller", "image-automation-controller", "source-watcher", "flux-operator"), nil
 }
+
+// HubAccount implements gitops.Engine. An admin makes a hub's kubeconfig by hand.
+func (Engine) HubAccount() types.NamespacedName { return types.NamespacedName{} }
 
 // SharesAccountWithUI implements gitops.Engine.
 func (Engine) SharesAccountWithUI(user string, _ bool) bool {

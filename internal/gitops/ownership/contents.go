@@ -3,12 +3,16 @@ package ownership
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // UncheckedError says why nothing shows that the deletion of a Namespace or a CRD is harmless.
@@ -76,57 +80,57 @@ func definedBy(crd *fields.Object) v1alpha1.ObjectRef {
 func (c Cluster) searchContents(ctx context.Context, container gitops.Subject) (marked []v1alpha1.OwnerRef, doubt string) {
 	switch _, searches := c.Reader.(Searcher); {
 	case searches && container.Ref.IsNamespace():
-		return c.searchNamespace(ctx, container)
+		marked, doubt = c.searchNamespace(ctx, container.Ref.Name)
 	case searches && catalog.CRDs.Is(container.Ref) && definedBy(container.Old).Group != v1alpha1.Group:
-		return c.searchKind(ctx, definedBy(container.Old))
-	default:
-		return nil, ""
+		marked, doubt = c.searchKind(ctx, definedBy(container.Old))
 	}
+	if isDisposable, _ := strconv.ParseBool(container.Old.Annotation(v1alpha1.AnnotationDisposable)); isDisposable {
+		return marked, ""
+	}
+	return marked, doubt
 }
 
 func anyOwner(v1alpha1.OwnerRef) bool { return true }
 
-const (
-	notListed  = "The guard could not list them all in time, so trying again may help."
-	mayNotList = "The guard may not list %s until the chart's value rbac.readGroups has the group %q."
-)
+const notListed = "The guard could not list them all in time, so trying again may help."
 
-func (c Cluster) searchNamespace(ctx context.Context, namespace gitops.Subject) (marked []v1alpha1.OwnerRef, doubt string) {
-	usual, others := c.searchIn(ctx, namespace.Ref.Name, anyOwner)
+func (c Cluster) searchNamespace(ctx context.Context, namespace string) (marked []v1alpha1.OwnerRef, doubt string) {
+	usual, others := c.searchIn(ctx, namespace, anyOwner)
 	all := usual.with(others)
-	switch maker := c.unnamedOwnerOf(namespace.Old); {
-	case usual.failed:
-		doubt = notListed
-	case maker != nil:
-		doubt = maker.Engine + " has made it from a hub with no link, and the guard may not list every kind, such as Secrets."
-	// Inventories have the rest, so one slow API among hundreds must not stop every deletion.
-	case !c.mayHaveUnlinkedHub():
-	case others.failed:
-		doubt = notListed
-	default:
-		if kind, isHidden := all.hiddenParent(); isHidden {
-			doubt = fmt.Sprintf("Something in it was made by a %s. "+mayNotList, kind.Kind, kind.Resource, kind.Group)
-		}
+	if len(all.owners) > 0 || usual.failed {
+		return all.owners, notListed
 	}
-	return all.owners, doubt
+	switch sign, mayHaveHub := c.signOfAnyHub(); {
+	case !mayHaveHub:
+		return nil, "" // Inventories have the rest, so one slow API among hundreds must not stop every deletion.
+	case others.failed:
+		return nil, notListed
+	default:
+		return nil, c.doubtAbout(ctx, all.hidden, sign)
+	}
 }
 
 func (c Cluster) searchKind(ctx context.Context, kind v1alpha1.ObjectRef) (marked []v1alpha1.OwnerRef, doubt string) {
-	own := c.search(ctx, []v1alpha1.ObjectRef{kind}, anyOwner)
-	switch {
-	case own.failed:
-		return own.owners, notListed
-	case len(own.hidden) == 0:
-		return own.owners, ""
+	found := c.search(ctx, []v1alpha1.ObjectRef{kind}, anyOwner)
+	if found.failed {
+		return found.owners, notListed
 	}
-	// Where every owner is known, so is every object. Elsewhere a deletion that cannot be checked is not worth the data.
-	isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }
-	elsewhere, hidden := c.search(ctx, gitops.UsualResources(), isUnknown), fmt.Sprintf(mayNotList, kind.Resource, kind.Group)
-	if at := slices.IndexFunc(elsewhere.owners, isUnknown); at >= 0 {
-		return nil, fmt.Sprintf("This cluster has objects of %s, which may be on a hub. %s", elsewhere.owners[at], hidden)
+	sign, _ := c.signOfAnyHub()
+	return found.owners, c.doubtAbout(ctx, found.hidden, sign)
+}
+
+// doubtAbout is empty unless kinds are hidden in a cluster that a hub may deploy to. Where every owner is known, so is every object.
+func (c Cluster) doubtAbout(ctx context.Context, hidden []v1alpha1.ObjectRef, signOfHub string) string {
+	if len(hidden) > 0 && signOfHub == "" {
+		signOfHub = c.markOfHub(ctx)
 	}
-	if elsewhere.failed {
-		return nil, hidden
+	if len(hidden) == 0 || signOfHub == "" {
+		return ""
 	}
-	return nil, ""
+	var names []string
+	for _, kind := range hidden {
+		names = append(names, schema.GroupResource{Group: kind.Group, Resource: kind.Resource}.String())
+	}
+	return fmt.Sprintf("%s These could not be listed: %s. The guard lists no Secrets, and custom kinds only if the role view or "+
+		"the chart's value rbac.readGroups has them.", signOfHub, plain.Some(slice.SortedSet(names), 3))
 }

@@ -16,13 +16,16 @@ import (
 const lastWrites = time.Minute
 
 var rosters = ownKind("Roster", "rosters", func(object *fields.Object) any {
-	var owners Roster
-	_ = object.Get("owners").Into(&owners) // The CRD's schema has checked the shape.
-	return owners
+	var roster Roster
+	_, _ = object.Get("owners").Into(&roster.Owners), object.Get("hubAccounts").Into(&roster.HubAccounts) // The CRD's schema has checked the shapes.
+	return roster
 })
 
 // Roster is the digest of the Roster.
-type Roster map[string]string
+type Roster struct {
+	Owners      map[string]string
+	HubAccounts []string
+}
 
 // RosterKey names an owner in the Roster. hub is the ID of a mirrored one's.
 func RosterKey(ref v1alpha1.OwnerRef, hub string) string {
@@ -50,8 +53,8 @@ func (c Cluster) isOrphan(ctx context.Context, claim gitops.Claim, owner *gitops
 	case owner.Lists(subject.Ref) == gitops.Dropped:
 		return true
 	default:
-		// With another engine among the identities, an owner that does not list the object may be a namesake of that engine's.
-		return owner.Complete && (owner.Kind.Generator || IsMirrored(owner) || owner.InCluster && len(c.Config.Identities.Engines) == 0)
+		// An owner that does not list the object may be a namesake of one on a hub.
+		return owner.Complete && (owner.Kind.Generator || IsMirrored(owner) || owner.InCluster && c.signOfHub(owner.Kind.Engine) == "" && !c.namesUnlinkedEngine())
 	}
 }
 
@@ -72,7 +75,7 @@ func (c Cluster) wasHere(claim gitops.Claim, subject gitops.Subject) bool {
 	for _, hub := range c.Hubs() {
 		keys = append(keys, RosterKey(claim.Owner, hub.ID))
 	}
-	engine, roster := engines.KindOf(claim.Owner).Engine, c.Roster()
+	engine, roster := engines.KindOf(claim.Owner).Engine, c.Roster().Owners
 	return slices.ContainsFunc(keys, func(key string) bool {
 		since, isListed := roster[key]
 		goneAt, err := time.Parse(time.RFC3339, since)

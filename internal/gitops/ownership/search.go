@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -36,9 +36,8 @@ type Searcher interface {
 type findings struct {
 	// owners manage some of the objects, and are sorted.
 	owners []v1alpha1.OwnerRef
-	// hidden are the kinds that RBAC keeps from being listed, and parents those that the objects' ownerReferences name.
-	hidden  []v1alpha1.ObjectRef
-	parents []schema.GroupKind
+	// hidden are the kinds that RBAC keeps from being listed.
+	hidden []v1alpha1.ObjectRef
 	// failed is set if a list did not get to its end. That is also so once a wanted owner has been found.
 	failed bool
 }
@@ -46,18 +45,7 @@ type findings struct {
 func (f findings) with(other findings) findings {
 	owners := slices.Concat(f.owners, other.owners)
 	slices.SortFunc(owners, func(a, b v1alpha1.OwnerRef) int { return cmp.Compare(a.String(), b.String()) })
-	return findings{slices.Compact(owners), slices.Concat(f.hidden, other.hidden), slices.Concat(f.parents, other.parents), f.failed || other.failed}
-}
-
-// hiddenParent is a custom kind that cannot be listed, and that has made one of the objects.
-func (f findings) hiddenParent() (kind v1alpha1.ObjectRef, found bool) {
-	kinds := slice.Where(f.hidden, func(kind v1alpha1.ObjectRef) bool {
-		return kind.Group != "" && slices.Contains(f.parents, schema.GroupKind{Group: kind.Group, Kind: kind.Kind})
-	})
-	if len(kinds) == 0 {
-		return kind, false
-	}
-	return slices.MinFunc(kinds, func(a, b v1alpha1.ObjectRef) int { return cmp.Compare(a.TypeAndName(), b.TypeAndName()) }), true
+	return findings{slices.Compact(owners), slices.Concat(f.hidden, other.hidden), f.failed || other.failed}
 }
 
 // MarkedIn lists the owners that manage objects in a namespace, as far as it can list those. It stops at one that is wanted.
@@ -82,8 +70,8 @@ func (c Cluster) searchIn(ctx context.Context, namespace string, isWanted func(v
 		return usual, findings{failed: true}
 	}
 	return usual, among(slice.Without(searcher.NamespacedKinds(), func(kind v1alpha1.ObjectRef) bool {
-		// Endpoints are deprecated, and come with a Service.
-		return kind.Kind == "Event" || kind.Kind == "Endpoints" || kind.Group == v1alpha1.Group || slices.Contains(gitops.UsualResources(), kind)
+		// No engine manages these, or they come with a Service.
+		return kind.Kind == "Event" || kind.Kind == "Endpoints" || kind.Group == coordinationv1.GroupName || kind.Group == v1alpha1.Group || slices.Contains(gitops.UsualResources(), kind)
 	}))
 }
 
@@ -126,11 +114,6 @@ func (c Cluster) search(ctx context.Context, kinds []v1alpha1.ObjectRef, isWante
 func (c Cluster) note(ctx context.Context, found *findings, kind v1alpha1.ObjectRef, object *fields.Object) *v1alpha1.OwnerRef {
 	if object.Terminating() {
 		return nil
-	}
-	for parent := range object.Get("metadata", "ownerReferences").Items() {
-		if kind := schema.FromAPIVersionAndKind(parent.Get("apiVersion").Text(), parent.Get("kind").Text()).GroupKind(); !slices.Contains(found.parents, kind) {
-			found.parents = append(found.parents, kind)
-		}
 	}
 	kind.Namespace, kind.Name = object.Get("metadata", "namespace").Text(), object.Get("metadata", "name").Text()
 	management, _ := c.Resolve(ctx, gitops.Subject{Ref: kind, Old: object})

@@ -1,6 +1,8 @@
 package ownership
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,8 +14,8 @@ import (
 	"gitonly.dev/gitonly/internal/slice"
 )
 
-// An engine may leave a CRD or a Namespace unmarked, so on a spoke with no link only managedFields show who made it.
-// That counts only for an engine whose owners this cluster does not know. Any other may have left the object behind.
+// No inventory here lists the objects of a hub with no link, so what the guard cannot see may be that hub's: a CRD that Argo CD
+// leaves unmarked, or an object of a kind that cannot be listed. That counts only in a cluster that shows a sign of such a hub.
 
 // writtenBy is the topic of the Namespaces that an engine has written.
 type writtenBy struct{ engine string }
@@ -30,14 +32,9 @@ func writersOf(object *fields.Object) (kinds []*gitops.OwnerKind) {
 	return kinds
 }
 
-// isStranger is true of an engine that has no owner or mirror here, nor one on the Roster, and of an engine with an unrouted owner.
+// isStranger is true of an engine that has no owner or mirror here, nor one on the Roster.
 func (c Cluster) isStranger(engine gitops.Engine) bool {
-	if slices.ContainsFunc(catalog.About[*gitops.Owner](c.Catalog, gitops.Unrouted), func(lost *gitops.Owner) bool {
-		return lost.Kind.Engine == engine && len(c.Owners.Mirrors(lost.Ref)) == 0
-	}) {
-		return true
-	}
-	for key := range c.Roster() {
+	for key := range c.Roster().Owners {
 		if slices.ContainsFunc(engine.OwnerKinds(), func(kind *gitops.OwnerKind) bool { return strings.HasPrefix(key, kind.Kind+"/") }) {
 			return false
 		}
@@ -45,20 +42,67 @@ func (c Cluster) isStranger(engine gitops.Engine) bool {
 	return !slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool { return owner.Kind.Engine == engine })
 }
 
-// unnamedOwnerOf is nil unless an engine that is a stranger here has written an object. The owner has no name.
+// signOfHub says why a hub's engine may have objects here that no mirror lists. It is empty if nothing shows that.
+func (c Cluster) signOfHub(engine gitops.Engine) string {
+	account := gitops.Account(engine.HubAccount().Namespace, engine.HubAccount().Name)
+	if slices.Contains(c.Roster().HubAccounts, account) && !slices.Contains(c.HubIdentities(), account) {
+		return fmt.Sprintf("This cluster has the account %s, which is for a hub, and no link uses it.", engine.HubAccount())
+	}
+	for _, hub := range c.Hubs() {
+		if hub.Engine == engine.Name() && !c.IsCurrent(hub) {
+			return fmt.Sprintf("The link of the hub %s %s.", hub.Name, c.Silence(hub))
+		}
+	}
+	for _, lost := range catalog.About[*gitops.Owner](c.Catalog, gitops.Unrouted) {
+		if lost.Kind.Engine == engine && len(c.Owners.Mirrors(lost.Ref)) == 0 {
+			return fmt.Sprintf("The link cannot tell where %s deploys.", lost.Ref)
+		}
+	}
+	return ""
+}
+
+// namesUnlinkedEngine is true if the settings name an engine that no link writes as. That one may be on a hub, or in this cluster.
+func (c Cluster) namesUnlinkedEngine() bool {
+	return slices.ContainsFunc(c.Config.Identities.Engines, func(identity string) bool { return !slices.Contains(c.HubIdentities(), identity) })
+}
+
+// unnamedOwnerOf is nil unless an object was written by an engine that may have owners which are not known here. The owner has no name.
 func (c Cluster) unnamedOwnerOf(object *fields.Object) *v1alpha1.OwnerRef {
 	for _, kind := range writersOf(object) {
-		if c.isStranger(kind.Engine) {
+		if c.signOfHub(kind.Engine) != "" || c.namesUnlinkedEngine() || c.isStranger(kind.Engine) {
 			return &v1alpha1.OwnerRef{Engine: kind.Engine.Name(), Kind: kind.Kind}
 		}
 	}
 	return nil
 }
 
-// mayHaveUnlinkedHub is true if every engine is a stranger here, or if one that is has written a Namespace.
-func (c Cluster) mayHaveUnlinkedHub() bool {
+// signOfAnyHub is signOfHub for all engines, and makes no API call. With no sign, mayHaveOne says whether marks are worth a search.
+func (c Cluster) signOfAnyHub() (sign string, mayHaveOne bool) {
 	strangers := slice.Where(engines.All, c.isStranger)
-	return len(strangers) == len(engines.All) || slices.ContainsFunc(strangers, func(engine gitops.Engine) bool {
-		return len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0
-	})
+	for _, engine := range engines.All {
+		if sign := c.signOfHub(engine); sign != "" {
+			return sign, true
+		}
+		if slices.Contains(strangers, engine) && len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0 {
+			return engine.Name() + " has made a namespace in this cluster, and has no app here.", true
+		}
+	}
+	hasNoApps := len(strangers) == len(engines.All)
+	if hasNoApps && c.namesUnlinkedEngine() {
+		return "The chart's value identities.engines names an engine, and this cluster has no app.", true
+	}
+	return "", hasNoApps || c.namesUnlinkedEngine()
+}
+
+// markOfHub looks all over the cluster for the mark of an owner that is not known. It is empty if there is none.
+func (c Cluster) markOfHub(ctx context.Context) string {
+	isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }
+	found := c.search(ctx, gitops.UsualResources(), isUnknown)
+	if at := slices.IndexFunc(found.owners, isUnknown); at >= 0 {
+		return fmt.Sprintf("This cluster has objects of %s, which may be on a hub.", found.owners[at])
+	}
+	if found.failed {
+		return "The search for a hub's marks did not end in time."
+	}
+	return ""
 }

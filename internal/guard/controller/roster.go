@@ -30,7 +30,7 @@ const (
 	rosterCheck = 5 * time.Second
 )
 
-// Roster keeps the record of which owners this cluster has had.
+// Roster keeps the record of which owners this cluster has had, and of the hubs' accounts in it.
 type Roster struct {
 	// Live does not read from a cache, and Bindings does.
 	Live     client.Client
@@ -69,8 +69,9 @@ func (r *Roster) Saw(key catalog.Key, digest any) {
 
 // Keep is to be called often, once the catalog has been filled.
 func (r *Roster) Keep(ctx context.Context) error {
+	hasAccounts := slices.Equal(r.Cluster().Roster().HubAccounts, installs.HubAccounts(r.Cluster().Catalog))
 	r.mutex.Lock()
-	if !r.isStale && time.Since(r.checkedAt) < rosterCheck {
+	if !r.isStale && hasAccounts && time.Since(r.checkedAt) < rosterCheck {
 		r.mutex.Unlock()
 		return nil
 	}
@@ -105,14 +106,16 @@ func (r *Roster) write(ctx context.Context, present []string, departed map[strin
 			return strings.HasPrefix(key, kind.Kind+"/") && running[kind.Engine.Name()]
 		})
 	}
-	if maps.Equal(cluster.Roster(), nextRoster(cluster.Roster(), present, departed, counts)) {
+	before, hubAccounts := cluster.Roster(), installs.HubAccounts(cluster.Catalog)
+	if maps.Equal(before.Owners, nextRoster(before.Owners, present, departed, counts)) && slices.Equal(before.HubAccounts, hubAccounts) {
 		return nil
 	}
 	record := &v1alpha1.Roster{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.RosterName}}
 	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(record), record); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	record.Owners, record.ManagedFields = nextRoster(record.Owners, present, departed, counts), []metav1.ManagedFieldsEntry{{}}
+	record.Owners, record.HubAccounts = nextRoster(record.Owners, present, departed, counts), hubAccounts
+	record.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	if record.UID == "" {
 		return r.Live.Create(ctx, record)
 	}

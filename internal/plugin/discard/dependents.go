@@ -16,7 +16,6 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/gitops/rollback"
-	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/session"
 )
 
@@ -65,7 +64,7 @@ func (p *Plan) addDependents(ctx context.Context, s *session.Session) error {
 // whyItMustStay also goes by managedFields, since a mark counts for nothing on an object with a parent, and a hub may track by any label.
 func whyItMustStay(seen handmade.Seen) string {
 	switch {
-	case seen.Management != nil || slices.ContainsFunc(seen.Metadata.Managers(), func(manager fields.Manager) bool { return engines.Role(manager.Name).WritesGit() }):
+	case seen.Management != nil || engines.HaveWritten(seen.Metadata):
 		return "an engine manages it"
 	case seen.Reason != "":
 		return "it has the annotation " + v1alpha1.AnnotationUnmanaged

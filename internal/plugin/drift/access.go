@@ -17,7 +17,7 @@ import (
 // A hub's way into a spoke is made by hand, and the hub could not put it back.
 
 func (s *scan) isEngine(user actor.User) bool {
-	return actor.NewDirectory(s.known.Config).WithHubs(s.known.HubIdentities()).Identify(user, "", "").Kind == actor.Engine
+	return s.directory.Identify(user, "", "").Kind == actor.Engine
 }
 
 // noteToken keeps a Secret that has the token of an engine's account.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/handmade"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -41,9 +42,10 @@ type Options struct {
 type scan struct {
 	*session.Session
 	Options
-	finder  *handmade.Finder
-	known   ownership.Cluster
-	records *windows.Records
+	finder    *handmade.Finder
+	known     ownership.Cluster
+	directory *actor.Directory
+	records   *windows.Records
 	// open has the open windows that cover each namespace.
 	open           map[string][]*windows.Window
 	hasGuard       bool

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/breakglass/handmade"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
@@ -42,6 +43,7 @@ func (s *scan) prepare(ctx context.Context) error {
 			s.load(ctx, kind)
 		}
 	}
+	s.directory = actor.NewDirectory(guard.Config).WithHubs(s.known.HubIdentities())
 	if len(s.Scope.Namespaces) == 0 {
 		s.Scope = s.scopeOfApp(ctx)
 	}

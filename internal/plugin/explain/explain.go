@@ -95,7 +95,7 @@ func Object(ctx context.Context, s *session.Session, ref v1alpha1.ObjectRef) (*E
 	if fault != nil {
 		e.note("%v.", fault)
 	}
-	if management == nil && ref.IsNamespace() {
+	if management == nil && (ref.IsNamespace() || catalog.CRDs.Is(ref)) {
 		management, err = known.ResolveDeletion(ctx, subject)
 		if _, isUnchecked := errors.AsType[*ownership.UncheckedError](err); isUnchecked {
 			e.Relation = ownership.Container

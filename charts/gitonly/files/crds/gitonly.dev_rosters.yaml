@@ -28,6 +28,12 @@ spec:
               may reject unrecognized values.
               More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
             type: string
+          hubAccounts:
+            description: HubAccounts are the ServiceAccounts here that an engine's
+              tools make for a hub, as user names.
+            items:
+              type: string
+            type: array
           kind:
             description: |-
               Kind is a string value representing the REST resource this object represents.
