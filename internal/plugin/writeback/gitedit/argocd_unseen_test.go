@@ -88,6 +88,15 @@ func TestNoOtherAppChangesUnseen(t *testing.T) {
 			links: map[string]string{"twin/values.yaml": "../chart/values.yaml"}, lineage: shopFrom(chartWith()), requests: checkoutWith(scale),
 			replaced: map[string][2]string{"apps/shop.yaml": {"path: chart\n", "path: chart\n    helm:\n      valuesObject:\n        app:\n          size: 10\n"}},
 		},
+		"a parent with a source that reads the file, and does not render here": {
+			files: common.with(tree{
+				"apps/shop.yaml": shop, "more/Chart.yaml": "apiVersion: v2\nname: more\nversion: 1.0.0\n", "more/templates/other.yaml": `{{ fail "not here" }}`,
+			}),
+			lineage: []protocol.Origin{shopFrom(usesCommon)[0], owner("Argo CD", "Application", "argocd", "root", inRepository("apps"), v1alpha1.Source{
+				URL: repositoryURL, Path: "more", Helm: &v1alpha1.HelmSource{ReleaseName: "root", ValueFiles: []string{"/common.yaml"}},
+			})},
+			requests: checkoutWith(scale), refusal: "common.yaml is shared, and the edit would also change Application root",
+		},
 		"one to which the parent passes the value": {
 			files: common.with(tree{
 				"apps/Chart.yaml": "apiVersion: v2\nname: apps\nversion: 1.0.0\n", "apps/templates/shop.yaml": shop,

@@ -32,6 +32,7 @@ func TestOneClusterOfTwoThatShareAFolderGetsTheFix(t *testing.T) {
 	const ownPatch = "  patches:\n  - patch: |\n      apiVersion: apps/v1\n      kind: Deployment\n      metadata:\n        name: checkout\n      spec:\n        replicas: 10\n" +
 		"    target:\n      kind: Deployment\n      name: checkout\n"
 	both := cluster("production", "").with(cluster("staging", "")).with(tree{"apps/app.yaml": deployment})
+	unbuilt := tree{"clusters/production/kustomization.yaml": "resources: [flux-system/sync.yaml, apps.yaml, missing.yaml]\n"}
 	lineage := inProduction(inRepository("./apps"))
 	inOwner := func(text string) map[string][2]string {
 		return map[string][2]string{productionApps: {"./apps\n", "./apps\n" + text}}
@@ -51,6 +52,13 @@ func TestOneClusterOfTwoThatShareAFolderGetsTheFix(t *testing.T) {
 		},
 		"not if it is unknown which cluster this is": {
 			files: both, lineage: lineage[:1], requests: checkoutWith(scale), refusal: "apps/app.yaml is shared, and the edit would also change Kustomization apps of clusters/",
+		},
+		"nor if this cluster's folder does not build": {
+			files: both.with(unbuilt), lineage: lineage, requests: checkoutWith(scale), refusal: "apps/app.yaml is shared",
+		},
+		"even if no known owner deploys the other's": {
+			files:   cluster("production", "").with(unbuilt).with(tree{"apps/app.yaml": deployment, "clusters/staging/apps.yaml": both[productionApps]}),
+			lineage: lineage, requests: checkoutWith(scale), refusal: "apps/app.yaml is shared",
 		},
 		"or both do, with leave": {
 			files: both, lineage: lineage[:1], requests: checkoutWith(scale), adjust: shared,

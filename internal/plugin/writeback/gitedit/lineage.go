@@ -58,15 +58,16 @@ func (d *Draft) resolve(ctx context.Context, lineage []protocol.Origin, depth in
 	}
 
 	var (
-		a      *app
-		whyNot error
+		a, parent *app
+		whyNot    error
 	)
 	if above := d.ancestorsOf(ctx, lineage, live, depth); len(above) > 0 && d.isWorthFetching(origin, above[0]) {
-		a, whyNot = d.resolve(ctx, above, depth+1).childFor(ctx, origin)
+		parent = d.resolve(ctx, above, depth+1)
+		a, whyNot = parent.childFor(ctx, origin)
 	}
 	if a == nil {
 		var err error
-		if a, err = d.declared(ctx, origin, live); errors.Is(err, errAmbiguous) || whyNot == nil {
+		if a, err = d.declared(ctx, origin, parent, live); errors.Is(err, errAmbiguous) || whyNot == nil {
 			whyNot = err
 		}
 	}
@@ -186,10 +187,19 @@ func (a *app) childFor(ctx context.Context, origin protocol.Origin) (*app, error
 	return nil, cmp.Or(err, fmt.Errorf("%s does not render it", a))
 }
 
-// declared finds an owner anywhere in the checkouts.
-func (d *Draft) declared(ctx context.Context, origin protocol.Origin, live map[string]any) (*app, error) {
+// cannotDeploy is true if an app is plainly not one of this owner's, but a namesake, as in another cluster's folder. It is false of nil.
+func (a *app) cannotDeploy(ctx context.Context, other *app) bool {
+	if a == nil || a.ref.Name == "" || len(a.reads(ctx)) == 0 || other.parent.is(a) {
+		return false
+	}
+	declared, _ := other.declaration(ctx) // It has just been found.
+	return other.parent.title == "" || declared.file != "" && !a.reads(ctx)[place{declared.in, declared.file}]
+}
+
+// declared finds an owner anywhere in the checkouts. parent is nil, or is the owner that deploys it, and that did not render it.
+func (d *Draft) declared(ctx context.Context, origin protocol.Origin, parent *app, live map[string]any) (*app, error) {
 	inGit := func() []*app {
-		return slice.Where(d.fleet(ctx, origin.Owner.Name), func(a *app) bool { return a.parent != nil })
+		return slice.Where(d.fleet(ctx, origin.Owner.Name), func(a *app) bool { return a.parent != nil && !parent.cannotDeploy(ctx, a) })
 	}
 	found := d.matching(ctx, origin, inGit)
 	if open := len(d.checkouts); len(found) == 0 {
