@@ -37,7 +37,6 @@ import (
 	"gitonly.dev/gitonly/internal/guard/coverage"
 	"gitonly.dev/gitonly/internal/guard/metrics"
 	"gitonly.dev/gitonly/internal/guard/notify"
-	"gitonly.dev/gitonly/internal/guard/secretmarks"
 	"gitonly.dev/gitonly/internal/guard/store"
 	"gitonly.dev/gitonly/internal/records"
 )
@@ -132,8 +131,8 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		OnError: func(err error) { s.metrics.Error(metrics.StageWatch, err) },
 	}
 	s.guard = &guard{
-		namespace: s.Namespace, name: s.Name, catalog: s.watcher.Catalog, authorize: s.authorize, metrics: s.metrics,
-		reader: secretmarks.Source{Source: source, Client: s.live}, chartVersion: s.ChartVersion,
+		namespace: s.Namespace, name: s.Name, catalog: s.watcher.Catalog, reader: source, authorize: s.authorize, metrics: s.metrics,
+		chartVersion: s.ChartVersion,
 	}
 	s.roster = &controller.Roster{Live: s.live, Bindings: s.manager.GetClient(), Cluster: s.guard.cluster}
 	s.watcher.Catalog.OnChange = s.roster.Saw

@@ -89,19 +89,18 @@ func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
 	w.gitops.Deploy(t, standin.ArgoCDClientSide, "local", standin.Shop(t, "local").Only(t, "Secret/checkout"))
 	waitToSee(t, admin, "kubectl get rosters.gitonly.dev cluster -o json", hub.Name)
 
-	t.Log("While it may list every kind, it tells an empty namespace from one with a hub's Secret, and reads no Secret for that.")
-	for _, namespace := range []string{"scratch", "keys"} {
-		w.CreateNamespace(t, namespace)
-		expect(t, admin, allow, "kubectl create secret generic by-hand --from-literal=a=b -n "+namespace)
-	}
+	t.Log("A namespace that the hub has made may hold its Secrets, which the guard may not list.")
+	expect(t, hub, allow, "kubectl create namespace keys --dry-run=client -o yaml | kubectl apply --field-manager=argocd-controller -f -")
 	syncFromHub(t, hub, "afar", "/Secret:keys/signing", "type: Opaque").Must(t)
-	expectSoon(t, admin, deny, deletion("namespace/keys"), "may hold objects", "could not be listed: secrets.", "kubectl gitonly explain namespace/keys")
+	expectSoon(t, admin, deny, deletion("namespace/keys"), "may hold objects", "Argo CD has made it", "kubectl gitonly explain namespace/keys")
 	expect(t, pipeline, deny, deletion("namespace/keys"))
 	expect(t, admin, allow, "kubectl gitonly explain namespace/keys", "holds objects managed by Argo CD Application afar")
 	waitToSee(t, admin, "kubectl gitonly audit -A", "may delete what Git declares")
+
+	t.Log("An empty one may go while the guard may list every other kind.")
+	w.CreateNamespace(t, "scratch")
 	expect(t, admin, allow, deletion("namespace/scratch --dry-run=server"))
 	expect(t, pipeline, allow, deletion("namespace/scratch --dry-run=server"))
-	expect(t, admin, "an error", "kubectl auth can-i list secrets -n keys --as system:serviceaccount:gitonly-system:gitonly", "no")
 
 	crd := standin.Shop(t, "afar").Only(t, "CustomResourceDefinition/queues.afar.example.com")
 	syncCRD := func() { hub.KubectlWithInput(t, crd.YAML(t), strings.Fields(asArgoCD)[1:]...).Must(t) }
@@ -126,6 +125,8 @@ func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
 	syncFromHub(t, hub, "afar", "afar.example.com/Queue:queues/orders", "spec: {}").Must(t)
 	expect(t, admin, deny, deletion("namespace/queues"), "queues.afar.example.com", "rbac.readGroups")
 	expect(t, admin, allow, "kubectl gitonly explain namespace/queues", "holds objects managed by Argo CD Application afar")
+	tenant := w.User(t, "tenant@example.com").Grant(t, "queues", "admin")
+	expect(t, tenant, allow, "kubectl gitonly explain namespace/queues", "You could not list", "queues.afar.example.com")
 	w.CreateNamespace(t, "preview")
 	_, advice, _ := strings.Cut(expect(t, pipeline, deny, deletion("namespace/preview")).Stderr, "If nothing in it is from Git: ")
 	expect(t, admin, allow, "kubectl gitonly explain namespace/preview", "Neither Argo CD nor Flux manages it")

@@ -77,7 +77,7 @@ func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {
 		}
 
 		t.Log("The guard may list neither the Secret nor the Queue.")
-		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "argocd-manager", "could not be listed")
+		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Argo CD has made it")
 		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", ref))
 		wantDenied(t, edit(), "on a hub with no link")
 
@@ -91,24 +91,28 @@ func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {
 	})
 }
 
-func TestANamespaceWithOnlyAHubsSecretIsKeptWhoeverMadeIt(t *testing.T) {
+func TestANamespaceWithOnlyAHubsHiddenKindIsKeptWhoeverMadeIt(t *testing.T) {
 	onlyInFullSuite(t)
 	needArgoCD(t)
 	needFlux(t)
 	t.Parallel()
 	s := unlinkedSpoke(t)
 	for _, deploy := range []func(string, standin.Manifests){
-		func(name string, secret standin.Manifests) {
-			unlinkedArgoCD(t).deploy(t, name, secret, argocd.ClientSide, s.argoCDDestination())
+		func(name string, queue standin.Manifests) {
+			unlinkedArgoCD(t).deploy(t, name, queue, argocd.ClientSide, s.argoCDDestination())
 		},
-		func(name string, secret standin.Manifests) {
-			startFlux(t, s.hub).deployKustomization(t, name, secret, s.fluxDestination())
+		func(name string, queue standin.Manifests) {
+			startFlux(t, s.hub).deployKustomization(t, name, queue, s.fluxDestination())
 		},
 	} {
-		name := uniqueName("keys")
+		name := uniqueName("queues")
+		shop := standin.Shop(t, name)
+		crd := shop.Only(t, "CustomResourceDefinition/queues."+name+".example.com")
+		s.Admin.Apply(t, crd.YAML(t))
+		standin.WaitUntilServed(t, s.Client, crd[0])
 		s.CreateNamespace(t, name)
-		deploy(name, standin.Shop(t, name).Only(t, "Secret/checkout"))
-		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "secrets")
+		deploy(name, shop.Only(t, "Queue/orders"))
+		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "could not be listed")
 		wantSaid(t, s.Admin.Kubectl(t, "gitonly", "explain", "namespace/"+name).Must(t), []string{"holds objects managed by", name})
 	}
 }

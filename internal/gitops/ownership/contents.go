@@ -80,7 +80,7 @@ func definedBy(crd *fields.Object) v1alpha1.ObjectRef {
 func (c Cluster) searchContents(ctx context.Context, container gitops.Subject) (marked []v1alpha1.OwnerRef, doubt string) {
 	switch _, searches := c.Reader.(Searcher); {
 	case searches && container.Ref.IsNamespace():
-		marked, doubt = c.searchNamespace(ctx, container.Ref.Name)
+		marked, doubt = c.searchNamespace(ctx, container)
 	case searches && catalog.CRDs.Is(container.Ref) && definedBy(container.Old).Group != v1alpha1.Group:
 		marked, doubt = c.searchKind(ctx, definedBy(container.Old))
 	}
@@ -94,36 +94,43 @@ func anyOwner(v1alpha1.OwnerRef) bool { return true }
 
 const notListed = "The guard could not list them all in time, so trying again may help."
 
-func (c Cluster) searchNamespace(ctx context.Context, namespace string) (marked []v1alpha1.OwnerRef, doubt string) {
-	usual, others := c.searchIn(ctx, namespace, anyOwner)
+func (c Cluster) searchNamespace(ctx context.Context, namespace gitops.Subject) (marked []v1alpha1.OwnerRef, doubt string) {
+	usual, others := c.searchIn(ctx, namespace.Ref.Name, anyOwner)
 	all := usual.with(others)
 	if len(all.owners) > 0 || usual.failed {
 		return all.owners, notListed
 	}
-	switch sign, mayHaveHub := c.signOfAnyHub(); {
-	case !mayHaveHub:
-		return nil, "" // Inventories have the rest, so one slow API among hundreds must not stop every deletion.
-	case others.failed:
+	// Secrets are hidden in every namespace, so counting them would stop every deletion. A hub's come back from Git.
+	hidden, sign := slice.Without(all.hidden, v1alpha1.ObjectRef.IsSecret), c.signOfAnyHub()
+	if sign == "" && (others.failed || len(hidden) > 0) && (c.hasNoApps() || len(c.unlinkedEngines()) > 0) {
+		sign, _ = c.markOfHub(ctx)
+	}
+	switch maker := c.unnamedOwnerOf(namespace.Old); {
+	case maker != nil:
+		return nil, maker.Engine + " has made it, perhaps from a hub with no link, and the guard may not list every kind, such as Secrets."
+	// With no hub, inventories have the rest, so one slow API among hundreds must not stop every deletion.
+	case others.failed && (sign != "" || c.hasNoApps()):
 		return nil, notListed
 	default:
-		return nil, c.doubtAbout(ctx, all.hidden, sign)
+		return nil, doubtAbout(hidden, sign)
 	}
 }
 
 func (c Cluster) searchKind(ctx context.Context, kind v1alpha1.ObjectRef) (marked []v1alpha1.OwnerRef, doubt string) {
-	found := c.search(ctx, []v1alpha1.ObjectRef{kind}, anyOwner)
+	found, sign := c.search(ctx, []v1alpha1.ObjectRef{kind}, anyOwner), c.signOfAnyHub()
 	if found.failed {
 		return found.owners, notListed
 	}
-	sign, _ := c.signOfAnyHub()
-	return found.owners, c.doubtAbout(ctx, found.hidden, sign)
+	if sign == "" && len(found.hidden) > 0 {
+		if sign, found.failed = c.markOfHub(ctx); found.failed {
+			sign = "The search for a hub's marks did not end in time."
+		}
+	}
+	return found.owners, doubtAbout(found.hidden, sign)
 }
 
 // doubtAbout is empty unless kinds are hidden in a cluster that a hub may deploy to. Where every owner is known, so is every object.
-func (c Cluster) doubtAbout(ctx context.Context, hidden []v1alpha1.ObjectRef, signOfHub string) string {
-	if len(hidden) > 0 && signOfHub == "" {
-		signOfHub = c.markOfHub(ctx)
-	}
+func doubtAbout(hidden []v1alpha1.ObjectRef, signOfHub string) string {
 	if len(hidden) == 0 || signOfHub == "" {
 		return ""
 	}
@@ -131,6 +138,6 @@ func (c Cluster) doubtAbout(ctx context.Context, hidden []v1alpha1.ObjectRef, si
 	for _, kind := range hidden {
 		names = append(names, schema.GroupResource{Group: kind.Group, Resource: kind.Resource}.String())
 	}
-	return fmt.Sprintf("%s These could not be listed: %s. The guard lists no Secrets, and custom kinds only if the role view or "+
-		"the chart's value rbac.readGroups has them.", signOfHub, plain.Some(slice.SortedSet(names), 3))
+	return fmt.Sprintf("%s These could not be listed: %s. The guard lists a custom kind only if the role view or the chart's value rbac.readGroups has it.",
+		signOfHub, plain.Some(slice.SortedSet(names), 3))
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
 )
@@ -47,7 +48,10 @@ func TestADeletionIsHarmlessOnlyIfNothingHidesAHubsObjects(t *testing.T) {
 		"another kind is not listed, on a spoke":  {[]string{queue}, byHand, "", "queues", "could not list"},
 		"and beside a local engine":               {[]string{queue, argoCD}, byHand, "", "queues", harmless},
 		"and beside one, with a hub's namespace":  {[]string{queue, flux, namespaceBy("other", "argocd-controller")}, byHand, "", "queues", "could not list"},
-		"a hub's Argo CD made it":                 {[]string{queue, flux, byArgoCD}, byArgoCD, "queues", "", "Argo CD has made a namespace"},
+		"a hub's Argo CD made it":                 {[]string{flux}, byArgoCD, "", "", "Argo CD has made it"},
+		"a hub's Helm controller made it":         {[]string{argoCD}, namespaceBy("shop", "helm-controller"), "", "", "Flux has made it"},
+		"a hub's or the local Argo CD made it":    {[]string{argoCD, hubsAccount}, byArgoCD, "", "", "Argo CD has made it"},
+		"only Secrets are hidden":                 {[]string{object("Secret", "namespace: other, name: a"), hubsAccount}, byHand, "secrets", "", harmless},
 		"a hub's Helm controller made another":    {[]string{queue, argoCD, namespaceBy("other", "helm-controller")}, byHand, "queues", "", "Flux has made a namespace"},
 		"the local Argo CD made it":               {[]string{queue, argoCD, byArgoCD}, byArgoCD, "queues", "", harmless},
 		"and has no app any more":                 {[]string{queue, byArgoCD, ownershiptest.Roster("Application/argocd/local")}, byArgoCD, "queues", "", harmless},
@@ -104,5 +108,21 @@ func TestAnEngineThatTheSettingsNameMayBeAHubs(t *testing.T) {
 		if _, err := cluster.ResolveDeletion(t.Context(), ownershiptest.Subject(t, object("Namespace", "name: shop"))); !strings.Contains(fmt.Sprint(err), why) {
 			t.Errorf("got %v, want %s", err, why)
 		}
+	}
+}
+
+func TestAnImpersonatedAccountInTheSettingsMakesNoSpokeOfACluster(t *testing.T) {
+	const queue = "{apiVersion: example.com/v1, kind: Queue, metadata: {namespace: shop, name: orders}}"
+	cluster := ownershiptest.New(t, queue, ownershiptest.Application("local", "{name: in-cluster}", ""))
+	cluster.Config.Identities.Engines, cluster.Broken = []string{"system:serviceaccount:cd:deployer"}, []string{"queues"}
+	leftover := ownershiptest.Subject(t, object("CustomResourceDefinition", "name: others.example.com, managedFields: [{manager: argocd-controller}]"))
+	for _, container := range []gitops.Subject{ownershiptest.Subject(t, object("Namespace", "name: shop")), leftover} {
+		if management, err := cluster.ResolveDeletion(t.Context(), container); management != nil || err != nil {
+			t.Errorf("%s: got %s, and %v", container.Ref, describe(management), err)
+		}
+	}
+	cluster.Config.Identities.Engines = []string{"arn:aws:sts::111122223333:assumed-role/hub/*"}
+	if management, _ := cluster.Resolve(t.Context(), leftover); management == nil {
+		t.Error("beside a hub's role, the CRD is not guarded")
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
@@ -61,48 +63,51 @@ func (c Cluster) signOfHub(engine gitops.Engine) string {
 	return ""
 }
 
-// namesUnlinkedEngine is true if the settings name an engine that no link writes as. That one may be on a hub, or in this cluster.
-func (c Cluster) namesUnlinkedEngine() bool {
-	return slices.ContainsFunc(c.Config.Identities.Engines, func(identity string) bool { return !slices.Contains(c.HubIdentities(), identity) })
+// unlinkedEngines are the identities that the settings name, and that no link writes as. Each may be on a hub, or in this cluster.
+func (c Cluster) unlinkedEngines() []string {
+	return slice.Without(c.Config.Identities.Engines, func(identity string) bool { return slices.Contains(c.HubIdentities(), identity) })
 }
 
 // unnamedOwnerOf is nil unless an object was written by an engine that may have owners which are not known here. The owner has no name.
 func (c Cluster) unnamedOwnerOf(object *fields.Object) *v1alpha1.OwnerRef {
+	// A ServiceAccount among the identities is most often one that a local engine impersonates.
+	isOutsider := func(identity string) bool {
+		return !strings.HasPrefix(identity, serviceaccount.ServiceAccountUsernamePrefix)
+	}
 	for _, kind := range writersOf(object) {
-		if c.signOfHub(kind.Engine) != "" || c.namesUnlinkedEngine() || c.isStranger(kind.Engine) {
+		if c.signOfHub(kind.Engine) != "" || slices.ContainsFunc(c.unlinkedEngines(), isOutsider) || c.isStranger(kind.Engine) {
 			return &v1alpha1.OwnerRef{Engine: kind.Engine.Name(), Kind: kind.Kind}
 		}
 	}
 	return nil
 }
 
-// signOfAnyHub is signOfHub for all engines, and makes no API call. With no sign, mayHaveOne says whether marks are worth a search.
-func (c Cluster) signOfAnyHub() (sign string, mayHaveOne bool) {
-	strangers := slice.Where(engines.All, c.isStranger)
-	for _, engine := range engines.All {
-		if sign := c.signOfHub(engine); sign != "" {
-			return sign, true
-		}
-		if slices.Contains(strangers, engine) && len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0 {
-			return engine.Name() + " has made a namespace in this cluster, and has no app here.", true
-		}
-	}
-	hasNoApps := len(strangers) == len(engines.All)
-	if hasNoApps && c.namesUnlinkedEngine() {
-		return "The chart's value identities.engines names an engine, and this cluster has no app.", true
-	}
-	return "", hasNoApps || c.namesUnlinkedEngine()
+func (c Cluster) hasNoApps() bool {
+	return !slices.ContainsFunc(engines.All, func(engine gitops.Engine) bool { return !c.isStranger(engine) })
 }
 
-// markOfHub looks all over the cluster for the mark of an owner that is not known. It is empty if there is none.
-func (c Cluster) markOfHub(ctx context.Context) string {
+// signOfAnyHub is signOfHub for all engines. It makes no API call.
+func (c Cluster) signOfAnyHub() string {
+	for _, engine := range engines.All {
+		if sign := c.signOfHub(engine); sign != "" {
+			return sign
+		}
+		if len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0 && c.isStranger(engine) {
+			return engine.Name() + " has made a namespace in this cluster, and has no app here."
+		}
+	}
+	if len(c.unlinkedEngines()) > 0 && c.hasNoApps() {
+		return "The chart's value identities.engines names an engine, and this cluster has no app."
+	}
+	return ""
+}
+
+// markOfHub looks all over the cluster for the mark of an owner that is not known. It is empty if it has found none.
+func (c Cluster) markOfHub(ctx context.Context) (sign string, failed bool) {
 	isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }
 	found := c.search(ctx, gitops.UsualResources(), isUnknown)
 	if at := slices.IndexFunc(found.owners, isUnknown); at >= 0 {
-		return fmt.Sprintf("This cluster has objects of %s, which may be on a hub.", found.owners[at])
+		return fmt.Sprintf("This cluster has objects of %s, which may be on a hub.", found.owners[at]), false
 	}
-	if found.failed {
-		return "The search for a hub's marks did not end in time."
-	}
-	return ""
+	return "", found.failed
 }

@@ -3,7 +3,6 @@ package explain
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -96,11 +95,7 @@ func Object(ctx context.Context, s *session.Session, ref v1alpha1.ObjectRef) (*E
 		e.note("%v.", fault)
 	}
 	if management == nil && (ref.IsNamespace() || catalog.CRDs.Is(ref)) {
-		management, err = known.ResolveDeletion(ctx, subject)
-		if _, isUnchecked := errors.AsType[*ownership.UncheckedError](err); isUnchecked {
-			e.Relation = ownership.Container
-			e.note("%v", err)
-		}
+		management = e.lookInside(ctx, known, source, subject)
 	}
 	if management != nil {
 		e.describe(ctx, known, subject, management)
