@@ -42,7 +42,7 @@ func (c *checkout) ignoredByFlux(ownRules string) func(name string) bool {
 // checkNewFiles fails if the app's artifact would lack a file that an edit has made.
 func (f *folder) checkNewFiles(ctx context.Context, spec map[string]any) error {
 	for _, name := range slices.Sorted(maps.Keys(f.pending)) {
-		if _, err := f.checkout.root.Lstat(name); err == nil || f.pending[name] == nil {
+		if _, err := f.root.Lstat(name); err == nil || f.pending[name] == nil {
 			continue
 		}
 		source := f.app.fluxSource(ctx, f.app.sourceNamedBy(spec["sourceRef"]))
