@@ -102,14 +102,14 @@ func (c Cluster) searchNamespace(ctx context.Context, namespace gitops.Subject) 
 	}
 	// Secrets are hidden in every namespace, so counting them would stop every deletion. A hub's come back from Git.
 	hidden, sign := slice.Without(all.hidden, v1alpha1.ObjectRef.IsSecret), c.signOfAnyHub()
-	if sign == "" && (others.failed || len(hidden) > 0) && (c.hasNoApps() || len(c.unlinkedEngines()) > 0) {
+	if sign == "" && (others.failed || len(hidden) > 0) && (c.looksLikeSpoke() || len(c.unlinkedEngines()) > 0) {
 		sign, _ = c.markOfHub(ctx)
 	}
 	switch maker := c.unnamedOwnerOf(namespace.Old); {
 	case maker != nil:
 		return nil, maker.Engine + " has made it, perhaps from a hub with no link, and the guard may not list every kind, such as Secrets."
 	// With no hub, inventories have the rest, so one slow API among hundreds must not stop every deletion.
-	case others.failed && (sign != "" || c.hasNoApps()):
+	case others.failed && (sign != "" || c.looksLikeSpoke()):
 		return nil, notListed
 	default:
 		return nil, doubtAbout(hidden, sign)

@@ -82,8 +82,13 @@ func (c Cluster) unnamedOwnerOf(object *fields.Object) *v1alpha1.OwnerRef {
 	return nil
 }
 
-func (c Cluster) hasNoApps() bool {
-	return !slices.ContainsFunc(engines.All, func(engine gitops.Engine) bool { return !c.isStranger(engine) })
+// looksLikeSpoke is true if every engine is a stranger here, or if one that is has written a Namespace. A new cluster looks
+// the same, and so does one whose engine was retired.
+func (c Cluster) looksLikeSpoke() bool {
+	strangers := slice.Where(engines.All, c.isStranger)
+	return len(strangers) == len(engines.All) || slices.ContainsFunc(strangers, func(engine gitops.Engine) bool {
+		return len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0
+	})
 }
 
 // signOfAnyHub is signOfHub for all engines. It makes no API call.
@@ -92,12 +97,9 @@ func (c Cluster) signOfAnyHub() string {
 		if sign := c.signOfHub(engine); sign != "" {
 			return sign
 		}
-		if len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0 && c.isStranger(engine) {
-			return engine.Name() + " has made a namespace in this cluster, and has no app here."
-		}
 	}
-	if len(c.unlinkedEngines()) > 0 && c.hasNoApps() {
-		return "The chart's value identities.engines names an engine, and this cluster has no app."
+	if len(c.unlinkedEngines()) > 0 && c.looksLikeSpoke() {
+		return "The chart's value identities.engines names an engine that seems to have no app in this cluster."
 	}
 	return ""
 }

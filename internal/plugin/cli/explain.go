@@ -130,7 +130,7 @@ func ownerPhrase(e *explain.Explanation) string {
 		return fmt.Sprintf("none. It was applied by hand, and says what %s deploys", e.Owner.Engine)
 	case ownership.Container:
 		if e.Owner == nil {
-			return "none, but it may hold managed objects, so deleting it can take a window"
+			return "none, but it may hold managed objects, so the guard may deny its deletion"
 		}
 		return fmt.Sprintf("none, but it holds objects managed by %s", e.Owner)
 	default:
