@@ -88,7 +88,8 @@ func TestIdentitiesWinOverThePodAndAnUnreadablePodIsRecorded(t *testing.T) {
 
 func TestADeletionThroughAHubIsRecorded(t *testing.T) {
 	t.Parallel()
-	w := sharedWorld(t)
+	// A hub's account would make a spoke of the shared world.
+	w := newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1})
 	s := w.shopOf(t, standin.ArgoCDClientSide, "")
 	hub := w.ServiceAccount(t, "kube-system", "argocd-manager").Grant(t, s.Namespace, cluster.Editor).In(t, s.Namespace)
 	expect(t, w.gitops.ApplicationController.In(t, s.Namespace), allow, "kubectl delete deploy/worker")

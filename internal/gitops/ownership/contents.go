@@ -101,8 +101,8 @@ func (c Cluster) searchNamespace(ctx context.Context, namespace gitops.Subject) 
 		return all.owners, notListed
 	}
 	// Secrets are hidden in every namespace, so counting them would stop every deletion. A hub's come back from Git.
-	hidden, sign := slice.Without(all.hidden, v1alpha1.ObjectRef.IsSecret), c.signOfAnyHub()
-	if sign == "" && (others.failed || len(hidden) > 0) && (c.looksLikeSpoke() || len(c.unlinkedEngines()) > 0) {
+	hidden, sign := slice.Without(all.hidden, v1alpha1.ObjectRef.IsSecret), c.signOfHub()
+	if sign == "" && (others.failed || len(hidden) > 0) && (c.looksLikeSpoke() || len(c.unlinkedIdentities()) > 0) {
 		sign, _ = c.markOfHub(ctx)
 	}
 	switch maker := c.unnamedOwnerOf(namespace.Old); {
@@ -117,7 +117,7 @@ func (c Cluster) searchNamespace(ctx context.Context, namespace gitops.Subject) 
 }
 
 func (c Cluster) searchKind(ctx context.Context, kind v1alpha1.ObjectRef) (marked []v1alpha1.OwnerRef, doubt string) {
-	found, sign := c.search(ctx, []v1alpha1.ObjectRef{kind}, anyOwner), c.signOfAnyHub()
+	found, sign := c.search(ctx, []v1alpha1.ObjectRef{kind}, anyOwner), c.signOfHub()
 	if found.failed {
 		return found.owners, notListed
 	}

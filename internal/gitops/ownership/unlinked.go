@@ -44,12 +44,8 @@ func (c Cluster) isStranger(engine gitops.Engine) bool {
 	return !slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool { return owner.Kind.Engine == engine })
 }
 
-// signOfHub says why a hub's engine may have objects here that no mirror lists. It is empty if nothing shows that.
-func (c Cluster) signOfHub(engine gitops.Engine) string {
-	account := gitops.Account(engine.HubAccount().Namespace, engine.HubAccount().Name)
-	if slices.Contains(c.Roster().HubAccounts, account) && !slices.Contains(c.HubIdentities(), account) {
-		return fmt.Sprintf("This cluster has the account %s, which is for a hub, and no link uses it.", engine.HubAccount())
-	}
+// linkTrouble says why a linked hub's engine may have objects here that no mirror lists. It is empty if all is well.
+func (c Cluster) linkTrouble(engine gitops.Engine) string {
 	for _, hub := range c.Hubs() {
 		if hub.Engine == engine.Name() && !c.IsCurrent(hub) {
 			return fmt.Sprintf("The link of the hub %s %s.", hub.Name, c.Silence(hub))
@@ -63,19 +59,22 @@ func (c Cluster) signOfHub(engine gitops.Engine) string {
 	return ""
 }
 
-// unlinkedEngines are the identities that the settings name, and that no link writes as. Each may be on a hub, or in this cluster.
-func (c Cluster) unlinkedEngines() []string {
-	return slice.Without(c.Config.Identities.Engines, func(identity string) bool { return slices.Contains(c.HubIdentities(), identity) })
+// unlinkedIdentities pass as engines here, and no link writes as them. A hub needs one, but a local engine may use one too.
+func (c Cluster) unlinkedIdentities() []string {
+	return slice.Without(slices.Concat(c.Roster().HubAccounts, c.Config.Identities.Engines), func(identity string) bool {
+		return slices.Contains(c.HubIdentities(), identity)
+	})
 }
 
 // unnamedOwnerOf is nil unless an object was written by an engine that may have owners which are not known here. The owner has no name.
 func (c Cluster) unnamedOwnerOf(object *fields.Object) *v1alpha1.OwnerRef {
-	// A ServiceAccount among the identities is most often one that a local engine impersonates.
-	isOutsider := func(identity string) bool {
-		return !strings.HasPrefix(identity, serviceaccount.ServiceAccountUsernamePrefix)
-	}
 	for _, kind := range writersOf(object) {
-		if c.signOfHub(kind.Engine) != "" || slices.ContainsFunc(c.unlinkedEngines(), isOutsider) || c.isStranger(kind.Engine) {
+		// Any other ServiceAccount is most often one that a local engine impersonates.
+		isForHub := func(identity string) bool {
+			account := kind.Engine.HubAccount()
+			return identity == gitops.Account(account.Namespace, account.Name) || !strings.HasPrefix(identity, serviceaccount.ServiceAccountUsernamePrefix)
+		}
+		if c.linkTrouble(kind.Engine) != "" || slices.ContainsFunc(c.unlinkedIdentities(), isForHub) || c.isStranger(kind.Engine) {
 			return &v1alpha1.OwnerRef{Engine: kind.Engine.Name(), Kind: kind.Kind}
 		}
 	}
@@ -91,15 +90,19 @@ func (c Cluster) looksLikeSpoke() bool {
 	})
 }
 
-// signOfAnyHub is signOfHub for all engines. It makes no API call.
-func (c Cluster) signOfAnyHub() string {
+// signOfHub says why a hub may have objects here that no mirror lists. It is empty if nothing shows that, and makes no API call.
+func (c Cluster) signOfHub() string {
+	unlinked := c.unlinkedIdentities()
 	for _, engine := range engines.All {
-		if sign := c.signOfHub(engine); sign != "" {
-			return sign
+		if trouble := c.linkTrouble(engine); trouble != "" {
+			return trouble
+		}
+		if account := engine.HubAccount(); slices.Contains(unlinked, gitops.Account(account.Namespace, account.Name)) && c.isStranger(engine) {
+			return fmt.Sprintf("This cluster has the account %s, which is for a hub, and no link uses it.", account)
 		}
 	}
-	if len(c.unlinkedEngines()) > 0 && c.looksLikeSpoke() {
-		return "The chart's value identities.engines names an engine that seems to have no app in this cluster."
+	if len(unlinked) > 0 && c.looksLikeSpoke() {
+		return unlinked[0] + " passes as an engine, and seems to have no app in this cluster."
 	}
 	return ""
 }
