@@ -74,5 +74,5 @@ func (e *evaluation) isOnRecord(j judged, windows breakglass.View) bool {
 	})) {
 		return false
 	}
-	return windows.HasRecorded(e.heldChanges(j))
+	return windows.HasRecorded(e.heldChanges(j), j.New)
 }

@@ -8,6 +8,8 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
+	"gitonly.dev/gitonly/internal/object/fields/fieldstest"
+	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
 // repeat is the story's first write again, on top of another version.
@@ -52,5 +54,30 @@ func TestARepeatMayBeStoredLateOrOutOfOrder(t *testing.T) {
 	}
 	if got := s.see(9, "13").apply(s.repeat("14", unedited)).String(); got != "Open Held/WindowOpen" {
 		t.Errorf("after a repeat that came too late, the record is %s", got)
+	}
+}
+
+// The validating webhook asks this of a write that the mutating one may have missed, perhaps with a cache that is behind.
+func TestAnEarlierWriteToAFieldIsNoRecordOfALaterOne(t *testing.T) {
+	for name, test := range map[string]struct {
+		from, to string
+		later    time.Duration
+		want     bool
+	}{
+		"the same write":                        {"3", "9", 0, true},
+		"the same, which a webhook rewrote":     {"3", "8", 0, true},
+		"the same again, after it was refused":  {"3", "9", time.Second, true},
+		"another value, after it was refused":   {"3", "8", time.Second, false},
+		"the next write":                        {"9", "8", 0, false},
+		"one after writes that the cache lacks": {"7", "8", 0, false},
+	} {
+		s := newStory(t)
+		s.record.Status.Changes[0].Evidence.Manager = "kubectl"
+		changes := s.repeat("11", func(change *v1alpha1.Change) { change.Before, change.After = test.from, test.to }).Changes
+		now := s.now.Add(test.later)
+		written := fieldstest.YAML(t, `{metadata: {managedFields: [{manager: kubectl, time: "`+timetext.Format(now)+`"}]}}`)
+		if got := (breakglass.View{Object: checkout, Now: now, Records: []*v1alpha1.BreakGlass{s.record}}).HasRecorded(changes, written); got != test.want {
+			t.Errorf("%s: got %t, want %t", name, got, test.want)
+		}
 	}
 }

@@ -117,23 +117,33 @@ func (e Changed) applyTo(t *transition) error {
 	return nil
 }
 
-// HasRecorded reports whether the windows have each change that a write makes to the view's object. It does not compare
-// values, since a webhook after the guard's may have rewritten them.
-func (v View) HasRecorded(changes []v1alpha1.Change) bool {
-	recorded := map[string]bool{}
+// HasRecorded reports whether the windows have each change that a write makes to the view's object. written is what the write stores.
+//
+// A webhook after the guard's may have rewritten a value. So a recorded change with another value counts too, if it can be this very
+// write's: it starts from the same value, and is no older than the write. adoptRewritten then puts its value right.
+func (v View) HasRecorded(changes []v1alpha1.Change, written *fields.Object) bool {
+	writtenAt := map[string]string{}
+	for _, manager := range written.Managers() {
+		writtenAt[manager.Name] = max(writtenAt[manager.Name], manager.Time)
+	}
+	type key struct{ by, field, before, after string }
+	recorded := map[key]bool{}
 	for _, change := range v.Pending() {
-		// An earlier fix of the same field says nothing about this write.
-		if change.Evidence.AwaitingStorage && v.Now.Sub(change.At.Time) < StorageDelay {
-			recorded[change.By+fieldOf(change)] = true
+		if evidence := change.Evidence; evidence.AwaitingStorage && v.Now.Sub(change.At.Time) < StorageDelay && writtenAt[evidence.Manager] <= timetext.Format(change.At.Time) {
+			recorded[key{change.By, fieldOf(change), change.Before, anyValue}] = true
 		}
 		if !change.Outcome.Settled() {
-			recorded[change.By+fieldOf(change)+change.After] = true
+			recorded[key{change.By, fieldOf(change), anyValue, change.After}] = true
 		}
 	}
 	return !slices.ContainsFunc(changes, func(change v1alpha1.Change) bool {
-		return !recorded[change.By+fieldOf(&change)] && !recorded[change.By+fieldOf(&change)+change.After]
+		field := fieldOf(&change)
+		return !recorded[key{change.By, field, change.Before, anyValue}] && !recorded[key{change.By, field, anyValue, change.After}]
 	})
 }
+
+// anyValue is no JSON, so no change has it.
+const anyValue = "*"
 
 func fieldOf(change *v1alpha1.Change) string {
 	return string(change.Object.UID) + strings.Join(change.Steps, "\x00")
