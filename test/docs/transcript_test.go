@@ -48,7 +48,8 @@ func transcript(t *testing.T, page string) []step {
 }
 
 // varying matches what differs from run to run: dates, times, lengths of time, and commits or other hashes.
-var varying = regexp.MustCompile(`\d{4}-\d\d-\d\d|T?\d\d:\d\d(:\d\d)?Z?|\b(\d+[hms])+\b|\b[0-9a-f]{6,40}\b`)
+// A time is printed with its date if that is not today's, as for a window that is opened just before midnight.
+var varying = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?|\d{4}-\d\d-\d\d|T?\d\d:\d\d(:\d\d)?Z?|\b(\d+[hms])+\b|\b[0-9a-f]{6,40}\b`)
 
 // shows reports whether a page shows what was printed, apart from spacing and what varies. A line of three dots stands for any lines.
 func shows(page, printed string) bool {
@@ -67,6 +68,12 @@ func shows(page, printed string) bool {
 		}
 	}
 	return regexp.MustCompile(`\A` + pattern.String() + `\z`).MatchString(strings.Join(normal(printed), ""))
+}
+
+func TestATimeAfterMidnightIsATimeLikeAnyOther(t *testing.T) {
+	if !shows("Open until 02:30 UTC\n", "Open until 2027-01-01 00:17 UTC\n") {
+		t.Error("the date counts as a difference")
+	}
 }
 
 func TestOnlyTimesHashesAndSpacingMayDifferFromAPage(t *testing.T) {
