@@ -18,6 +18,8 @@ type Config struct {
 	Identities Identities        `yaml:"identities"`
 	BreakGlass BreakGlass        `yaml:"breakGlass"`
 	Audit      Audit             `yaml:"audit"`
+	// NoUnlinkedHubs is the admin's word that every engine which deploys here is in this cluster, or linked.
+	NoUnlinkedHubs bool `yaml:"noUnlinkedHubs,omitempty"`
 	// RemoteOwners has no effect. The files of earlier releases have it.
 	RemoteOwners bool   `yaml:"remoteOwners"`
 	ArgoCD       ArgoCD `yaml:"argocd"`

@@ -67,6 +67,9 @@ notifications: []
 #   secretName: slack-hook  # a Secret in this namespace, with the URL in "url". Or url, if it holds no token
 #   denials: false          # true adds a summary of denials, once a minute at most
 
+# Set this if the guard sees a sign of a hub with no link, and no such hub deploys here. Deleting a Namespace then needs no annotation.
+noUnlinkedHubs: false
+
 # For a hub, whose Argo CD or Flux deploys to other clusters. See docs/guides/hubs.md. Spokes need no values.
 link:
   # Runs the link, which reads the engine's credentials for those clusters.

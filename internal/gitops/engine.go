@@ -6,8 +6,6 @@ package gitops
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
@@ -26,8 +24,8 @@ type Engine interface {
 	Namespaces(*config.Config) *[]string
 	// Identities are the user names of the engine's controllers, and of its UI. A * matches any text.
 	Identities(namespaces []string) (controllers, ui []string)
-	// HubAccount is the ServiceAccount that the engine's tools make on a spoke. It has no name if they make none.
-	HubAccount() types.NamespacedName
+	// HubAccount is the user name of the ServiceAccount that the engine's tools make on a spoke. It is empty if they make none.
+	HubAccount() string
 	// SharesAccountWithUI reports whether people may be behind an engine's account. isOutsider is set if that account
 	// writes an object of this engine, and is in no engine's namespace.
 	SharesAccountWithUI(user string, isOutsider bool) bool

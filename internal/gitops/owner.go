@@ -17,6 +17,8 @@ type Owner struct {
 	Generator *v1alpha1.OwnerRef
 	// InCluster is set if its spec names the cluster that it is in, and for a mirror. Another may know this cluster by another name.
 	InCluster bool
+	// Destination is the topic of the owners that give their cluster the same name. It finds none that is InCluster.
+	Destination catalog.Topic
 	// Complete is set if absence from the inventory proves that Git has dropped an object.
 	Complete bool
 	// Revision changes whenever the desired state does.
@@ -49,7 +51,7 @@ type Owner struct {
 	groups        []string
 	// kinds are the topics of the custom kinds that it declares objects of.
 	kinds []catalog.Topic
-	// crds are kept only for an owner that is not known to be local.
+	// crds are the topics of those that it declares. They are kept only for an owner that is not known to be local.
 	crds []catalog.Topic
 }
 
@@ -83,7 +85,15 @@ type item struct {
 	listing Listing
 }
 
-type contentsOf struct{ namespace string }
+// Each sort of topic has fields of its own, since a hash covers a value's fields, and not its type.
+type (
+	contentsOf  struct{ namespace string }
+	instancesOf struct{ group, kind string }
+	perhaps     struct{ topic catalog.Topic }
+)
+
+// Perhaps is a topic's twin for the owners whose destination may be another name for this cluster.
+func Perhaps(topic catalog.Topic) catalog.Topic { return catalog.TopicOf(perhaps{topic}) }
 
 // ContentsOf is the topic of the owners that have objects in a namespace.
 func ContentsOf(namespace string) catalog.Topic { return catalog.TopicOf(contentsOf{namespace}) }
@@ -92,9 +102,7 @@ func ContentsOf(namespace string) catalog.Topic { return catalog.TopicOf(content
 func MirrorsOf(owner v1alpha1.OwnerRef) catalog.Topic { return catalog.TopicOf(owner) }
 
 // InstancesOf is the topic of the owners that have objects of a custom kind.
-func InstancesOf(group, kind string) catalog.Topic {
-	return catalog.TopicOf(unconfirmed{catalog.Key{Group: group, Kind: kind}, "has instances"})
-}
+func InstancesOf(group, kind string) catalog.Topic { return catalog.TopicOf(instancesOf{group, kind}) }
 
 // SetInventory must be called before the owner is shared.
 func (o *Owner) SetInventory(listings map[catalog.Key]Listing) {
@@ -151,18 +159,21 @@ func (o *Owner) Topics() []catalog.Topic {
 			topics = append(topics, Unrouted)
 		}
 	}
-	if !o.InCluster {
-		return append(topics, o.crds...)
+	containers := slices.Clone(o.kinds)
+	for _, namespace := range o.namespaces {
+		containers = append(containers, ContentsOf(namespace))
 	}
-	topics = append(topics, o.kinds...)
-	topics = slices.Grow(topics, len(o.inventory)+len(o.namespaces))
+	if !o.InCluster {
+		for _, topic := range append(containers, o.crds...) {
+			topics = append(topics, Perhaps(topic))
+		}
+		return append(topics, o.Destination)
+	}
+	topics = slices.Grow(append(topics, containers...), len(o.inventory))
 	for _, item := range o.inventory {
 		if item.listing.InGit() {
 			topics = append(topics, item.topic)
 		}
-	}
-	for _, namespace := range o.namespaces {
-		topics = append(topics, ContentsOf(namespace))
 	}
 	return topics
 }

@@ -49,7 +49,7 @@ type OwnerKind struct {
 // Read digests an owner.
 func (k *OwnerKind) Read(object *fields.Object) *Owner {
 	owner := k.Digest(object)
-	owner.Kind = k
+	owner.Kind, owner.Destination = k, catalog.TopicOf(k.DestinationOf(object))
 	return owner
 }
 

@@ -17,12 +17,10 @@ type Owners interface {
 	// Stopped are those whose last sync the guard made fail.
 	Stopped() []*Owner
 
+	// About are the owners with a topic, such as ContentsOf or Perhaps.
+	About(catalog.Topic) []*Owner
 	// Listing are the owners that deploy here, and have an object in Git.
 	Listing(catalog.Key) []*Owner
 	// DeployingTo are the owners that deploy here, and have objects in a namespace.
 	DeployingTo(namespace string) []*Owner
-	// Using are the owners that deploy here, and have objects of a custom kind.
-	Using(group, kind string) []*Owner
-	// MaybeListing is Listing for a CRD, among the owners whose destination may be another name for this cluster.
-	MaybeListing(crd catalog.Key) []*Owner
 }

@@ -44,7 +44,7 @@ func sampleRank(key catalog.Key) int {
 // noteForLookup keeps the best sample of each namespace, and the CRDs of an owner that is not known to be local.
 func (o *Owner) noteForLookup(key catalog.Key) {
 	if !o.InCluster && key.Kind == catalog.CRDs.Kind {
-		o.crds = append(o.crds, MayDeclare(key))
+		o.crds = append(o.crds, catalog.TopicOf(key))
 	}
 	if !slices.Contains(o.groups, key.Group) {
 		o.groups = append(o.groups, unique.Make(key.Group).Value())
@@ -77,12 +77,3 @@ func (o *Owner) Samples() []v1alpha1.ObjectRef {
 	slices.SortFunc(samples, func(a, b v1alpha1.ObjectRef) int { return cmp.Compare(a.Namespace, b.Namespace) })
 	return samples
 }
-
-// unconfirmed sets these topics apart from a local owner's: a hash covers a value's fields, and not its type.
-type unconfirmed struct {
-	key  catalog.Key
-	sort string
-}
-
-// MayDeclare is the topic of the owners that declare a CRD in a cluster that may be this one.
-func MayDeclare(crd catalog.Key) catalog.Topic { return catalog.TopicOf(unconfirmed{crd, "declares"}) }

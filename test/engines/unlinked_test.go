@@ -97,22 +97,56 @@ func TestANamespaceWithOnlyAHubsHiddenKindIsKeptWhoeverMadeIt(t *testing.T) {
 	needFlux(t)
 	t.Parallel()
 	s := unlinkedSpoke(t)
+	argoCD, flux := unlinkedArgoCD(t), startFlux(t, s.hub)
 	for _, deploy := range []func(string, standin.Manifests){
-		func(name string, queue standin.Manifests) {
-			unlinkedArgoCD(t).deploy(t, name, queue, argocd.ClientSide, s.argoCDDestination())
+		func(name string, hidden standin.Manifests) {
+			argoCD.deploy(t, name, hidden, argocd.ClientSide, s.argoCDDestination())
 		},
-		func(name string, queue standin.Manifests) {
-			startFlux(t, s.hub).deployKustomization(t, name, queue, s.fluxDestination())
+		func(name string, hidden standin.Manifests) {
+			flux.deployKustomization(t, name, hidden, s.fluxDestination())
 		},
 	} {
-		name := uniqueName("queues")
-		shop := standin.Shop(t, name)
-		crd := shop.Only(t, "CustomResourceDefinition/queues."+name+".example.com")
-		s.Admin.Apply(t, crd.YAML(t))
-		standin.WaitUntilServed(t, s.Client, crd[0])
-		s.CreateNamespace(t, name)
-		deploy(name, shop.Only(t, "Queue/orders"))
-		wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "could not be listed")
-		wantSaid(t, s.Admin.Kubectl(t, "gitonly", "explain", "namespace/"+name).Must(t), []string{"holds objects managed by", name})
+		for _, object := range []string{"Queue/orders", "Secret/checkout"} {
+			name := uniqueName("hidden")
+			deploy(name, s.prepareByHand(t, name).Only(t, object))
+			wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "may not list every kind")
+			wantSaid(t, s.Admin.Kubectl(t, "gitonly", "explain", "namespace/"+name).Must(t), []string{"holds objects managed by", name})
+		}
 	}
+}
+
+// prepareByHand makes a shop's Namespace and CRD, and returns all its manifests.
+func (w *world) prepareByHand(t *testing.T, name string) standin.Manifests {
+	t.Helper()
+	shop := standin.Shop(t, name)
+	crd := shop.Only(t, "CustomResourceDefinition/queues."+name+".example.com")
+	w.Admin.Apply(t, crd.YAML(t))
+	standin.WaitUntilServed(t, w.Client, crd[0])
+	w.CreateNamespace(t, name)
+	return shop
+}
+
+func TestAnArgoCDThatHasAddedItsOwnClusterKeepsItsHiddenKindsAndIsNoHub(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	t.Parallel()
+	a, apart := unlinkedArgoCD(t), unlinkedSpoke(t)
+	itself := &spoke{a.world, "itself"}
+	cluster.Must(t, a.Client.Create(t.Context(), a.ArgoCDManager(t).ClusterSecret(t, itself.name)))
+	deletion := func(object string) cluster.Result { return a.Admin.Kubectl(t, "delete", "--wait=false", object) }
+	own, web, theirs := uniqueName("own"), uniqueName("web"), uniqueName("theirs")
+
+	t.Log("Nothing shows yet where an app with only hidden kinds deploys.")
+	a.deploy(t, own, a.prepareByHand(t, own).Only(t, "Queue/orders", "Secret/checkout"), argocd.ClientSide, itself.argoCDDestination())
+	wantDenied(t, deletion("namespace/"+own), own, "its destination may be this cluster")
+
+	t.Log("Another app of that destination does.")
+	a.deploy(t, web, standin.Shop(t, web).Only(t, "Deployment/checkout"), argocd.ClientSide, itself.argoCDDestination())
+	wantDenied(t, deletion("namespace/"+own), "holds objects managed by Argo CD Application argocd/"+own)
+	wantDenied(t, deletion("crd/queues."+own+".example.com"), "holds objects managed by Argo CD Application argocd/"+own)
+
+	t.Log("A namespace that only has the name of one on a spoke may go.")
+	a.deploy(t, theirs, standin.Shop(t, theirs).Only(t, "Deployment/checkout"), argocd.ClientSide, apart.argoCDDestination())
+	a.CreateNamespace(t, theirs)
+	deletion("namespace/" + theirs).Must(t)
 }

@@ -14,6 +14,9 @@ data:
     apiVersion: gitonly.dev/v1alpha1
     kind: Config
     {{- pick .Values "clusterName" "mode" "additions" "ignore" "protectedKeys" "policies" "identities" "breakGlass" "audit" "argocd" "flux" | toYaml | nindent 4 }}
+    {{- if .Values.noUnlinkedHubs }}
+    noUnlinkedHubs: true
+    {{- end }}
     {{- if .Values.notifications }}{{ include "gitonly.notifications" . | nindent 4 }}{{ end }}
   {{- with .Values.tls.clientCA }}
   client-ca.crt: {{ toJson . }}

@@ -4,8 +4,6 @@ package argocd
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -52,13 +50,11 @@ func (Engine) Namespaces(settings *config.Config) *[]string { return &settings.A
 // Identities implements gitops.Engine. The operator behind OpenShift GitOps puts its instance's name before each account's.
 func (e Engine) Identities(namespaces []string) (controllers, ui []string) {
 	controllers = gitops.Accounts(namespaces, Application.Account, "*applicationset-controller")
-	return append(controllers, gitops.Account(e.HubAccount().Namespace, e.HubAccount().Name)), gitops.Accounts(namespaces, "*argocd-server")
+	return append(controllers, e.HubAccount()), gitops.Accounts(namespaces, "*argocd-server")
 }
 
 // HubAccount implements gitops.Engine. `argocd cluster add` makes it, and `argocd cluster rm` deletes it.
-func (Engine) HubAccount() types.NamespacedName {
-	return types.NamespacedName{Namespace: "kube-system", Name: "argocd-manager"}
-}
+func (Engine) HubAccount() string { return gitops.Account("kube-system", "argocd-manager") }
 
 // SharesAccountWithUI implements gitops.Engine. That is so on a hub's spoke, and under impersonation.
 func (Engine) SharesAccountWithUI(_ string, isOutsider bool) bool { return isOutsider }

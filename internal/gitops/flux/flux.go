@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
@@ -56,7 +54,7 @@ func (Engine) Identities(namespaces []string) (controllers, ui []string) {
 }
 
 // HubAccount implements gitops.Engine. An admin makes a hub's kubeconfig by hand.
-func (Engine) HubAccount() types.NamespacedName { return types.NamespacedName{} }
+func (Engine) HubAccount() string { return "" }
 
 // SharesAccountWithUI implements gitops.Engine.
 func (Engine) SharesAccountWithUI(user string, _ bool) bool {

@@ -1,7 +1,8 @@
 package installs
 
 import (
-	"gitonly.dev/gitonly/internal/gitops"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
@@ -17,7 +18,7 @@ func accountsNamed(name string) catalog.Kind {
 // HubAccountKinds are what HubAccounts needs in a catalog.
 func HubAccountKinds() (kinds []catalog.Kind) {
 	for _, engine := range engines.All {
-		if name := engine.HubAccount().Name; name != "" {
+		if _, name, err := serviceaccount.SplitUsername(engine.HubAccount()); err == nil {
 			kinds = append(kinds, accountsNamed(name))
 		}
 	}
@@ -27,8 +28,8 @@ func HubAccountKinds() (kinds []catalog.Kind) {
 // HubAccounts are those that an engine's tools have made here for a hub, as user names.
 func HubAccounts(known *catalog.Catalog) (users []string) {
 	for _, engine := range engines.All {
-		if account := engine.HubAccount(); catalog.Get[bool](known, accountsNamed(account.Name).Key(account.Namespace, account.Name)) {
-			users = append(users, gitops.Account(account.Namespace, account.Name))
+		if namespace, name, _ := serviceaccount.SplitUsername(engine.HubAccount()); catalog.Get[bool](known, accountsNamed(name).Key(namespace, name)) {
+			users = append(users, engine.HubAccount())
 		}
 	}
 	return users

@@ -3,6 +3,7 @@ package ownership
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,9 +32,9 @@ func (c Cluster) ResolveDeletion(ctx context.Context, subject gitops.Subject) (*
 	own, fault := c.Resolve(ctx, subject)
 	contents := c.ResolveContents(subject)
 	if isGuarded := own != nil && own.Relation == Managed && !own.Hook && len(own.Ignore) == 0; contents == nil && !isGuarded {
-		switch marked, doubt := c.searchContents(ctx, subject); {
-		case len(marked) > 0:
-			contents = c.management(marked[0], c.Owners.Get(marked[0]), subject, Container)
+		switch owner, doubt := c.searchContents(ctx, subject); {
+		case owner != nil:
+			contents = c.management(*owner, c.Owners.Get(*owner), subject, Container)
 		case doubt != "" && own != nil && own.Relation == Managed:
 			contents = own
 		case doubt != "":
@@ -52,17 +53,25 @@ func (c Cluster) ResolveDeletion(ctx context.Context, subject gitops.Subject) (*
 
 // ResolveContents returns an owner that lists something in a Namespace, or of a CRD's kind. It may be nil, and makes no API call.
 func (c Cluster) ResolveContents(container gitops.Subject) *Management {
-	var owner *gitops.Owner
-	if container.Ref.IsNamespace() {
-		owner = first(c.Owners.DeployingTo(container.Ref.Name))
-	} else if catalog.CRDs.Is(container.Ref) {
-		kind := definedBy(container.Old)
-		owner = first(c.Owners.Using(kind.Group, kind.Kind))
-	}
-	if owner == nil {
+	topic, isContainer := contentsOf(container)
+	owner := first(c.Owners.About(topic))
+	if !isContainer || owner == nil {
 		return nil
 	}
 	return c.management(owner.Ref, owner, container, Container)
+}
+
+// contentsOf is the topic of the owners that list something in a container.
+func contentsOf(subject gitops.Subject) (topic catalog.Topic, isContainer bool) {
+	switch {
+	case subject.Ref.IsNamespace():
+		return gitops.ContentsOf(subject.Ref.Name), true
+	case catalog.CRDs.Is(subject.Ref):
+		kind := definedBy(subject.Old)
+		return gitops.InstancesOf(kind.Group, kind.Kind), true
+	default:
+		return 0, false
+	}
 }
 
 func definedBy(crd *fields.Object) v1alpha1.ObjectRef {
@@ -76,68 +85,61 @@ func definedBy(crd *fields.Object) v1alpha1.ObjectRef {
 	return kind
 }
 
-// searchContents goes by marks. doubt says why it may have missed some, and matters only if it has found none.
-func (c Cluster) searchContents(ctx context.Context, container gitops.Subject) (marked []v1alpha1.OwnerRef, doubt string) {
-	switch _, searches := c.Reader.(Searcher); {
-	case searches && container.Ref.IsNamespace():
-		marked, doubt = c.searchNamespace(ctx, container)
-	case searches && catalog.CRDs.Is(container.Ref) && definedBy(container.Old).Group != v1alpha1.Group:
-		marked, doubt = c.searchKind(ctx, definedBy(container.Old))
+// searchContents finds an owner that no local inventory shows. If there is none, doubt says why it may have missed one.
+func (c Cluster) searchContents(ctx context.Context, container gitops.Subject) (owner *v1alpha1.OwnerRef, doubt string) {
+	// With no hub, inventories have the other kinds, so one slow API among hundreds must not stop every deletion.
+	needed, others := c.listContents(ctx, container)
+	all := needed.with(others)
+	if len(all.owners) > 0 {
+		return &all.owners[0], ""
 	}
-	if isDisposable, _ := strconv.ParseBool(container.Old.Annotation(v1alpha1.AnnotationDisposable)); isDisposable {
-		return marked, ""
+	if !all.failed && len(all.hidden) == 0 {
+		return nil, ""
 	}
-	return marked, doubt
-}
-
-func anyOwner(v1alpha1.OwnerRef) bool { return true }
-
-const notListed = "The guard could not list them all in time, so trying again may help."
-
-func (c Cluster) searchNamespace(ctx context.Context, namespace gitops.Subject) (marked []v1alpha1.OwnerRef, doubt string) {
-	usual, others := c.searchIn(ctx, namespace.Ref.Name, anyOwner)
-	all := usual.with(others)
-	if len(all.owners) > 0 || usual.failed {
-		return all.owners, notListed
-	}
-	// Secrets are hidden in every namespace, so counting them would stop every deletion. A hub's come back from Git.
-	hidden, sign := slice.Without(all.hidden, v1alpha1.ObjectRef.IsSecret), c.signOfHub()
-	if sign == "" && (others.failed || len(hidden) > 0) && (c.looksLikeSpoke() || len(c.unlinkedIdentities()) > 0) {
-		sign, _ = c.markOfHub(ctx)
-	}
-	switch maker := c.unnamedOwnerOf(namespace.Old); {
-	case maker != nil:
-		return nil, maker.Engine + " has made it, perhaps from a hub with no link, and the guard may not list every kind, such as Secrets."
-	// With no hub, inventories have the rest, so one slow API among hundreds must not stop every deletion.
-	case others.failed && (sign != "" || c.looksLikeSpoke()):
-		return nil, notListed
+	topic, _ := contentsOf(container)
+	afar, isHere := c.oneThatMayDeployHere(ctx, c.Owners.About(gitops.Perhaps(topic)))
+	isDisposable, _ := strconv.ParseBool(container.Old.Annotation(v1alpha1.AnnotationDisposable))
+	switch {
+	case isHere:
+		return &afar.Ref, ""
+	case isDisposable:
+		return nil, ""
+	case needed.failed:
+		return nil, "The guard could not list them all in time, so trying again may help."
+	case afar != nil:
+		doubt = fmt.Sprintf("%s declares such objects, and its destination may be this cluster.", afar.Ref)
 	default:
-		return nil, doubtAbout(hidden, sign)
+		doubt = c.whyOwnersMayBeUnknown(ctx, container)
 	}
+	if doubt == "" {
+		return nil, ""
+	}
+	return nil, all.whatIsMissing() + " " + doubt
 }
 
-func (c Cluster) searchKind(ctx context.Context, kind v1alpha1.ObjectRef) (marked []v1alpha1.OwnerRef, doubt string) {
-	found, sign := c.search(ctx, []v1alpha1.ObjectRef{kind}, anyOwner), c.signOfHub()
-	if found.failed {
-		return found.owners, notListed
+// listContents goes by marks. A deletion is never harmless unless the needed lists got to their ends.
+func (c Cluster) listContents(ctx context.Context, container gitops.Subject) (needed, others findings) {
+	anyOwner := func(v1alpha1.OwnerRef) bool { return true }
+	switch _, searches := c.Reader.(Searcher); {
+	case container.Ref.IsNamespace():
+		return c.searchIn(ctx, container.Ref.Name, anyOwner)
+	case searches && catalog.CRDs.Is(container.Ref) && definedBy(container.Old).Group != v1alpha1.Group:
+		needed = c.search(ctx, []v1alpha1.ObjectRef{definedBy(container.Old)}, anyOwner)
 	}
-	if sign == "" && len(found.hidden) > 0 {
-		if sign, found.failed = c.markOfHub(ctx); found.failed {
-			sign = "The search for a hub's marks did not end in time."
-		}
-	}
-	return found.owners, doubtAbout(found.hidden, sign)
+	return needed, others
 }
 
-// doubtAbout is empty unless kinds are hidden in a cluster that a hub may deploy to. Where every owner is known, so is every object.
-func doubtAbout(hidden []v1alpha1.ObjectRef, signOfHub string) string {
-	if len(hidden) == 0 || signOfHub == "" {
-		return ""
+func (f findings) whatIsMissing() string {
+	if f.failed {
+		return "The guard could not list every kind."
 	}
 	var names []string
-	for _, kind := range hidden {
+	for _, kind := range f.hidden {
 		names = append(names, schema.GroupResource{Group: kind.Group, Resource: kind.Resource}.String())
 	}
-	return fmt.Sprintf("%s These could not be listed: %s. The guard lists a custom kind only if the role view or the chart's value rbac.readGroups has it.",
-		signOfHub, plain.Some(slice.SortedSet(names), 3))
+	// Only the link ends the doubt about Secrets, so more rights would not help.
+	if slices.ContainsFunc(f.hidden, v1alpha1.ObjectRef.IsSecret) {
+		return "The guard may not list every kind, such as Secrets."
+	}
+	return fmt.Sprintf("The guard may not list %s, unless the chart's value rbac.readGroups has its group.", plain.Some(slice.SortedSet(names), 3))
 }

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 const (
@@ -23,63 +23,133 @@ func linkAs(identity string, age time.Duration) string {
   spec: {name: central, engine: Argo CD, identity: %[1]q, heartbeat: %[2]q, since: %[2]q}}`, identity, time.Now().Add(-age).UTC().Format(time.RFC3339))
 }
 
-func TestADeletionIsHarmlessOnlyIfNothingHidesAHubsObjects(t *testing.T) {
-	const (
-		queue    = "{apiVersion: example.com/v1, kind: Queue, metadata: {namespace: shop, name: orders}}"
-		crd      = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: queues.example.com}, spec: {group: example.com, names: {kind: Queue, plural: queues}}}"
-		harmless = ""
-	)
-	namespaceBy := func(name, manager string) string {
-		return object("Namespace", "name: "+name+", managedFields: [{manager: "+manager+"}]")
+const (
+	queue    = "{apiVersion: example.com/v1, kind: Queue, metadata: {namespace: shop, name: orders}}"
+	queues   = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: queues.example.com}, spec: {group: example.com, names: {kind: Queue, plural: queues}}}"
+	harmless = ""
+)
+
+// asTheGuard may not list Secrets or Queues, and has one of each in the namespace shop.
+func asTheGuard(t *testing.T, objects ...string) *ownershiptest.Cluster {
+	t.Helper()
+	cluster := ownershiptest.New(t, append(objects, queue, "{apiVersion: v1, kind: Secret, metadata: {namespace: shop, name: key}}")...)
+	cluster.Forbidden = []string{"secrets", "queues"}
+	return cluster
+}
+
+// expectDoubt wants no owner to be named.
+func expectDoubt(t *testing.T, name string, cluster *ownershiptest.Cluster, container, why string) {
+	t.Helper()
+	management, err := cluster.ResolveDeletion(t.Context(), ownershiptest.Subject(t, container))
+	unchecked, isUnchecked := errors.AsType[*ownership.UncheckedError](err)
+	if management != nil || isUnchecked != (why != harmless) || isUnchecked && !strings.Contains(unchecked.Why, why) {
+		t.Errorf("%s: got %s, and %v; want %q", name, describe(management), err, why)
 	}
+}
+
+func namespaceBy(name, manager string) string {
+	return object("Namespace", "name: "+name+", managedFields: [{manager: "+manager+"}]")
+}
+
+func configMapOf(app string) string {
+	return object("ConfigMap", `namespace: other, name: `+app+`, annotations: {argocd.argoproj.io/tracking-id: "`+app+`:/ConfigMap:other/`+app+`"}`)
+}
+
+// appTo is an Application that has deployed configMapOf(name) to a cluster.
+func appTo(cluster, name string) string {
+	return ownershiptest.Application(name, "{name: "+cluster+"}", "{kind: ConfigMap, namespace: other, name: "+name+", status: Synced}")
+}
+
+func TestADeletionIsHarmlessOnlyIfNothingHidesAHubsObjects(t *testing.T) {
 	byHand, byArgoCD := namespaceBy("shop", "kubectl-create"), namespaceBy("shop", "argocd-controller")
 	disposable := func(value string) string {
 		return object("Namespace", `name: shop, annotations: {gitonly.dev/disposable: "`+value+`"}`)
 	}
-	marked := object("ConfigMap", `namespace: other, name: a, annotations: {argocd.argoproj.io/tracking-id: "afar:/ConfigMap:other/a"}`)
-	argoCD, flux := ownershiptest.Application("local", "{name: in-cluster}", ""), ownershiptest.FluxOwner("Kustomization")
-	const hidden = "These could not be listed: queues.example.com."
+	argoCD, flux, marked := appTo("in-cluster", "local"), ownershiptest.FluxOwner("Kustomization"), configMapOf("afar")
+	byHelmController := namespaceBy("other", "helm-controller")
+	const hubsAccountIs, hubsMark = "kube-system:argocd-manager passes as an engine", "objects of Argo CD Application afar"
 	for name, test := range map[string]struct {
-		cluster                           []string
-		container, forbidden, broken, why string
+		cluster                []string
+		container, broken, why string
 	}{
-		"an empty namespace":                        {nil, byHand, "secrets", "", harmless},
-		"a usual kind is not listed":                {[]string{argoCD}, byHand, "", "configmaps", "could not list"},
-		"another kind is not listed, on a spoke":    {[]string{queue}, byHand, "", "queues", "could not list"},
-		"and beside a local engine":                 {[]string{queue, argoCD}, byHand, "", "queues", harmless},
-		"and beside one, with a hub's namespace":    {[]string{queue, flux, namespaceBy("other", "argocd-controller")}, byHand, "", "queues", "could not list"},
-		"a hub's Argo CD made it":                   {[]string{flux}, byArgoCD, "", "", "Argo CD has made it"},
-		"a hub's Helm controller made it":           {[]string{argoCD}, namespaceBy("shop", "helm-controller"), "", "", "Flux has made it"},
-		"a hub's or the local Argo CD made it":      {[]string{argoCD, hubsAccount}, byArgoCD, "", "", "Argo CD has made it"},
-		"only Secrets are hidden":                   {[]string{object("Secret", "namespace: other, name: a"), hubsAccount}, byHand, "secrets", "", harmless},
-		"a hub's Helm controller made another":      {[]string{queue, argoCD, marked, namespaceBy("other", "helm-controller")}, byHand, "queues", "", hidden},
-		"a retired engine made another":             {[]string{queue, argoCD, namespaceBy("other", "helm-controller")}, byHand, "queues", "", harmless},
-		"the local Argo CD made it":                 {[]string{queue, argoCD, byArgoCD}, byArgoCD, "queues", "", harmless},
-		"and has no app any more":                   {[]string{queue, byArgoCD, ownershiptest.Roster("Application/argocd/local")}, byArgoCD, "queues", "", harmless},
-		"a hub's account, beside another engine":    {[]string{queue, flux, hubsAccount}, byHand, "queues", "", "kube-system/argocd-manager"},
-		"beside the same engine, and a hub's mark":  {[]string{queue, argoCD, hubsAccount, marked}, byHand, "queues", "", hidden},
-		"an Argo CD that has added its own cluster": {[]string{queue, argoCD, hubsAccount}, byHand, "queues", "", harmless},
-		"every kind can be listed there":            {[]string{queue, hubsAccount, marked}, byHand, "", "", harmless},
-		"that account is a link's":                  {[]string{queue, hubsAccount, linkAs(hubsUser, 0)}, byHand, "queues", "", harmless},
-		"and that link is down":                     {[]string{queue, hubsAccount, linkAs(hubsUser, time.Hour)}, byHand, "queues", "", "has been silent"},
-		"a hub's mark is elsewhere":                 {[]string{queue, marked}, byHand, "queues", "", hidden},
-		"nothing shows a hub":                       {[]string{queue}, byHand, "queues", "", harmless},
-		"it is said to be disposable":               {[]string{queue, hubsAccount}, disposable("True"), "queues", "configmaps", harmless},
-		"it is said not to be":                      {[]string{queue, hubsAccount}, disposable("false"), "queues", "", hidden},
-		"a CRD with no marked object":               {[]string{queue, marked}, crd, "", "", harmless},
-		"a CRD whose list fails":                    {[]string{argoCD}, crd, "", "queues", "could not list"},
-		"a hidden CRD, beside a hub's mark":         {[]string{marked}, crd, "queues", "", "objects of Argo CD Application afar"},
-		"a hidden CRD, beside a hub's account":      {[]string{flux, hubsAccount}, crd, "queues", "", hidden},
-		"a hidden CRD, with no such mark":           {[]string{argoCD}, crd, "queues", "", harmless},
-		"a hidden CRD, with marks unchecked":        {[]string{argoCD}, crd, "queues", "configmaps", "rbac.readGroups"},
+		"a cluster with its own engine":    {[]string{argoCD}, byHand, "", harmless},
+		"and leftovers of an old app":      {[]string{argoCD, marked}, byHand, "", harmless},
+		"a usual kind is not listed there": {[]string{argoCD}, byHand, "configmaps", "could not list"},
+		"another kind is not listed there": {[]string{argoCD}, byHand, "queues", harmless},
+		"the local Argo CD made it":        {[]string{argoCD, byArgoCD}, byArgoCD, "", harmless},
+		"and has no app any more":          {[]string{byArgoCD, ownershiptest.Roster("Application/argocd/local")}, byArgoCD, "", harmless},
+
+		"a cluster with no app":                   {nil, byHand, "", "such as Secrets. This cluster has no app"},
+		"a hub's account":                         {[]string{hubsAccount}, byHand, "", hubsAccountIs},
+		"a hub's account, beside another engine":  {[]string{flux, hubsAccount}, byHand, "", hubsAccountIs},
+		"a hub's account, beside the same engine": {[]string{argoCD, hubsAccount}, byHand, "", hubsAccountIs},
+		"and that engine has spokes of its own":   {[]string{appTo("east", "east"), hubsAccount}, byHand, "", hubsAccountIs},
+		"that account is a link's":                {[]string{hubsAccount, linkAs(hubsUser, 0)}, byHand, "", harmless},
+		"and that link is down":                   {[]string{hubsAccount, linkAs(hubsUser, time.Hour)}, byHand, "", "has been silent"},
+
+		"an Argo CD that deploys to itself from outside": {[]string{appTo("self", "own"), configMapOf("own"), hubsAccount}, byHand, "", harmless},
+		"and a hub that shares its account":              {[]string{appTo("self", "own"), configMapOf("own"), hubsAccount, marked}, byHand, "", hubsMark},
+
+		"a hub's Argo CD made it":              {[]string{flux}, byArgoCD, "", "Argo CD has made it"},
+		"a hub's Helm controller made it":      {[]string{argoCD}, namespaceBy("shop", "helm-controller"), "", "Flux has made it"},
+		"a hub's or the local Argo CD made it": {[]string{argoCD, hubsAccount}, byArgoCD, "", "Argo CD has made it"},
+		"a hub's Helm controller made another": {[]string{argoCD, marked, byHelmController}, byHand, "", hubsMark},
+		"a retired engine made another":        {[]string{argoCD, byHelmController}, byHand, "", harmless},
+
+		"it is said to be disposable": {[]string{hubsAccount}, disposable("True"), "configmaps", harmless},
+		"it is said not to be":        {[]string{hubsAccount}, disposable("false"), "", hubsAccountIs},
+
+		"a CRD whose list fails":               {[]string{argoCD}, queues, "queues", "could not list"},
+		"a hidden CRD, beside a hub's mark":    {[]string{argoCD, marked}, queues, "", hubsMark},
+		"a hidden CRD, beside a hub's account": {[]string{flux, hubsAccount}, queues, "", "may not list queues.example.com, unless the chart's value rbac.readGroups"},
+		"a hidden CRD, with no such mark":      {[]string{argoCD}, queues, "", harmless},
+		"a hidden CRD, with marks unchecked":   {[]string{argoCD}, queues, "configmaps", "did not get to its end"},
 	} {
-		cluster := ownershiptest.New(t, test.cluster...)
-		cluster.Forbidden, cluster.Broken = []string{test.forbidden}, []string{test.broken}
-		management, err := cluster.ResolveDeletion(t.Context(), ownershiptest.Subject(t, test.container))
-		unchecked, isUnchecked := errors.AsType[*ownership.UncheckedError](err)
-		if management != nil || isUnchecked != (test.why != harmless) || isUnchecked && !strings.Contains(unchecked.Why, test.why) {
-			t.Errorf("%s: got %s, and %v; want %q", name, describe(management), err, test.why)
+		cluster := asTheGuard(t, test.cluster...)
+		cluster.Forbidden, cluster.Broken = slice.Without(cluster.Forbidden, func(resource string) bool { return resource == test.broken }), []string{test.broken}
+		expectDoubt(t, name, cluster, test.container, test.why)
+	}
+}
+
+func TestWhoeverMayListEveryKindHasNoDoubt(t *testing.T) {
+	for _, container := range []string{namespaceBy("shop", "argocd-controller"), queues} {
+		cluster := asTheGuard(t, hubsAccount, configMapOf("afar"))
+		cluster.Forbidden = nil
+		expectDoubt(t, container, cluster, container, harmless)
+	}
+}
+
+func TestASearchForAHubsMarksThatFailsIsADoubt(t *testing.T) {
+	cluster := asTheGuard(t, appTo("self", "own"), configMapOf("own"), hubsAccount)
+	cluster.BrokenEverywhere = []string{"services"}
+	expectDoubt(t, "a Namespace", cluster, object("Namespace", "name: shop"), "did not get to its end")
+}
+
+func TestAnAdminsWordEndsTheDoubtAboutAnUnlinkedHubOnly(t *testing.T) {
+	byArgoCD := namespaceBy("shop", "argocd-controller")
+	for why, objects := range map[string][]string{
+		harmless:          {hubsAccount, configMapOf("afar")},
+		"has been silent": {hubsAccount, linkAs(hubsUser, time.Hour)},
+	} {
+		cluster := asTheGuard(t, objects...)
+		cluster.Config.NoUnlinkedHubs = true
+		expectDoubt(t, "a Namespace", cluster, byArgoCD, why)
+		expectDoubt(t, "a CRD", cluster, queues, why)
+	}
+}
+
+func TestHiddenObjectsOfAnAppThatKnowsThisClusterByAnotherName(t *testing.T) {
+	orders := ownershiptest.Application("orders", "{name: prod}", "{group: example.com, kind: Queue, namespace: shop, name: orders, status: Synced}")
+	unsynced := strings.Replace(appTo("prod", "web"), "Synced", "OutOfSync", 1)
+	for _, container := range []string{object("Namespace", "name: shop"), queues} {
+		management, err := asTheGuard(t, orders, appTo("prod", "web"), configMapOf("web")).ResolveDeletion(t.Context(), ownershiptest.Subject(t, container))
+		if got := describe(management); got != "container by orders, with contents" || err != nil {
+			t.Errorf("another app of its destination is here: got %s, and %v", got, err)
 		}
+		const mayBeHere = "Application argocd/orders declares such objects, and its destination may be this cluster"
+		expectDoubt(t, "that app is elsewhere", asTheGuard(t, orders, appTo("prod", "web")), container, harmless)
+		expectDoubt(t, "that app may never have synced", asTheGuard(t, orders, unsynced), container, mayBeHere)
+		expectDoubt(t, "only another destination is elsewhere", asTheGuard(t, orders, appTo("dev", "web")), container, mayBeHere)
 	}
 }
 
@@ -97,35 +167,28 @@ func TestAnUnmarkedCRDIsAHubsUnlessAllOwnersOfItsEngineAreKnown(t *testing.T) {
 	})
 }
 
-func TestAnEngineThatTheSettingsNameMayBeAHubs(t *testing.T) {
-	const queue = "{apiVersion: example.com/v1, kind: Queue, metadata: {namespace: shop, name: orders}}"
-	marked := object("ConfigMap", "namespace: other, name: a, labels: {"+ownershiptest.HelmReleaseLabels+"}")
-	local := ownershiptest.FluxOwner("Kustomization")
-	for why, objects := range map[string][]string{
-		"deployer passes as an engine": {queue},
-		"HelmRelease":                  {queue, local, marked},
-		"<nil>":                        {queue, local},
+func TestAnEngineThatTheSettingsNameIsAHubsUnlessAnAppHereUsesIt(t *testing.T) {
+	impersonating := strings.Replace(ownershiptest.FluxOwner("Kustomization"), "flux-system, name: shop, generation: 1},", "team, name: shop}, spec: {serviceAccountName: deployer},", 1)
+	leftover := ownershiptest.Subject(t, object("CustomResourceDefinition", "name: others.example.com, managedFields: [{manager: kustomize-controller}]"))
+	for identity, isLocal := range map[string]bool{
+		"system:serviceaccount:team:deployer":          true,
+		"system:serviceaccount:*:deployer":             true,
+		"system:serviceaccount:flux-system:odd-name":   true,
+		"system:serviceaccount:argocd:odd-name":        false,
+		"system:serviceaccount:kube-system:deployer":   false,
+		"arn:aws:sts::111122223333:assumed-role/hub/*": false,
+		"group:hubs": false,
 	} {
-		cluster := ownershiptest.New(t, objects...)
-		cluster.Config.Identities.Engines, cluster.Forbidden = []string{"deployer"}, []string{"queues"}
-		if _, err := cluster.ResolveDeletion(t.Context(), ownershiptest.Subject(t, object("Namespace", "name: shop"))); !strings.Contains(fmt.Sprint(err), why) {
-			t.Errorf("got %v, want %s", err, why)
+		cluster, beside := asTheGuard(t, impersonating), asTheGuard(t, impersonating, configMapOf("afar"))
+		cluster.Config.Identities.Engines, beside.Config.Identities.Engines = []string{identity}, []string{identity}
+		why := identity + " passes as an engine"
+		if isLocal {
+			why = harmless
 		}
-	}
-}
-
-func TestAnImpersonatedAccountInTheSettingsMakesNoSpokeOfACluster(t *testing.T) {
-	const queue = "{apiVersion: example.com/v1, kind: Queue, metadata: {namespace: shop, name: orders}}"
-	cluster := ownershiptest.New(t, queue, ownershiptest.Application("local", "{name: in-cluster}", ""))
-	cluster.Config.Identities.Engines, cluster.Broken = []string{"system:serviceaccount:cd:deployer"}, []string{"queues"}
-	leftover := ownershiptest.Subject(t, object("CustomResourceDefinition", "name: others.example.com, managedFields: [{manager: argocd-controller}]"))
-	for _, container := range []gitops.Subject{ownershiptest.Subject(t, object("Namespace", "name: shop")), leftover} {
-		if management, err := cluster.ResolveDeletion(t.Context(), container); management != nil || err != nil {
-			t.Errorf("%s: got %s, and %v", container.Ref, describe(management), err)
+		expectDoubt(t, identity, cluster, object("Namespace", "name: shop"), why)
+		expectDoubt(t, identity+", beside a hub's mark", beside, object("Namespace", "name: shop"), "a hub with no link")
+		if management, _ := cluster.Resolve(t.Context(), leftover); (management == nil) != isLocal {
+			t.Errorf("%s: an unmarked CRD is %s", identity, describe(management))
 		}
-	}
-	cluster.Config.Identities.Engines = []string{"arn:aws:sts::111122223333:assumed-role/hub/*"}
-	if management, _ := cluster.Resolve(t.Context(), leftover); management == nil {
-		t.Error("beside a hub's role, the CRD is not guarded")
 	}
 }

@@ -21,7 +21,7 @@ func (c cataloged) Get(ref v1alpha1.OwnerRef) *gitops.Owner {
 	return local
 }
 
-func (c cataloged) about(topic catalog.Topic) []*gitops.Owner {
+func (c cataloged) About(topic catalog.Topic) []*gitops.Owner {
 	return slices.DeleteFunc(catalog.About[*gitops.Owner](c.Catalog, topic), c.isDisowned)
 }
 
@@ -33,17 +33,11 @@ func (c cataloged) isDisowned(owner *gitops.Owner) bool {
 func (c cataloged) All() []*gitops.Owner {
 	return slices.DeleteFunc(catalog.All[*gitops.Owner](c.Catalog), c.isDisowned)
 }
-func (c cataloged) Stopped() []*gitops.Owner                { return c.about(gitops.Stopped) }
-func (c cataloged) Listing(key catalog.Key) []*gitops.Owner { return c.about(catalog.TopicOf(key)) }
-func (c cataloged) DeployingTo(name string) []*gitops.Owner { return c.about(gitops.ContentsOf(name)) }
-func (c cataloged) MaybeListing(crd catalog.Key) []*gitops.Owner {
-	return c.about(gitops.MayDeclare(crd))
-}
+func (c cataloged) Stopped() []*gitops.Owner                { return c.About(gitops.Stopped) }
+func (c cataloged) Listing(key catalog.Key) []*gitops.Owner { return c.About(catalog.TopicOf(key)) }
+func (c cataloged) DeployingTo(name string) []*gitops.Owner { return c.About(gitops.ContentsOf(name)) }
 func (c cataloged) Mirrors(ref v1alpha1.OwnerRef) []*gitops.Owner {
-	return c.about(gitops.MirrorsOf(ref))
-}
-func (c cataloged) Using(group, kind string) []*gitops.Owner {
-	return c.about(gitops.InstancesOf(group, kind))
+	return c.About(gitops.MirrorsOf(ref))
 }
 
 // among are the owners of one hub.

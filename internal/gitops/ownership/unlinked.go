@@ -14,6 +14,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/wildcard"
 )
 
 // No inventory here lists the objects of a hub with no link, so what the guard cannot see may be that hub's: a CRD that Argo CD
@@ -61,58 +62,95 @@ func (c Cluster) linkTrouble(engine gitops.Engine) string {
 
 // unlinkedIdentities pass as engines here, and no link writes as them. A hub needs one, but a local engine may use one too.
 func (c Cluster) unlinkedIdentities() []string {
+	if c.Config.NoUnlinkedHubs {
+		return nil
+	}
 	return slice.Without(slices.Concat(c.Roster().HubAccounts, c.Config.Identities.Engines), func(identity string) bool {
 		return slices.Contains(c.HubIdentities(), identity)
+	})
+}
+
+// spareIdentities are the unlinked ones that are not known to be in use by an engine whose owners are here.
+func (c Cluster) spareIdentities() []string {
+	return slice.Without(c.unlinkedIdentities(), func(identity string) bool {
+		return strings.HasPrefix(identity, serviceaccount.ServiceAccountUsernamePrefix) && !slices.Contains(c.Roster().HubAccounts, identity) &&
+			(c.isBesideEngine(identity) || c.isImpersonated(identity))
+	})
+}
+
+func (c Cluster) isBesideEngine(account string) bool {
+	return slices.ContainsFunc(engines.All, func(engine gitops.Engine) bool {
+		return wildcard.MatchAny(gitops.Accounts(*engine.Namespaces(c.Config), "*"), account) && !c.isStranger(engine)
 	})
 }
 
 // unnamedOwnerOf is nil unless an object was written by an engine that may have owners which are not known here. The owner has no name.
 func (c Cluster) unnamedOwnerOf(object *fields.Object) *v1alpha1.OwnerRef {
 	for _, kind := range writersOf(object) {
-		// Any other ServiceAccount is most often one that a local engine impersonates.
-		isForHub := func(identity string) bool {
-			account := kind.Engine.HubAccount()
-			return identity == gitops.Account(account.Namespace, account.Name) || !strings.HasPrefix(identity, serviceaccount.ServiceAccountUsernamePrefix)
+		mayBeIts := func(identity string) bool {
+			return identity == kind.Engine.HubAccount() || !slices.Contains(c.Roster().HubAccounts, identity)
 		}
-		if c.linkTrouble(kind.Engine) != "" || slices.ContainsFunc(c.unlinkedIdentities(), isForHub) || c.isStranger(kind.Engine) {
+		if c.linkTrouble(kind.Engine) != "" || !c.Config.NoUnlinkedHubs && (c.isStranger(kind.Engine) || slices.ContainsFunc(c.spareIdentities(), mayBeIts)) {
 			return &v1alpha1.OwnerRef{Engine: kind.Engine.Name(), Kind: kind.Kind}
 		}
 	}
 	return nil
 }
 
-// looksLikeSpoke is true if every engine is a stranger here, or if one that is has written a Namespace. A new cluster looks
-// the same, and so does one whose engine was retired.
-func (c Cluster) looksLikeSpoke() bool {
-	strangers := slice.Where(engines.All, c.isStranger)
-	return len(strangers) == len(engines.All) || slices.ContainsFunc(strangers, func(engine gitops.Engine) bool {
-		return len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0
-	})
-}
-
-// signOfHub says why a hub may have objects here that no mirror lists. It is empty if nothing shows that, and makes no API call.
-func (c Cluster) signOfHub() string {
-	unlinked := c.unlinkedIdentities()
+// whyOwnersMayBeUnknown is empty if nothing shows that a hub has objects in a container which no mirror lists.
+func (c Cluster) whyOwnersMayBeUnknown(ctx context.Context, container gitops.Subject) string {
 	for _, engine := range engines.All {
 		if trouble := c.linkTrouble(engine); trouble != "" {
 			return trouble
 		}
-		if account := engine.HubAccount(); slices.Contains(unlinked, gitops.Account(account.Namespace, account.Name)) && c.isStranger(engine) {
-			return fmt.Sprintf("This cluster has the account %s, which is for a hub, and no link uses it.", account)
-		}
 	}
-	if len(unlinked) > 0 && c.looksLikeSpoke() {
-		return unlinked[0] + " passes as an engine, and seems to have no app in this cluster."
+	const wayOut = " If no such hub deploys here, an admin can set the chart's value noUnlinkedHubs."
+	if maker := c.unnamedOwnerOf(container.Old); maker != nil {
+		return maker.Engine + " has made it, perhaps from a hub with no link." + wayOut
+	}
+	// A CRD is seldom deleted, and takes objects from every namespace with it, so that is always worth a search.
+	if sign := c.signOfHub(ctx, !container.Ref.IsNamespace()); sign != "" {
+		return sign + wayOut
 	}
 	return ""
 }
 
-// markOfHub looks all over the cluster for the mark of an owner that is not known. It is empty if it has found none.
-func (c Cluster) markOfHub(ctx context.Context) (sign string, failed bool) {
+// SignOfHub says why a hub with no link may deploy here. While it is not empty, a Namespace may hold that hub's Secrets.
+func (c Cluster) SignOfHub(ctx context.Context) string { return c.signOfHub(ctx, false) }
+
+func (c Cluster) signOfHub(ctx context.Context, alwaysSearches bool) string {
+	if c.Config.NoUnlinkedHubs {
+		return ""
+	}
+	var unexplained string
+	if spare := c.spareIdentities(); len(spare) > 0 {
+		unexplained = spare[0] + " passes as an engine, and may belong to a hub with no link."
+	}
+	isAfar, strangers := func(owner *gitops.Owner) bool { return owner != nil && !owner.InCluster }, slice.Where(engines.All, c.isStranger)
+	switch {
+	case unexplained != "" && !slices.ContainsFunc(c.Owners.All(), isAfar):
+		return unexplained
+	case len(strangers) == len(engines.All) && len(c.Hubs()) == 0:
+		return "This cluster has no app of its own, so a hub with no link may manage it."
+	// Leftovers of old apps are common, so in most clusters the mark of an unknown owner shows nothing.
+	case !alwaysSearches && len(c.unlinkedIdentities()) == 0 && !slices.ContainsFunc(strangers, c.hasWrittenNamespace):
+		return ""
+	}
 	isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }
 	found := c.search(ctx, gitops.UsualResources(), isUnknown)
-	if at := slices.IndexFunc(found.owners, isUnknown); at >= 0 {
-		return fmt.Sprintf("This cluster has objects of %s, which may be on a hub.", found.owners[at]), false
+	switch at := slices.IndexFunc(found.owners, isUnknown); {
+	case at >= 0:
+		return fmt.Sprintf("This cluster has objects of %s, which may be on a hub with no link.", found.owners[at])
+	case found.failed:
+		return "The search for the marks of a hub with no link did not get to its end."
+	// An app that comes to its own cluster from outside needs an identity too.
+	case slices.ContainsFunc(found.owners, func(ref v1alpha1.OwnerRef) bool { return isAfar(c.Owners.Get(ref)) }):
+		return ""
+	default:
+		return unexplained
 	}
-	return "", found.failed
+}
+
+func (c Cluster) hasWrittenNamespace(engine gitops.Engine) bool {
+	return len(catalog.About[*Namespace](c.Catalog, catalog.TopicOf(writtenBy{engine.Name()}))) > 0
 }

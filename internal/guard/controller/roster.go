@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -61,7 +62,7 @@ func (r *Roster) Saw(key catalog.Key, digest any) {
 		r.present[key] = ownership.RosterKey(owner.Ref, owner.Mirrored.Spec.Hub)
 	case owner != nil && !known:
 		r.present[key] = ownership.RosterKey(owner.Ref, "")
-	default:
+	case key.Kind != rbacv1.ServiceAccountKind: // The catalog has only the accounts for hubs.
 		return
 	}
 	r.isStale = true
@@ -69,9 +70,8 @@ func (r *Roster) Saw(key catalog.Key, digest any) {
 
 // Keep is to be called often, once the catalog has been filled.
 func (r *Roster) Keep(ctx context.Context) error {
-	hasAccounts := slices.Equal(r.Cluster().Roster().HubAccounts, installs.HubAccounts(r.Cluster().Catalog))
 	r.mutex.Lock()
-	if !r.isStale && hasAccounts && time.Since(r.checkedAt) < rosterCheck {
+	if !r.isStale && time.Since(r.checkedAt) < rosterCheck {
 		r.mutex.Unlock()
 		return nil
 	}

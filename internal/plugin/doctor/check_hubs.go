@@ -31,6 +31,9 @@ func (g *gatherer) listHubRecords(ctx context.Context) {
 			g.spokes = append(g.spokes, *spoke)
 		}
 	}), "spokes."+v1alpha1.Group, partSpokes)
+	if !g.guardAbsent() {
+		g.signOfHub = g.live.SignOfHub(ctx)
+	}
 	if !slices.ContainsFunc(g.objects, object.isFromHub) {
 		return
 	}
@@ -60,12 +63,24 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 			apps = append(apps, o.management.Owner.String())
 		}
 	}
-	if len(apps) == 0 {
+	const needsAnnotation = " Deleting a Namespace needs the annotation " + v1alpha1.AnnotationDisposable + "=true, since the guard may not list every kind."
+	switch {
+	case len(apps) > 0:
+		identity, fix := s.likelyHub()
+		if s.signOfHub != "" {
+			identity += needsAnnotation
+		} else if s.guard.Config.NoUnlinkedHubs {
+			fix.Advice += " Unless those objects are leftovers, unset noUnlinkedHubs: it lets a Namespace be deleted with that hub's Secrets."
+		}
+		return append(findings, Finding{Fix: fix, Message: fmt.Sprintf(
+			"A hub manages this cluster: objects here have the marks of %s, which this cluster does not have. %s", some(slice.SortedSet(apps)), identity)})
+	case s.signOfHub != "":
+		return append(findings, Finding{
+			Message: s.signOfHub + needsAnnotation, Fix: Fix{Advice: "If no such hub deploys here, say so in the values.", Values: values{"noUnlinkedHubs": true}.yaml()},
+		})
+	default:
 		return findings
 	}
-	identity, fix := s.likelyHub()
-	return append(findings, Finding{Fix: fix, Message: fmt.Sprintf(
-		"A hub manages this cluster: objects here have the marks of %s, which this cluster does not have. %s", some(slice.SortedSet(apps)), identity)})
 }
 
 // likelyHub goes by denials that had an engine's field manager, and else by who passes as an engine and may write here.

@@ -152,6 +152,14 @@ var rows = []struct{ check, objects, removed, want string }{
 	{check: "spoke-unguarded", objects: spoke("mode: enforce")},
 	{check: "hub", objects: hub("2026-01-01T00:00:00Z"), want: "writes as system:serviceaccount:kube-system:argocd-manager"},
 	{check: "hub", objects: object("apps/v1", "Deployment", "shop", "far")(`annotations: {argocd.argoproj.io/tracking-id: "far:apps/Deployment:shop/far"}`, ""), want: "A hub manages this cluster"},
+	{
+		check: "hub", want: "noUnlinkedHubs: true",
+		objects: object("gitonly.dev/v1alpha1", "Roster", "", "cluster")("", "hubAccounts: ['system:serviceaccount:kube-system:argocd-manager']"),
+	},
+	{
+		check: "hub", want: "unset noUnlinkedHubs",
+		objects: settings("noUnlinkedHubs: true") + object("apps/v1", "Deployment", "shop", "far")(`annotations: {argocd.argoproj.io/tracking-id: "far:apps/Deployment:shop/far"}`, ""),
+	},
 	{check: "spokes", objects: spoke("guardVersion: 0.3.0, mode: enforce"), want: "has the guard 0.3.0, in enforce mode"},
 	{check: "spokes", objects: object("argoproj.io/v1alpha1", "Application", "argocd", "far")("", "spec: {destination: {name: east}}"), want: "link:\n  enabled: true"},
 	{check: "responders", want: "oncall@example.com may break glass in namespace shop"},

@@ -64,6 +64,8 @@ type Snapshot struct {
 	// deniedEngines are the denials of writes that had an engine's field manager.
 	deniedEngines []v1alpha1.AuditEntry
 	spokes        []v1alpha1.Spoke
+	// signOfHub is what makes the guard allow for a hub with no link, or empty.
+	signOfHub string
 
 	gaps map[part][]gap
 }

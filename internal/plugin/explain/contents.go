@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -17,13 +18,15 @@ import (
 )
 
 // lookInside finds who manages what a Namespace or a CRD holds. A denial sends people here, so it must name what they could not see.
-func (e *Explanation) lookInside(ctx context.Context, known ownership.Cluster, source *catalog.Source, subject gitops.Subject) *ownership.Management {
+func (e *Explanation) lookInside(ctx context.Context, known ownership.Cluster, source *catalog.Source, subject gitops.Subject, seesAll bool) *ownership.Management {
 	lists := &watchedLists{Source: source, container: subject.Ref}
 	known.Reader = lists
 	management, err := known.ResolveDeletion(ctx, subject)
 	if _, isUnchecked := errors.AsType[*ownership.UncheckedError](err); isUnchecked {
-		e.Relation = ownership.Container
-		e.note("%v", err)
+		// Someone who may not see the owners or the hubs would be told that there are none.
+		if e.Relation = ownership.Container; seesAll {
+			e.note("%v", err)
+		}
 	}
 	switch {
 	case management != nil:
@@ -50,6 +53,10 @@ func (w *watchedLists) Visit(ctx context.Context, kind v1alpha1.ObjectRef, visit
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
 		w.failed = append(w.failed, resource)
+	}
+	// The user's look at the Secrets finds their marks, and does not end the guard's doubt.
+	if err == nil && kind.IsSecret() {
+		return apierrors.NewForbidden(schema.GroupResource{Resource: kind.Resource}, "", nil)
 	}
 	return err
 }

@@ -71,7 +71,7 @@ func Object(ctx context.Context, s *session.Session, ref v1alpha1.ObjectRef) (*E
 	}
 	guard := FindGuard(ctx, api)
 	known := ownership.New(catalog.New(), guard.Config, source)
-	unknown, err := load(ctx, api, source, known, subject)
+	unknown, seesAll, err := load(ctx, api, source, known, subject)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func Object(ctx context.Context, s *session.Session, ref v1alpha1.ObjectRef) (*E
 		e.note("%v.", fault)
 	}
 	if management == nil && (ref.IsNamespace() || catalog.CRDs.Is(ref)) {
-		management = e.lookInside(ctx, known, source, subject)
+		management = e.lookInside(ctx, known, source, subject, seesAll)
 	}
 	if management != nil {
 		e.describe(ctx, known, subject, management)

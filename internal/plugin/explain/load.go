@@ -19,17 +19,19 @@ import (
 )
 
 // load fills the catalog as the guard does. Of a kind that the user may not list everywhere, it reads what concerns
-// the object. It returns the resources that are left unknown.
-func load(ctx context.Context, api client.Client, source *catalog.Source, known ownership.Cluster, subject gitops.Subject) (unknown []string, err error) {
+// the object. It returns the resources that are left unknown, and whether every list was allowed.
+func load(ctx context.Context, api client.Client, source *catalog.Source, known ownership.Cluster, subject gitops.Subject) (unknown []string, seesAll bool, err error) {
 	var forbidden []catalog.Kind
+	seesAll = true
 	for _, kind := range ownership.Kinds() {
 		if err := source.Load(ctx, known.Catalog, []catalog.Kind{kind}); apierrors.IsForbidden(err) {
+			seesAll = false
 			// Few may list the mirrors, and the guard can be asked instead.
 			if kind.Group != v1alpha1.Group {
 				forbidden = append(forbidden, kind)
 			}
 		} else if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	for _, kind := range forbidden {
@@ -37,7 +39,7 @@ func load(ctx context.Context, api client.Client, source *catalog.Source, known 
 			unknown = append(unknown, kind.Resource)
 		}
 	}
-	return unknown, nil
+	return unknown, seesAll, nil
 }
 
 // Served asks discovery, because RBAC refuses a list before the API server can say that there is no such kind.

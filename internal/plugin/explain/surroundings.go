@@ -18,7 +18,7 @@ import (
 func Surroundings(ctx context.Context, s *session.Session, subject gitops.Subject) (ownership.Cluster, []map[string]any, error) {
 	api, source := s.Client, s.Source
 	known := ownership.New(catalog.New(), FindGuard(ctx, api).Config, source)
-	if _, err := load(ctx, api, source, known, subject); err != nil {
+	if _, _, err := load(ctx, api, source, known, subject); err != nil {
 		return known, nil, err
 	}
 	ref, objects := subject.Ref, []map[string]any{}

@@ -28,9 +28,9 @@ type Cluster struct {
 	Reads int
 	// Forbidden are the resources that cannot be listed.
 	Forbidden []string
-	// Broken are those whose lists fail.
-	Broken  []string
-	objects []gitops.Subject
+	// Broken are those whose lists fail, and BrokenEverywhere those of which only a list of all namespaces does.
+	Broken, BrokenEverywhere []string
+	objects                  []gitops.Subject
 }
 
 // New takes one object in each text.
@@ -62,7 +62,7 @@ func (c *Cluster) Visit(_ context.Context, kind v1alpha1.ObjectRef, visit func(*
 	if slices.Contains(c.Forbidden, kind.Resource) {
 		return apierrors.NewForbidden(schema.GroupResource{Group: kind.Group, Resource: kind.Resource}, "", nil)
 	}
-	if slices.Contains(c.Broken, kind.Resource) {
+	if slices.Contains(c.Broken, kind.Resource) || kind.Namespace == "" && slices.Contains(c.BrokenEverywhere, kind.Resource) {
 		return context.DeadlineExceeded
 	}
 	for _, object := range c.objects {
