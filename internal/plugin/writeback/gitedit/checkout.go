@@ -156,15 +156,18 @@ func (c *checkout) write(name string, content []byte) error {
 
 // secretGained names a variable whose value an edit brings into a file, although only a Secret may have had it.
 func (c *checkout) secretGained(old, content []byte) (variable string) {
-	has := func(text []byte, value string) bool {
-		return bytes.Contains(text, []byte(value)) || bytes.Contains(text, []byte(strings.Trim(plain.JSON(value), `"`)))
-	}
+	before, after := string(old), string(content)
 	for value, name := range c.unknowns.Secrets() {
-		if len(value) >= shortestSecret && has(content, value) && !has(old, value) {
+		if len(value) >= shortestSecret && reveals(after, value) && !reveals(before, value) {
 			variable = max(variable, name)
 		}
 	}
 	return variable
+}
+
+// reveals finds a secret as it is, or as a quoted string spells it.
+func reveals(text, secret string) bool {
+	return strings.Contains(text, secret) || strings.Contains(text, strings.Trim(plain.JSON(secret), `"`))
 }
 
 // credentialsIn counts the values of a file that hold one. An edit may have to repeat a list or a text that it did not change.

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	gitignore "github.com/monochromegane/go-gitignore"
+
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // alwaysIgnored is what source-controller leaves out of a repository by default, as far as it could be text.
@@ -41,13 +43,17 @@ func (c *checkout) ignoredByFlux(ownRules string) func(name string) bool {
 
 // checkNewFiles fails if the app's artifact would lack a file that an edit has made.
 func (f *folder) checkNewFiles(ctx context.Context, spec map[string]any) error {
-	for _, name := range slices.Sorted(maps.Keys(f.pending)) {
-		if _, err := f.root.Lstat(name); err == nil || f.pending[name] == nil {
-			continue
-		}
-		source := f.app.fluxSource(ctx, f.app.sourceNamedBy(spec["sourceRef"]))
+	added := slice.Without(slices.Sorted(maps.Keys(f.pending)), func(name string) bool {
+		_, err := f.root.Lstat(name)
+		return err == nil || f.pending[name] == nil
+	})
+	if len(added) == 0 {
+		return nil
+	}
+	isIgnored := f.ignoredByFlux(textAt(f.app.fluxSource(ctx, f.app.sourceNamedBy(spec["sourceRef"])), "spec", "ignore"))
+	for _, name := range added {
 		// Rules that leave out a whole folder are for another source.
-		if isIgnored := f.ignoredByFlux(textAt(source, "spec", "ignore")); isIgnored(name) && !isIgnored(path.Join(path.Dir(name), "kustomization.yaml")) {
+		if isIgnored(name) && !isIgnored(path.Join(path.Dir(name), "kustomization.yaml")) {
 			return fmt.Errorf("%s would be left out of what Flux deploys, by .sourceignore or by the source's spec.ignore", name)
 		}
 	}

@@ -257,7 +257,7 @@ func (all layers) checkPublic(old, value any, chart helm.Chart) error {
 		return errors.New("it would hold a password or token, which is never written to Git")
 	}
 	private := all.onlyIn(func(l *layer) bool { return l.isSecret || l.mayHoldSecrets && listAt(value) != nil }, string(chart["values.yaml"]))
-	if slices.ContainsFunc(private, func(secret string) bool { return strings.Contains(after, strings.Trim(plain.JSON(secret), `"`)) }) {
+	if slices.ContainsFunc(private, func(secret string) bool { return reveals(after, secret) }) {
 		return errors.New("it could hold text from a Secret, which is never written to Git")
 	}
 	return nil
