@@ -3,6 +3,7 @@ package gitops
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -21,6 +22,8 @@ type Owner struct {
 	Destination catalog.Topic
 	// Complete is set if absence from the inventory proves that Git has dropped an object.
 	Complete bool
+	// ListsOnlyApplied is set if the inventory has nothing that Git declares and the engine has yet to create.
+	ListsOnlyApplied bool
 	// Revision changes whenever the desired state does.
 	Revision string
 	// Commit is the revision, as the engine names it, that it is applying or has last compared. It may be empty.
@@ -109,17 +112,25 @@ func (o *Owner) SetInventory(listings map[catalog.Key]Listing) {
 	o.inventory = make([]item, 0, len(listings))
 	for key, listing := range listings {
 		o.inventory = append(o.inventory, item{catalog.TopicOf(key), listing})
-		if listing >= Undecided && key.Namespace != "" && !slices.Contains(o.namespaces, key.Namespace) {
-			o.namespaces = append(o.namespaces, key.Namespace)
-		}
-		if listing >= Undecided && key.Namespace == "" {
-			o.noteClusterScoped(key)
+		if listing >= Undecided {
+			o.noteContainers(key)
 		}
 		if listing.InGit() {
 			o.noteForLookup(key)
 		}
 	}
 	slices.SortFunc(o.inventory, func(a, b item) int { return cmp.Compare(a.topic, b.topic) })
+}
+
+func (o *Owner) noteContainers(key catalog.Key) {
+	if key.Namespace == "" {
+		o.noteClusterScoped(key)
+	} else if !slices.Contains(o.namespaces, key.Namespace) {
+		o.namespaces = append(o.namespaces, key.Namespace)
+	}
+	if kind := InstancesOf(key.Group, key.Kind); strings.Contains(key.Group, ".") && !slices.Contains(o.kinds, kind) {
+		o.kinds = append(o.kinds, kind)
+	}
 }
 
 // Lists looks an object up in the inventory. A nil owner lists nothing.

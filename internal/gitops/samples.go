@@ -3,7 +3,6 @@ package gitops
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"unique"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -49,9 +48,6 @@ func (o *Owner) noteForLookup(key catalog.Key) {
 	if !slices.Contains(o.groups, key.Group) {
 		o.groups = append(o.groups, unique.Make(key.Group).Value())
 	}
-	if kind := InstancesOf(key.Group, key.Kind); strings.Contains(key.Group, ".") && !slices.Contains(o.kinds, kind) {
-		o.kinds = append(o.kinds, kind)
-	}
 	rank := sampleRank(key)
 	if rank < 0 {
 		return
@@ -62,6 +58,11 @@ func (o *Owner) noteForLookup(key catalog.Key) {
 	} else if cmp.Or(cmp.Compare(rank, sampleRank(o.samples[i])), cmp.Compare(key.Name, o.samples[i].Name)) < 0 {
 		o.samples[i] = key
 	}
+}
+
+// HasDeployedSample reports whether one of the Samples exists where the owner deploys.
+func (o *Owner) HasDeployedSample() bool {
+	return slices.ContainsFunc(o.samples, func(key catalog.Key) bool { return o.lists(key).InSync() || o.ListsOnlyApplied })
 }
 
 // Groups are the API groups of the objects that the owner declares. They must not be changed.

@@ -108,12 +108,13 @@ func digestOwner(kind string, object *fields.Object, correctsDrift bool) (*gitop
 
 	details := &detail{serviceAccount: spec.Get("serviceAccountName").Text()}
 	owner := &gitops.Owner{
-		Ref:         ownerRef(kind, metadata.Get("namespace").Text(), metadata.Get("name").Text()),
-		InCluster:   spec.Get("kubeConfig") == nil,
-		Revision:    cmp.Or(status.Get("lastAppliedRevision").Text(), status.Get("lastAttemptedRevision").Text()+status.Get("lastAttemptedConfigDigest").Text()),
-		Stop:        stopOf(object),
-		Terminating: object.Terminating(),
-		Detail:      details,
+		Ref:              ownerRef(kind, metadata.Get("namespace").Text(), metadata.Get("name").Text()),
+		InCluster:        spec.Get("kubeConfig") == nil,
+		ListsOnlyApplied: true,
+		Revision:         cmp.Or(status.Get("lastAppliedRevision").Text(), status.Get("lastAttemptedRevision").Text()+status.Get("lastAttemptedConfigDigest").Text()),
+		Stop:             stopOf(object),
+		Terminating:      object.Terminating(),
+		Detail:           details,
 	}
 	details.dependencies = dependenciesOf(object, owner.Ref)
 	// The inventory is written only once a whole apply has succeeded, and HelmReleases have one only from helm-controller 1.5.

@@ -53,12 +53,12 @@ func (c Cluster) ResolveDeletion(ctx context.Context, subject gitops.Subject) (*
 
 // ResolveContents returns an owner that lists something in a Namespace, or of a CRD's kind. It may be nil, and makes no API call.
 func (c Cluster) ResolveContents(container gitops.Subject) *Management {
-	topic, isContainer := contentsOf(container)
-	owner := first(c.Owners.About(topic))
-	if !isContainer || owner == nil {
-		return nil
+	if topic, isContainer := contentsOf(container); isContainer {
+		if owner := first(c.Owners.About(topic)); owner != nil {
+			return c.management(owner.Ref, owner, container, Container)
+		}
 	}
-	return c.management(owner.Ref, owner, container, Container)
+	return nil
 }
 
 // contentsOf is the topic of the owners that list something in a container.

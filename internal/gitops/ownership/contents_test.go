@@ -141,11 +141,29 @@ func TestAnAdminsWordEndsTheDoubtAboutAnUnlinkedHubOnly(t *testing.T) {
 func TestHiddenObjectsOfAnAppThatKnowsThisClusterByAnotherName(t *testing.T) {
 	orders := ownershiptest.Application("orders", "{name: prod}", "{group: example.com, kind: Queue, namespace: shop, name: orders, status: Synced}")
 	unsynced := strings.Replace(appTo("prod", "web"), "Synced", "OutOfSync", 1)
+	withoutGit := strings.Replace(orders, "status: Synced", "status: Unknown, requiresPruning: true", 1)
+	var fleet []string
+	for i := range 30 {
+		spoke := fmt.Sprint("spoke-", i)
+		fleet = append(fleet, appTo(spoke, spoke), strings.NewReplacer("prod", spoke, "argocd, name: orders", "argocd, name: orders-"+spoke).Replace(orders))
+	}
 	for _, container := range []string{object("Namespace", "name: shop"), queues} {
-		management, err := asTheGuard(t, orders, appTo("prod", "web"), configMapOf("web")).ResolveDeletion(t.Context(), ownershiptest.Subject(t, container))
-		if got := describe(management); got != "container by orders, with contents" || err != nil {
-			t.Errorf("another app of its destination is here: got %s, and %v", got, err)
+		for name, apps := range map[string][]string{
+			"another app of its destination is here": {orders},
+			"and a third has no object here":         {orders, appTo("prod", "absent")},
+			"among many other destinations":          append([]string{orders}, fleet...),
+			"it cannot reach Git":                    {withoutGit},
+			"nor can one that is known to be local":  {strings.Replace(withoutGit, "prod", "in-cluster", 1)},
+		} {
+			management, err := asTheGuard(t, append(apps, appTo("prod", "web"), configMapOf("web"))...).ResolveDeletion(t.Context(), ownershiptest.Subject(t, container))
+			if got := describe(management); got != "container by orders, with contents" || err != nil {
+				t.Errorf("%s: got %s, and %v", name, got, err)
+			}
 		}
+		unsearched := asTheGuard(t, orders, appTo("prod", "web"))
+		unsearched.BrokenEverywhere = []string{"configmaps"}
+		expectDoubt(t, "the marks are not searched", unsearched, container, "may be this cluster")
+		expectDoubt(t, "many other destinations", asTheGuard(t, fleet...), container, harmless)
 		const mayBeHere = "Application argocd/orders declares such objects, and its destination may be this cluster"
 		expectDoubt(t, "that app is elsewhere", asTheGuard(t, orders, appTo("prod", "web")), container, harmless)
 		expectDoubt(t, "that app may never have synced", asTheGuard(t, orders, unsynced), container, mayBeHere)
@@ -190,5 +208,25 @@ func TestAnEngineThatTheSettingsNameIsAHubsUnlessAnAppHereUsesIt(t *testing.T) {
 		if management, _ := cluster.Resolve(t.Context(), leftover); (management == nil) != isLocal {
 			t.Errorf("%s: an unmarked CRD is %s", identity, describe(management))
 		}
+	}
+}
+
+func TestAnEntryThatALinkMayUseIsNoSignOfAnotherHub(t *testing.T) {
+	for entry, why := range map[string]string{
+		"arn:aws:sts::*:assumed-role/hub/*": harmless, "group:hubs": harmless, "arn:aws:sts::*:assumed-role/other/*": "passes as an engine",
+	} {
+		cluster := asTheGuard(t, linkAs("arn:aws:sts::111122223333:assumed-role/hub/*", 0))
+		cluster.Config.Identities.Engines = []string{entry}
+		expectDoubt(t, entry, cluster, object("Namespace", "name: shop"), why)
+	}
+}
+
+func TestNamespacesOfARetiredEngineAreASignOfAHubUntilAnAdminSaysOtherwise(t *testing.T) {
+	cluster := asTheGuard(t, appTo("in-cluster", "local"), namespaceBy("other", "helm-controller"))
+	if sign := cluster.SignOfHub(t.Context()); !strings.Contains(sign, "Flux has made Namespaces") {
+		t.Errorf("got %q", sign)
+	}
+	if cluster.Config.NoUnlinkedHubs = true; cluster.SignOfHub(t.Context()) != "" {
+		t.Error("the value does not end it")
 	}
 }

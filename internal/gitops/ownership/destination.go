@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -64,55 +65,59 @@ func (c Cluster) listingOwner(subject gitops.Subject) *gitops.Owner {
 	return nil
 }
 
-// deploysHere reads an object of the owner, or of another with its destination. An absent one refutes it only if it was deployed.
-func (s *sampler) deploysHere(ctx context.Context, owner *gitops.Owner) (isHere, isKnown bool) {
-	witness, sample, wasDeployed := s.bestSample(owner)
-	if witness == nil {
-		return false, false
-	}
-	found := s.ownerOf(ctx, sample)
-	isHere = found.owner != nil && found.owner.Ref == witness.Ref
-	return isHere, isHere || found.known && wasDeployed
-}
-
-// bestSample prefers the owner's own, since apps that differ only in their destination then share one read.
-func (c Cluster) bestSample(owner *gitops.Owner) (witness *gitops.Owner, sample v1alpha1.ObjectRef, wasDeployed bool) {
-	deployedBy := func(owner *gitops.Owner) []v1alpha1.ObjectRef {
-		return slice.Where(owner.Samples(), func(sample v1alpha1.ObjectRef) bool { return owner.Applied || owner.Lists(sample).InSync() })
-	}
-	if witness = owner; len(deployedBy(owner)) == 0 {
-		witness = first(slice.Where(c.Owners.About(owner.Destination), func(other *gitops.Owner) bool { return len(deployedBy(other)) > 0 }))
-	}
-	if witness != nil {
-		return witness, deployedBy(witness)[0], true
-	}
-	if own := owner.Samples(); len(own) > 0 {
-		return owner, own[0], false
-	}
-	return nil, sample, false
-}
-
-// oneThatMayDeployHere picks among owners that are not known to be local. It is nil if each is shown to deploy elsewhere.
-func (c Cluster) oneThatMayDeployHere(ctx context.Context, candidates []*gitops.Owner) (unrefuted *gitops.Owner, isConfirmed bool) {
-	samples := sampler{c, map[v1alpha1.ObjectRef]sampled{}}
-	for _, candidate := range slices.SortedFunc(slices.Values(candidates), byName) {
-		isHere, isKnown := samples.deploysHere(ctx, candidate)
-		if isHere {
-			return candidate, true
-		}
-		if !isKnown && unrefuted == nil {
-			unrefuted = candidate
-		}
-	}
-	return unrefuted, false
-}
-
 // unconfirmedOwnerOfCRD finds an owner that is not known to be local, but lists a CRD that its engine has written here.
+// An owner whose sample is absent here, or from another destination, deploys elsewhere.
 func (c Cluster) unconfirmedOwnerOfCRD(ctx context.Context, subject gitops.Subject) *gitops.Owner {
 	if !catalog.CRDs.Is(subject.Ref) || len(subject.Old.Managers()) == 0 {
 		return nil
 	}
-	listing := c.Owners.About(gitops.Perhaps(catalog.TopicOf(catalog.KeyOf(subject.Ref))))
-	owner, _ := c.oneThatMayDeployHere(ctx, slice.Where(listing, func(owner *gitops.Owner) bool { return gitops.WrittenBy(owner.Kind.Engine, subject.Old) }))
-	return owner
+	var unrefuted *gitops.Owner
+	samples := sampler{c, map[v1alpha1.ObjectRef]sampled{}}
+	for _, candidate := range slices.SortedFunc(slices.Values(c.Owners.About(gitops.Perhaps(catalog.TopicOf(catalog.KeyOf(subject.Ref))))), byName) {
+		if !gitops.WrittenBy(candidate.Kind.Engine, subject.Old) {
+			continue
+		}
+		var found sampled
+		if own := candidate.Samples(); len(own) > 0 {
+			found = samples.ownerOf(ctx, own[0])
+		}
+		if found.owner != nil && found.owner.Destination == candidate.Destination {
+			return candidate
+		}
+		if !found.known && unrefuted == nil {
+			unrefuted = candidate
+		}
+	}
+	return unrefuted
+}
+
+// oneThatMayDeployHere picks among owners that are not known to be local, by the marks of any owner with the same destination.
+// It is nil if each is shown to deploy elsewhere. The Reader must be a Searcher.
+func (c Cluster) oneThatMayDeployHere(ctx context.Context, candidates []*gitops.Owner) (owner *gitops.Owner, isConfirmed bool) {
+	if len(candidates) == 0 {
+		return nil, false
+	}
+	byDestination := map[catalog.Topic]*gitops.Owner{}
+	for _, candidate := range candidates {
+		if earlier := byDestination[candidate.Destination]; earlier == nil || byName(candidate, earlier) < 0 {
+			byDestination[candidate.Destination] = candidate
+		}
+	}
+	shownBy := func(marked v1alpha1.OwnerRef) *gitops.Owner {
+		if witness := c.Owners.Get(marked); witness != nil && !witness.InCluster {
+			return byDestination[witness.Destination]
+		}
+		return nil
+	}
+	found := c.search(ctx, gitops.UsualResources(), func(marked v1alpha1.OwnerRef) bool { return shownBy(marked) != nil })
+	for _, marked := range found.owners {
+		if owner := shownBy(marked); owner != nil {
+			return owner, true
+		}
+	}
+	// No mark shows something only of a destination that has an object of a usual kind.
+	isComplete := !found.failed && len(found.hidden) == 0
+	return first(slice.Without(slices.Collect(maps.Values(byDestination)), func(candidate *gitops.Owner) bool {
+		return isComplete && slices.ContainsFunc(c.Owners.About(candidate.Destination), (*gitops.Owner).HasDeployedSample)
+	})), false
 }

@@ -70,9 +70,15 @@ func (c Cluster) unlinkedIdentities() []string {
 	})
 }
 
-// spareIdentities are the unlinked ones that are not known to be in use by an engine whose owners are here.
+// spareIdentities are the unlinked ones that no engine whose owners are known seems to use.
 func (c Cluster) spareIdentities() []string {
 	return slice.Without(c.unlinkedIdentities(), func(identity string) bool {
+		// A Hub does not say which groups its identity is in.
+		if slices.ContainsFunc(c.HubIdentities(), func(linked string) bool {
+			return wildcard.Match(identity, linked) || strings.HasPrefix(identity, "group:")
+		}) {
+			return true
+		}
 		return strings.HasPrefix(identity, serviceaccount.ServiceAccountUsernamePrefix) && !slices.Contains(c.Roster().HubAccounts, identity) &&
 			(c.isBesideEngine(identity) || c.isImpersonated(identity))
 	})
@@ -84,13 +90,17 @@ func (c Cluster) isBesideEngine(account string) bool {
 	})
 }
 
+func (c Cluster) mayRunOnUnlinkedHub(engine gitops.Engine) bool {
+	mayBeIts := func(identity string) bool {
+		return identity == engine.HubAccount() || !slices.Contains(c.Roster().HubAccounts, identity)
+	}
+	return !c.Config.NoUnlinkedHubs && (c.isStranger(engine) || slices.ContainsFunc(c.spareIdentities(), mayBeIts))
+}
+
 // unnamedOwnerOf is nil unless an object was written by an engine that may have owners which are not known here. The owner has no name.
 func (c Cluster) unnamedOwnerOf(object *fields.Object) *v1alpha1.OwnerRef {
 	for _, kind := range writersOf(object) {
-		mayBeIts := func(identity string) bool {
-			return identity == kind.Engine.HubAccount() || !slices.Contains(c.Roster().HubAccounts, identity)
-		}
-		if c.linkTrouble(kind.Engine) != "" || !c.Config.NoUnlinkedHubs && (c.isStranger(kind.Engine) || slices.ContainsFunc(c.spareIdentities(), mayBeIts)) {
+		if c.linkTrouble(kind.Engine) != "" || c.mayRunOnUnlinkedHub(kind.Engine) {
 			return &v1alpha1.OwnerRef{Engine: kind.Engine.Name(), Kind: kind.Kind}
 		}
 	}
@@ -115,8 +125,18 @@ func (c Cluster) whyOwnersMayBeUnknown(ctx context.Context, container gitops.Sub
 	return ""
 }
 
-// SignOfHub says why a hub with no link may deploy here. While it is not empty, a Namespace may hold that hub's Secrets.
-func (c Cluster) SignOfHub(ctx context.Context) string { return c.signOfHub(ctx, false) }
+// SignOfHub says why some Namespaces, or all, may hold the Secrets of a hub with no link. It may be empty.
+func (c Cluster) SignOfHub(ctx context.Context) string {
+	if sign := c.signOfHub(ctx, false); sign != "" {
+		return sign
+	}
+	for _, engine := range slice.Where(engines.All, c.hasWrittenNamespace) {
+		if c.mayRunOnUnlinkedHub(engine) {
+			return engine.Name() + " has made Namespaces here, perhaps from a hub with no link."
+		}
+	}
+	return ""
+}
 
 func (c Cluster) signOfHub(ctx context.Context, alwaysSearches bool) string {
 	if c.Config.NoUnlinkedHubs {

@@ -63,12 +63,13 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 			apps = append(apps, o.management.Owner.String())
 		}
 	}
-	const needsAnnotation = " Deleting a Namespace needs the annotation " + v1alpha1.AnnotationDisposable + "=true, since the guard may not list every kind."
+	const needsAnnotation = " So deleting a Namespace can need the annotation " + v1alpha1.AnnotationDisposable + "=true, since the guard may not list every kind."
 	switch {
 	case len(apps) > 0:
 		identity, fix := s.likelyHub()
 		if s.signOfHub != "" {
-			identity += needsAnnotation
+			identity += " " + s.signOfHub + needsAnnotation
+			fix.Advice += " If those objects are only leftovers, and no hub deploys here, set noUnlinkedHubs."
 		} else if s.guard.Config.NoUnlinkedHubs {
 			fix.Advice += " Unless those objects are leftovers, unset noUnlinkedHubs: it lets a Namespace be deleted with that hub's Secrets."
 		}
