@@ -41,8 +41,9 @@ type Destination struct {
 	// SpokeSpec has the engine and a namespace. It names an object there only if the owner does.
 	v1alpha1.SpokeSpec
 
-	// Cluster is the cluster's name or URL, if the owner gives that instead.
+	// Cluster is the cluster's name or URL, if the owner gives that instead. A name can look like another cluster's URL.
 	Cluster string
+	IsName  bool
 }
 
 // String is for people.

@@ -100,6 +100,7 @@ func (s *spoke) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.status.IsHub = false
 	return c.keep(ctx)
 }
 
@@ -108,8 +109,8 @@ func (s *spoke) fail(ctx context.Context, err error) {
 		err = fmt.Errorf("%w. Its identity needs the ClusterRole gitonly-hub there", err)
 	}
 	problem := plain.Shorten(plain.Line(credential.Redact(err.Error())), 500)
-	if errors.Is(err, errIsTheHub) {
-		s.status.IsHub, problem = true, ""
+	if s.status.IsHub = errors.Is(err, errIsTheHub); s.status.IsHub {
+		problem = ""
 	}
 	if problem != s.status.Problem {
 		s.log.ErrorContext(ctx, "a spoke is not linked", "spoke", s.route.Load().Name, "problem", problem)
@@ -120,7 +121,7 @@ func (s *spoke) fail(ctx context.Context, err error) {
 
 // report writes the Spoke, if it has news or that is due.
 func (s *spoke) report(ctx context.Context) {
-	isNews := s.status.Problem != s.reported.Problem || s.status.Mode != s.reported.Mode || !slices.Equal(s.status.Merges, s.reported.Merges)
+	isNews := s.status.Problem != s.reported.Problem || s.status.IsHub != s.reported.IsHub || s.status.Mode != s.reported.Mode || !slices.Equal(s.status.Merges, s.reported.Merges)
 	if !isNews && s.reported.ReportedAt != nil && time.Since(s.reported.ReportedAt.Time) < reportEvery || s.isRetired() {
 		return
 	}

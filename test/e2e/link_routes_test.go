@@ -1,80 +1,119 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
 	"gitonly.dev/gitonly/test/cluster"
 )
 
-// The steps share a hub and a spoke, and build on each other.
-func TestTheLinkOutlastsChangesToItsRoutes(t *testing.T) {
+// shopOnEast is an Application that has deployed the Deployment shop/shop.
+func shopOnEast(destination, repository string) string {
+	return hubsApplication("shop", destination, "source: {repoURL: 'https://git.example.com/"+repository+"'}",
+		"sync: {status: Synced}, resources: [{group: apps, version: v1, kind: Deployment, namespace: shop, name: shop, status: Synced}]")
+}
+
+// The subtests share a hub and a spoke, and build on each other.
+func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 	t.Parallel()
-	values := cluster.WithLink()
-	values["replicas"] = 1
-	hub, spoke := newWorld(t, cluster.Options{}, values), newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1})
-	manager, argoCD, admin := spoke.ArgoCDManager(t), hub.gitops.ApplicationController, spoke.Admin.In(t, "shop")
-	const repository, edit = "https://git.example.com/fleet", "kubectl set env deploy/shop A=b"
-	spoke.CreateNamespace(t, "shop")
-	argoCD.Apply(t, hubsApplication("shop", "{name: east, namespace: shop}", "",
-		"resources: [{group: apps, version: v1, kind: Deployment, namespace: shop, name: shop, status: Synced}]"))
+	newHub := func() *world {
+		values := cluster.WithLink()
+		values["replicas"] = 1
+		return newWorld(t, cluster.Options{}, values)
+	}
+	hub, east := newHub(), cluster.Start(t, cluster.Options{})
+	east.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	east.CreateNamespace(t, "shop")
+	east.CreateNamespace(t, "scratch")
+	manager, admin := east.ArgoCDManager(t), east.Admin.In(t, "shop")
 	syncFromHub(t, manager, "shop", "apps/Deployment:shop/shop", threeOfCheckout).Must(t)
-	isPaused := func(want bool) {
-		t.Helper()
-		cluster.Eventually(t, func() error {
-			app := hub.Admin.Kubectl(t, "get", "-n", "argocd", "application/shop", "-o", "json").Must(t)
-			if strings.Contains(app.Stdout, "gitonly.dev/paused-until") != want {
-				return fmt.Errorf("being paused should be %t:\n%s", want, app)
-			}
-			return nil
-		})
-	}
+	hub.gitops.ApplicationController.Apply(t, shopOnEast("{name: east}", "fleet"))
+	const edit, scratch = "kubectl set env deploy/shop A=b", "kubectl delete --wait=false namespace/scratch"
+	isLinked := func(t *testing.T) { t.Helper(); expectSoon(t, admin, deny, edit, "https://git.example.com/fleet") }
 
-	t.Log("Neither a Secret that is scoped to another project, nor a tenant's mistyped one, keeps an app from its spoke.")
-	secret := manager.ClusterSecret(t, "east")
-	secret.StringData["project"] = "team"
-	cluster.Must(t, hub.Client.Create(t.Context(), secret))
-	hub.Admin.Apply(t, `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {namespace: default, name: typo},
-  spec: {interval: 1m, prune: false, sourceRef: {kind: GitRepository, name: x}, kubeConfig: {secretRef: {name: flux-system/prod}}}}`)
+	toItself := hub.Admin.ClusterSecret(t, "east")
+	cluster.Must(t, hub.Client.Create(t.Context(), toItself))
 	link := hub.guard.RunLink(t)
-	expectSoon(t, admin, deny, edit, repository)
-	waitToSee(t, hub.Admin, "kubectl gitonly doctor", "default/flux-system/prod", "cannot be read")
-	waitToSee(t, admin, "kubectl get rosters.gitonly.dev cluster -o json", "/shop@")
+	t.Run("a Secret that led to the hub itself is corrected", func(t *testing.T) {
+		waitToSee(t, hub.Admin, "kubectl get spokes.gitonly.dev -o yaml", "isHub: true")
+		cluster.Must(t, hub.Client.Update(t.Context(), manager.ClusterSecret(t, "east")))
+		isLinked(t)
+		waitToSee(t, hub.Admin, "kubectl gitonly doctor", "The spoke east, with 1 app")
+	})
 
-	t.Log("An app that has lost its route leaves no orphans, and its pause can still be ended.")
-	expect(t, admin, allow, "kubectl gitonly pause --app shop --reason INC-1")
-	isPaused(true)
-	rename := func(name string) {
-		secret.StringData = map[string]string{"name": name}
-		cluster.Must(t, hub.Client.Update(t.Context(), secret))
+	// The link takes Secrets in the order of their names.
+	other := manager.ClusterSecret(t, "a-namesake")
+	other.StringData["server"] = "https://127.0.0.1:1"
+	t.Run("a second cluster of the same name gets no app", func(t *testing.T) {
+		other.StringData["name"] = "east"
+		cluster.Must(t, hub.Client.Create(t.Context(), other.DeepCopy()))
+		waitToSee(t, admin, "kubectl gitonly doctor", "cannot tell where these deploy")
+		expect(t, admin, deny, edit)
+		waitToSee(t, hub.Admin, "kubectl gitonly doctor", "matches no spoke, or several")
+		if report := admin.Kubectl(t, "gitonly", "doctor").Stdout; strings.Contains(report, "link.enabled") {
+			t.Errorf("doctor takes the link to be off:\n%s", report)
+		}
+	})
+
+	t.Run("nor does one whose name is another's URL", func(t *testing.T) {
+		other.StringData["name"] = manager.Config().Host
+		cluster.Must(t, hub.Client.Update(t.Context(), other.DeepCopy()))
+		hub.gitops.ApplicationController.Apply(t, shopOnEast(`{server: "`+manager.Config().Host+`"}`, "fleet-by-url"))
+		expectSoon(t, admin, deny, edit, "fleet-by-url")
+	})
+
+	t.Run("a spoke is removed, and added again", func(t *testing.T) {
+		hub.Admin.Kubectl(t, "delete", "-n", "argocd", "secret/cluster-east").Must(t)
+		waitToSee(t, admin, "kubectl get hubs.gitonly.dev", "No resources found")
+		expect(t, admin, deny, edit)
+		expectSoon(t, admin, deny, scratch, "a hub with no link")
+		cluster.Must(t, hub.Client.Create(t.Context(), manager.ClusterSecret(t, "east")))
+		isLinked(t)
+		expectSoon(t, admin, allow, scratch+" --dry-run=server")
+	})
+
+	t.Run("a rebuilt hub takes the old one's place once it has all its apps", func(t *testing.T) {
+		link.Kill()
+		rebuilt := newHub()
+		cluster.Must(t, rebuilt.Client.Create(t.Context(), manager.ClusterSecret(t, "east")))
+		rebuilt.guard.RunLink(t)
+		waitToSee(t, rebuilt.Admin, "kubectl gitonly doctor", "The spoke east, with 0 apps")
+		waitToSee(t, admin, "kubectl gitonly doctor", "link-down", "If it has been rebuilt")
+		expect(t, admin, deny, scratch, "has been silent")
+
+		rebuilt.gitops.ApplicationController.Apply(t, shopOnEast("{name: east}", "fleet-restored"))
+		expectSoon(t, admin, deny, edit, "fleet-restored")
+		expectSoon(t, admin, allow, scratch)
+	})
+}
+
+func TestTheOwnerOnAHubIsNeverANamesakeForAnotherCluster(t *testing.T) {
+	t.Parallel()
+	hub, prod := newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1}), cluster.Start(t, cluster.Options{})
+	prod.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	prod.CreateNamespace(t, "shop")
+	syncFromHub(t, prod.ArgoCDManager(t), "shop", "apps/Deployment:shop/shop", threeOfCheckout).Must(t)
+	install := func(namespace, application string) {
+		hub.CreateNamespace(t, namespace)
+		hub.lastResort(t).Apply(t, strings.Replace(application, "namespace: argocd", "namespace: "+namespace, 1))
 	}
-	rename("eastern")
-	waitToSee(t, admin, "kubectl get mirrors.gitonly.dev -o yaml", "unrouted: true")
-	expect(t, admin, allow, "kubectl gitonly close --yes --app shop")
-	isPaused(false)
-	expectSoon(t, admin, deny, edit)
-	rename("east")
-	expectSoon(t, admin, deny, edit, repository)
+	oncall := prod.Admin.In(t, "shop").WithContext(t, "hub", hub.Admin)
+	const explain, pause = "kubectl gitonly explain deploy/shop --owner-context hub", "kubectl gitonly pause --app shop --reason INC-1 --yes --owner-context hub"
 
-	t.Log("A pause outlasts a move to another Secret, of which the link hears only when it starts. The old Hub goes.")
-	expect(t, admin, allow, "kubectl gitonly pause --app shop --reason INC-2")
-	earlier := admin.Kubectl(t, "get", "hubs.gitonly.dev", "-o", "name").Must(t).Stdout
-	link.Kill()
-	moved := manager.ClusterSecret(t, "east")
-	moved.Name = "prod-east"
-	cluster.Must(t, hub.Client.Create(t.Context(), moved))
-	cluster.Must(t, hub.Client.Delete(t.Context(), secret))
-	link.Start(t)
-	waitToSee(t, admin, "kubectl get "+earlier, "NotFound")
-	isPaused(true)
-	expect(t, admin, allow, "kubectl gitonly close --yes --app shop", "no longer pauses")
-	isPaused(false)
+	install("argocd-dev", strings.Replace(shopOnEast("{name: dev}", "dev"), "namespace: shop", "namespace: other", 1))
+	expect(t, oncall, "an error", pause, "has nothing in namespace shop")
 
-	t.Log("An app that goes while it has no route does leave orphans.")
-	secret = moved
-	rename("eastern")
-	waitToSee(t, admin, "kubectl get mirrors.gitonly.dev -o yaml", "unrouted: true")
-	argoCD.Kubectl(t, "delete", "-n", "argocd", "application/shop").Must(t)
-	expectSoon(t, admin, warn, edit)
+	install("argocd-dev", shopOnEast("{name: dev}", "dev"))
+	install("argocd-prod", shopOnEast("{name: prod}", "prod"))
+	expect(t, oncall, "an error", explain, "several apps")
+	_, choice, _ := strings.Cut(expect(t, oncall, "an error", pause, "argocd-dev/shop, for the cluster dev").Stderr, "for the cluster prod:\n")
+	expect(t, oncall, allow, strings.Split(choice, "\n")[0])
+	expect(t, oncall, allow, explain, "https://git.example.com/prod", "chooses")
+	if said := expect(t, oncall, allow, pause, "argocd-prod/shop is paused", "break-glass --app shop").Stdout; strings.Contains(said, "gitonly patch") {
+		t.Errorf("the hub's window has no fix to bring to Git:\n%s", said)
+	}
+
+	t.Log("A destination that is this cluster's URL needs no choice, and overrides one.")
+	install("argocd-url", shopOnEast(`{server: "`+oncall.Config().Host+`"}`, "by-url"))
+	expect(t, oncall, allow, explain, "https://git.example.com/by-url")
 }

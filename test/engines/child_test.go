@@ -37,7 +37,7 @@ var (
 	allLineages   = []lineage{appOfApps, generatedApplication, nestedKustomization, nestedHelmRelease}
 	spokeLineages = []lineage{argoCDSpoke, fluxSpoke, fluxHelmSpoke}
 	// runbookLineages are those on which every recipe must work as it is printed.
-	runbookLineages = []lineage{appOfApps, nestedKustomization, argoCDSpoke, fluxSpoke}
+	runbookLineages = []lineage{appOfApps, nestedKustomization, argoCDSpoke, argoCDFleet, fluxSpoke}
 )
 
 // forEachChild runs a parallel subtest on a fresh child of each lineage.

@@ -106,6 +106,7 @@ func (w *world) waitForHeartbeat(t cluster.T) {
 
 var (
 	argoCDSpoke = lineage{"argocd-spoke", deployUnderApplicationToSpoke}
+	argoCDFleet = lineage{"argocd-applicationset-spoke", deployUnderApplicationSetToSpokes}
 	fluxSpoke   = lineage{"flux-spoke", func(t *testing.T, m standin.Manifests) *child {
 		return deployUnderKustomizationToSpoke(t, "Kustomization", m)
 	}}
@@ -122,6 +123,40 @@ func deployUnderApplicationToSpoke(t *testing.T, manifests standin.Manifests) *c
 	parent := a.deploy(t, uniqueName("parent"), argocd.Application(t, name, app.Repo, argocd.ClientSide, autoPrune, s.argoCDDestination()), argocd.ClientSide)
 	app.WaitUntilSynced(t)
 	return newChild(t, s.host(t, app.shop()), parent, "application/"+name, standin.ArgoCDNamespace)
+}
+
+// deployUnderApplicationSetToSpokes returns the app of east. West has the same objects from another folder, and must keep them as they are.
+func deployUnderApplicationSetToSpokes(t *testing.T, manifests standin.Manifests) *child {
+	t.Helper()
+	onlyInFullSuite(t)
+	a, name, s, other := sharedArgoCD(t), uniqueName("shop"), east(t), west(t)
+	repo := a.commitManifests(t, name, manifests)
+	repo.Write(t, "west/manifests.yaml", manifests.YAML(t))
+	repo.Commit(t)
+	spec := argocd.Application(t, name, repo, argocd.ClientSide, autoPrune, `spec: {source: {path: "{{folder}}"}, destination: {server: null, name: "{{cluster}}"}}`)[0]
+	a.Admin.Apply(t, fmt.Sprintf(`
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {namespace: argocd, name: %[1]s-set}
+spec:
+  generators: [{list: {elements: [{app: %[1]s, cluster: east, folder: prod}, {app: %[1]s-west, cluster: west, folder: west}]}}]
+  template: {metadata: {name: "{{app}}"}, spec: %[2]s}
+`, name, standin.Field(spec, "spec")))
+	app := a.app(t, name, repo)
+	app.WaitUntilSynced(t)
+	a.app(t, name+"-west", repo).WaitUntilSynced(t)
+	stateOfWest := func() string {
+		return other.Admin.Kubectl(t, "get", "-n", name, "configmap/checkout", "secret/checkout", "deployment/checkout", "cronjob/report",
+			"-o", "jsonpath={.items[*].metadata.uid} {.items[*].spec} {.items[*].data}").Must(t).Stdout
+	}
+	before := stateOfWest()
+	t.Cleanup(func() {
+		if after := stateOfWest(); after != before {
+			t.Errorf("the other spoke had\n%s\nand now has\n%s", before, after)
+		}
+		a.Admin.Kubectl(t, "delete", "-n", "argocd", "applicationset/"+name+"-set", "--cascade=orphan", "--wait=false")
+	})
+	return newChild(t, s.host(t, app.shop()), generator{app: app, set: name + "-set"}, "application/"+name, standin.ArgoCDNamespace)
 }
 
 func deployUnderKustomizationToSpoke(t *testing.T, kind string, manifests standin.Manifests) *child {

@@ -16,7 +16,10 @@ var unlinkedSpoke = shared(func(t cluster.T) *spoke {
 	return newSpoke(t, hub, "apart")
 })
 
-var unlinkedArgoCD = shared(func(t cluster.T) *argoCD { return startArgoCD(t, unlinkedSpoke(t).hub) })
+var (
+	unlinkedArgoCD = shared(func(t cluster.T) *argoCD { return startArgoCD(t, unlinkedSpoke(t).hub) })
+	unlinkedFlux   = shared(func(t cluster.T) *flux { return startFlux(t, unlinkedSpoke(t).hub) })
+)
 
 func TestASpokeWithNoLinkIsTruthfulAndReachesItsOwnerWithTheUsersOwnRights(t *testing.T) {
 	onlyInFullSuite(t)
@@ -62,6 +65,42 @@ func TestASpokeWithNoLinkIsTruthfulAndReachesItsOwnerWithTheUsersOwnRights(t *te
 	c.waitForBadRelease(t)
 }
 
+func TestAFluxHubWithNoLinkIsPausedAndToldOfAFixWithTheUsersOwnRights(t *testing.T) {
+	onlyInFullSuite(t)
+	needFlux(t)
+	t.Parallel()
+	f, name := unlinkedFlux(t), uniqueName("shop")
+	s := newSpoke(t, f.world, name)
+	s.guard.Upgrade(t, cluster.Values{"identities": cluster.Values{"engines": []string{"flux-on-the-hub"}}})
+	s.CreateNamespace(t, name)
+	app := f.deployKustomization(t, name, runbookShop(t), s.fluxDestination())
+	hosted := app.shop()
+	hosted.world = s.world
+	oncall := s.User(t, "oncall@example.com").Grant(t, name, "edit", cluster.Responder).In(t, name).WithContext(t, "hub", s.hub.responder(t, cluster.Everywhere))
+	c := &child{&emergency{hosted, oncall}, app, "kustomization/" + name, standin.FluxNamespace}
+
+	c.run(t, c.command("break-glass"))
+	c.run(t, "kubectl scale deploy/checkout --replicas=10")
+	c.Heal(t)
+	c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
+	c.repo.Git(t, "config", "http.receivepack", "true")
+	c.run(t, "kubectl gitonly patch --push --owner-context hub")
+	c.repo.Git(t, "merge", "--ff-only", c.repo.Git(t, "branch", "--list", "--format=%(refname:short)", "gitonly/*"))
+	c.Notice(t)
+	c.run(t, "kubectl gitonly close --yes")
+
+	c.fails(t, c.command("pause"), "--owner-context")
+	c.run(t, c.command("pause", "--owner-context=hub"))
+	isSuspended := func() string {
+		return s.hub.Admin.Kubectl(t, "get", "-n", standin.FluxNamespace, c.ownerRef, "-o", "jsonpath=suspend={.spec.suspend}.").Must(t).Stdout
+	}
+	cluster.Must(t, lacks(isSuspended(), "suspend=true"))
+	c.run(t, "kubectl gitonly close --yes --context hub -n "+standin.FluxNamespace+" --app "+name, "no longer pauses")
+	cluster.Eventually(t, func() error { return lacks(isSuspended(), "suspend=.") })
+	c.Heal(t)
+	c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
+}
+
 func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {
 	onlyInFullSuite(t)
 	needArgoCD(t)
@@ -97,7 +136,7 @@ func TestANamespaceWithOnlyAHubsHiddenKindIsKeptWhoeverMadeIt(t *testing.T) {
 	needFlux(t)
 	t.Parallel()
 	s := unlinkedSpoke(t)
-	argoCD, flux := unlinkedArgoCD(t), startFlux(t, s.hub)
+	argoCD, flux := unlinkedArgoCD(t), unlinkedFlux(t)
 	for _, deploy := range []func(string, standin.Manifests){
 		func(name string, hidden standin.Manifests) {
 			argoCD.deploy(t, name, hidden, argocd.ClientSide, s.argoCDDestination())

@@ -18,11 +18,12 @@ type remote struct{}
 
 func (remote) Destination(app *fields.Object) gitops.Destination {
 	destination := app.Get("spec", "destination")
-	cluster := cmp.Or(destination.Get("name").Text(), strings.TrimRight(destination.Get("server").Text(), "/"))
+	name := destination.Get("name").Text()
+	cluster := cmp.Or(name, strings.TrimRight(destination.Get("server").Text(), "/"))
 	if cluster == "" || cluster == localName || strings.HasPrefix(cluster, localServer) {
 		return gitops.Destination{}
 	}
-	return gitops.Destination{SpokeSpec: v1alpha1.SpokeSpec{Engine: engineName, Namespace: installationOf(app)}, Cluster: credential.Redact(cluster)}
+	return gitops.Destination{SpokeSpec: v1alpha1.SpokeSpec{Engine: engineName, Namespace: installationOf(app)}, Cluster: credential.Redact(cluster), IsName: name != ""}
 }
 
 func (remote) MarksNamespace(app *fields.Object) bool {

@@ -52,12 +52,22 @@ func (c Cluster) linkTrouble(engine gitops.Engine) string {
 			return fmt.Sprintf("The link of the hub %s %s.", hub.Name, c.Silence(hub))
 		}
 	}
-	for _, lost := range catalog.About[*gitops.Owner](c.Catalog, gitops.Unrouted) {
-		if lost.Kind.Engine == engine && len(c.Owners.Mirrors(lost.Ref)) == 0 {
-			return fmt.Sprintf("The link cannot tell where %s deploys.", lost.Ref)
+	for _, lost := range c.UnroutedOwners() {
+		if lost.Engine == engine.Name() {
+			return fmt.Sprintf("The link cannot tell where %s deploys.", lost)
 		}
 	}
 	return ""
+}
+
+// UnroutedOwners are those that a hub has mirrored here, and whose destination its link no longer finds.
+func (c Cluster) UnroutedOwners() (refs []v1alpha1.OwnerRef) {
+	for _, lost := range catalog.About[*gitops.Owner](c.Catalog, gitops.Unrouted) {
+		if len(c.Owners.Mirrors(lost.Ref)) == 0 {
+			refs = append(refs, lost.Ref)
+		}
+	}
+	return refs
 }
 
 // unlinkedIdentities pass as engines here, and no link writes as them. A hub needs one, but a local engine may use one too.

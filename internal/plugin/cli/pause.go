@@ -33,6 +33,7 @@ Under Flux it sets spec.suspend, for which you need the right to patch the Kusto
   kubectl delete cronjob/report -n shop`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context) error {
+		isForSpoke := p.OwnerContext != ""
 		adviseOnSpoke, err := onHub(ctx, p, request.Reason)
 		if err != nil {
 			return err
@@ -50,7 +51,7 @@ Under Flux it sets spec.suspend, for which you need the right to patch the Kusto
 		if err != nil {
 			return err
 		}
-		printPaused(p, result.Record)
+		printPaused(p, result.Record, isForSpoke)
 		adviseOnSpoke()
 		return p.emit(result, result.Record)
 	})
@@ -61,11 +62,14 @@ Under Flux it sets spec.suspend, for which you need the right to patch the Kusto
 	return cmd
 }
 
-func printPaused(p *printer, window *windows.Window) {
+// printPaused offers no patch of a hub's window that is for a spoke, since the fix is recorded there.
+func printPaused(p *printer, window *windows.Window, isForSpoke bool) {
 	p.say("%s is paused until %s. Nothing is synced, and what you change or delete by hand stays so.", window.Spec.Owner, windows.TimeLeft(window, p.Now()))
 	noteHubsLimit(p, window)
 	p.say("Then the pause ends by itself. Before that:")
-	p.say("  bring the fix to Git:  %s", p.About(window, "patch"))
+	if !isForSpoke {
+		p.say("  bring the fix to Git:  %s", p.About(window, "patch"))
+	}
 	p.say("  get more time:         %s", p.About(window, "extend", "--for", "30m"))
 	p.say("  or resume now:         %s", p.About(window, "close"))
 }

@@ -58,8 +58,9 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 		findings = append(findings, finding)
 	}
 	var apps []string
+	unrouted := s.known.UnroutedOwners()
 	for _, o := range s.objects {
-		if o.management.IsUnseen {
+		if o.management.IsUnseen && !slices.Contains(unrouted, o.management.Owner) {
 			apps = append(apps, o.management.Owner.String())
 		}
 	}
@@ -114,10 +115,20 @@ func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 }
 
 func linkDown(_ context.Context, s *Snapshot) (findings []Finding) {
-	for _, hub := range slice.Without(s.known.MirroringHubs(), s.known.IsCurrent) {
+	for _, hub := range slice.Without(s.known.Hubs(), s.known.IsCurrent) {
 		findings = append(findings, Finding{
-			Message: fmt.Sprintf("The link of the hub %s %s. Nothing can be paused or rolled back from here, and no fix is confirmed as in Git.", hub.Name, s.known.Silence(hub)),
-			Fix:     Fix{Advice: "Run doctor on that hub. If it no longer manages this cluster:", Command: kubectl("", "delete", "hubs."+v1alpha1.Group, hub.ID)},
+			Message: fmt.Sprintf("The link of the hub %s %s. That hub pauses nothing for this cluster and confirms no fix as in Git, and deleting a Namespace needs an annotation.", hub.Name, s.known.Silence(hub)),
+			Fix:     Fix{Advice: "Run doctor on that hub. If it has been rebuilt, or no longer manages this cluster:", Command: kubectl("", "delete", "hubs."+v1alpha1.Group, hub.ID)},
+		})
+	}
+	var lost []string
+	for _, owner := range s.known.UnroutedOwners() {
+		lost = append(lost, owner.String())
+	}
+	if len(lost) > 0 {
+		findings = append(findings, Finding{
+			Message: fmt.Sprintf("A hub's link cannot tell where these deploy, so their objects here are guarded as if there were no link: %s.", some(slice.SortedSet(lost))),
+			Fix:     Fix{Advice: "Run doctor on the hub. Their destination matches no cluster there, or several."},
 		})
 	}
 	return findings
@@ -151,8 +162,30 @@ func spokes(_ context.Context, s *Snapshot) (findings []Finding) {
 			Message: fmt.Sprintf("This may be a hub: %s deploys to %s. No link reports on any spoke.", away[0].ref, away[0].kind.DestinationOf(away[0].Object)),
 			Fix:     Fix{Advice: "Install the chart on each spoke. The link then reads the engine's credentials for them, and mirrors their apps.", Values: values{"link.enabled": true}.yaml()},
 		})
+	} else if lost := slice.Without(away, s.hasOneSpoke); len(lost) > 0 {
+		findings = append(findings, Finding{
+			Message: fmt.Sprintf("The link mirrors %s nowhere. One is %s: it deploys to %s, which matches no spoke, or several.",
+				plain.Count(len(lost), "app"), lost[0].ref, lost[0].kind.DestinationOf(lost[0].Object)),
+			Fix: Fix{Advice: "Unless that is this cluster, mend the app's destination, or the cluster's Secret."},
+		})
 	}
 	return findings
+}
+
+func (s *Snapshot) hasOneSpoke(o owner) bool {
+	var servers []string
+	destination := o.kind.DestinationOf(o.Object)
+	for i := range s.spokes {
+		spoke := &s.spokes[i]
+		named := gitops.Destination{SpokeSpec: v1alpha1.SpokeSpec{Engine: spoke.Spec.Engine, Namespace: spoke.Spec.Namespace}, Cluster: spoke.Status.Server}
+		if named.IsName = destination.IsName; named.IsName {
+			named.Cluster = spoke.Status.Name
+		}
+		if destination == named || destination.SpokeSpec == spoke.Spec {
+			servers = append(servers, spoke.Status.Server)
+		}
+	}
+	return len(slice.SortedSet(servers)) == 1
 }
 
 func spokeUnguarded(_ context.Context, s *Snapshot) (findings []Finding) {

@@ -17,7 +17,7 @@ func (e *Explanation) lookFurther(ctx context.Context, s *session.Session, known
 		return marked, nil
 	}
 	if s.OwnerContext != "" {
-		if _, err := windows.ReadOnHub(ctx, s, known, marked.Owner); err != nil {
+		if _, err := windows.ReadOnHub(ctx, s, known, marked.Owner, subject.Ref); err != nil {
 			return nil, err
 		}
 		management, _ := known.Resolve(ctx, subject)

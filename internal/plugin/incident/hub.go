@@ -37,7 +37,7 @@ func MoveToHub(ctx context.Context, t *targets.Target) error {
 	if len(marked) == 0 {
 		return fmt.Errorf("nothing that you may list in namespace %s has the mark of an app called %s", t.Namespace, app)
 	}
-	owner, err := windows.ReadOnHub(ctx, t.Session, known, marked[0])
+	owner, err := windows.ReadOnHub(ctx, t.Session, known, marked[0], v1alpha1.ObjectRef{Kind: "Namespace", Name: t.Namespace})
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func askHub(ctx context.Context, s *session.Session, window *windows.Window) (se
 		if s.OwnerContext == "" || !change.Evidence.Unseen || change.Owner == nil || change.Owner.Name == "" || isSeen {
 			continue
 		}
-		owner, err := windows.ReadOnHub(ctx, s, known, *change.Owner)
+		owner, err := windows.ReadOnHub(ctx, s, known, *change.Owner, change.Object)
 		if err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ import (
 // It returns nil for an object that no engine manages, and no sources if the user may not see them.
 func originOf(ctx context.Context, s *session.Session, object v1alpha1.ObjectRef) (*protocol.Origin, error) {
 	if heard, _ := s.AskForOrigin(ctx, byref.Stub(object)); heard.Origin != nil {
-		return located(ctx, s, heard.Origin)
+		return located(ctx, s, heard.Origin, object)
 	}
 	e, err := explain.Object(ctx, s, object)
 	if err != nil || e.Relation != ownership.Managed {
@@ -32,13 +32,13 @@ func originOf(ctx context.Context, s *session.Session, object v1alpha1.ObjectRef
 }
 
 // located completes an origin from the hub that the user has named. With none, an owner that is nowhere to be seen is an error.
-func located(ctx context.Context, s *session.Session, origin *protocol.Origin) (*protocol.Origin, error) {
+func located(ctx context.Context, s *session.Session, origin *protocol.Origin, object v1alpha1.ObjectRef) (*protocol.Origin, error) {
 	switch {
 	case origin.Owner.Name == "": // No hub could be asked for it.
 		return origin, nil
 	case s.OwnerContext != "":
 		known := ownership.New(catalog.New(), config.Default(), nil)
-		owner, err := windows.ReadOnHub(ctx, s, known, origin.Owner)
+		owner, err := windows.ReadOnHub(ctx, s, known, origin.Owner, object)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +64,7 @@ func locate(ctx context.Context, s *session.Session, changes []*v1alpha1.Change,
 			}
 			origin.IsUnseen = origin.IsUnseen && mustFind
 			var err error
-			if found[marked], err = located(ctx, s, origin); err != nil {
+			if found[marked], err = located(ctx, s, origin, change.Object); err != nil {
 				return err
 			}
 		}
