@@ -26,6 +26,7 @@ func (s *server) addControllers() error {
 	return errors.Join(
 		s.every(time.Second/5, metrics.StageWindow, relay.Pass),
 		s.every(time.Second, metrics.StageWindow, relay.Watch),
+		s.every(time.Second/5, metrics.StageWindow, relay.BindHubs),
 		s.every(5*time.Second, metrics.StageWindow, relay.Tidy),
 		(&controller.Expiry{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),
 		(&controller.Parts{Store: g.store, Metrics: s.metrics}).SetupWithManager(s.manager),

@@ -29,8 +29,8 @@ type RollbackLimitSpec struct {
 	// Everywhere and DeleteData are the rollback's.
 	Everywhere bool `json:"everywhere"`
 	DeleteData bool `json:"deleteData"`
-	// Hub is the identity that a hub writes as, if the apps are on one.
-	Hub string `json:"hub,omitempty"`
+	// Hubs are the identities that hubs write as, if the apps are on one. Apps that share a source can each have their own.
+	Hubs []string `json:"hubs,omitempty"`
 	// Data has the apps' objects of the kinds that can hold data, as KIND/NAMESPACE/NAME.
 	Data []string `json:"data,omitempty"`
 }

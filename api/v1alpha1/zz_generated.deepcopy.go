@@ -1363,6 +1363,11 @@ func (in *RollbackLimitSpec) DeepCopyInto(out *RollbackLimitSpec) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Hubs != nil {
+		in, out := &in.Hubs, &out.Hubs
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Data != nil {
 		in, out := &in.Data, &out.Data
 		*out = make([]string, len(*in))

@@ -67,7 +67,7 @@ notifications: []
 #   secretName: slack-hook  # a Secret in this namespace, with the URL in "url". Or url, if it holds no token
 #   denials: false          # true adds a summary of denials, once a minute at most
 
-# Set this if the guard sees a sign of a hub with no link, and no such hub deploys here. Deleting a Namespace then needs no annotation.
+# Set this if the guard denies deleting Namespaces for a sign of a hub with no link, and no such hub deploys here.
 noUnlinkedHubs: false
 
 # For a hub, whose Argo CD or Flux deploys to other clusters. See docs/guides/hubs.md. Spokes need no values.

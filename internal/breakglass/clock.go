@@ -29,7 +29,7 @@ func (t *transition) followClock() {
 		change.Outcome, change.Cause = t.outcomeWhileLive(change, covered)
 	}
 	if Expiring(record, t.now) {
-		record.Status.WarnedFor = record.Spec.ExpiresAt.DeepCopy()
+		record.Status.WarnedFor = new(metav1.NewTime(FirstEnd(record)))
 	}
 
 	record.Status.State = record.StateAt(t.now)
@@ -75,14 +75,14 @@ func AwaitsComparison(change *v1alpha1.Change) bool {
 
 // Expiring reports whether a window is about to end with changes that are not in Git, or with a pause.
 func Expiring(record *v1alpha1.BreakGlass, now time.Time) bool {
-	return record.OpenAt(now) && (record.Outstanding() > 0 || record.Spec.Pause != nil) && record.EndsAt().Sub(now) <= expiryNotice
+	return record.OpenAt(now) && (record.Outstanding() > 0 || record.Spec.Pause != nil) && FirstEnd(record).Sub(now) <= expiryNotice
 }
 
 // NextDeadline is when the clock alone will next change a record. It is zero if that never happens.
 func NextDeadline(record *v1alpha1.BreakGlass, now time.Time) time.Time {
 	deadlines := []time.Time{lossesShownUntil(record)}
 	if record.OpenAt(now) {
-		deadlines = append(deadlines, record.EndsAt().Add(-expiryNotice), record.EndsAt())
+		deadlines = append(deadlines, FirstEnd(record).Add(-expiryNotice), record.EndsAt())
 	}
 	deadlines = slices.DeleteFunc(deadlines, func(deadline time.Time) bool { return !deadline.After(now) })
 	if len(deadlines) == 0 {

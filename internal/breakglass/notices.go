@@ -24,7 +24,7 @@ func Notices(before, after *v1alpha1.BreakGlass) []Notice {
 	add := func(eventType, reason, format string, args ...any) {
 		notices = append(notices, Notice{target, eventType, reason, fmt.Sprintf(format, args...)})
 	}
-	if !after.Status.WarnedFor.Equal(before.Status.WarnedFor) && outstanding > 0 {
+	if !after.Status.WarnedFor.Equal(before.Status.WarnedFor) && outstanding > 0 && !EndsSoonerOnHub(after) {
 		add(corev1.EventTypeWarning, "BreakGlassExpiring", "Window %s ends at %s with %d change(s) %s. Run kubectl gitonly patch, or extend it.",
 			after.Name, timetext.Format(after.EndsAt()), outstanding, NotInGit(after))
 	}

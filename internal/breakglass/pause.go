@@ -140,11 +140,20 @@ func pauseNotices(before, after *v1alpha1.BreakGlass) []Notice {
 		add(corev1.EventTypeNormal, "BreakGlassResumed", "The pause of %s has ended.", after.Spec.Owner)
 	}
 	if after.Spec.Pause != nil && !after.Status.WarnedFor.Equal(before.Status.WarnedFor) {
-		add(corev1.EventTypeWarning, "BreakGlassResuming", "The pause of %s ends at %s, and what Git has is then deployed. Mend Git first, or extend window %s.",
-			after.Spec.Owner, timetext.Format(after.EndsAt()), after.Name)
+		advice := ", or extend window " + after.Name
+		if EndsSoonerOnHub(after) {
+			advice = ": the hub has given it no more time"
+		}
+		add(corev1.EventTypeWarning, "BreakGlassResuming", "The pause of %s ends at %s, and what Git has is then deployed. Mend Git first%s.",
+			after.Spec.Owner, timetext.Format(FirstEnd(after)), advice)
 	}
-	if before.RelayPhase() == v1alpha1.RelayInEffect && after.RelayPhase().IsOver() && after.Status.State == v1alpha1.StateOpen {
+	switch was, now := before.RelayPhase(), after.RelayPhase(); {
+	case after.Status.State != v1alpha1.StateOpen || was == now:
+	case now == v1alpha1.RelayEnded:
 		add(corev1.EventTypeWarning, "BreakGlassResumed", "The pause of %s has ended before its window: %s.", after.Spec.Owner, after.Status.Relay.Message)
+	// With no message, the hub only lets the engine run to roll back.
+	case was == v1alpha1.RelayInEffect && after.Status.Relay.Message != "":
+		add(corev1.EventTypeWarning, "BreakGlassResumed", "The pause of %s is no longer confirmed: %s.", after.Spec.Owner, after.Status.Relay.Message)
 	}
 	if was, now := before.Status.Rollback, after.Status.Rollback; was != nil && now != nil && was.Phase != now.Phase &&
 		slices.Contains([]v1alpha1.RollbackPhase{v1alpha1.RollbackRefused, v1alpha1.RollbackFailed, v1alpha1.RollbackUndone}, now.Phase) {

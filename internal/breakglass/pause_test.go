@@ -110,3 +110,18 @@ func TestWhatWasCreatedStaysOnRecord(t *testing.T) {
 		t.Errorf("after the last search, the record has %+v", status)
 	}
 }
+
+func TestAPauseThatAHubEndsSoonerGivesNoticeByThatEnd(t *testing.T) {
+	hubsEnd := new(metav1.NewTime(start.Add(length - 12*time.Minute)))
+	answer := func(phase v1alpha1.RelayPhase, until *metav1.Time) breakglass.Answered {
+		return breakglass.Answered{RelayAnswer: v1alpha1.RelayAnswer{ID: "a", RelayStatus: v1alpha1.RelayStatus{Phase: phase, Until: until}}}
+	}
+	s := newPauseStory(t, &v1alpha1.Pause{Relay: &v1alpha1.Relay{ID: "a"}}).apply(answer(v1alpha1.RelayInEffect, hubsEnd))
+	if got, want := breakglass.NextDeadline(s.record, s.now), hubsEnd.Add(-10*time.Minute); !got.Equal(want) {
+		t.Errorf("the next deadline is %v, want %v", got, want)
+	}
+	s.after(length - 13*time.Minute).apply(answer(v1alpha1.RelayAccepted, nil)).apply(answer(v1alpha1.RelayEnded, nil))
+	if want := []string{"Resuming", "Resumed"}; !slices.Equal(s.reasons, want) {
+		t.Errorf("the Events are %q, want %q", s.reasons, want)
+	}
+}

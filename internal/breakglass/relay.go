@@ -2,6 +2,7 @@ package breakglass
 
 import (
 	"cmp"
+	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 )
@@ -26,4 +27,18 @@ func (e Answered) applyTo(t *transition) error {
 		status.Phase, status.Message, status.Plan = e.Rollback.Phase, e.Rollback.Message, cmp.Or(e.Rollback.Plan, status.Plan)
 	}
 	return nil
+}
+
+// EndsSoonerOnHub reports whether a hub will end a window's pause before the window ends. It allows no more, or has missed an extension.
+func EndsSoonerOnHub(record *v1alpha1.BreakGlass) bool {
+	relay := record.Status.Relay
+	return relay != nil && relay.Until != nil && record.EndsAt().Sub(relay.Until.Time) > time.Second
+}
+
+// FirstEnd is when a window ends, or its pause if that is sooner.
+func FirstEnd(record *v1alpha1.BreakGlass) time.Time {
+	if EndsSoonerOnHub(record) {
+		return record.Status.Relay.Until.Time
+	}
+	return record.EndsAt()
 }

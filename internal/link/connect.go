@@ -3,7 +3,6 @@ package link
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -17,7 +16,6 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
-	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/records"
 )
 
@@ -115,8 +113,8 @@ func (c *connection) register(ctx context.Context) error {
 	return c.api.Create(ctx, c.record)
 }
 
-// removeEarlierHubs removes those of this route's earlier identities, of this hub's routes that are gone, and of the cluster that this
-// hub was before it was rebuilt. Their own credentials may no longer work, and one that stays silent keeps the spoke from telling orphans.
+// removeEarlierHubs removes those of this route's earlier identities, and of this hub's routes that are gone. Their own
+// credentials may no longer work, and one that stays silent keeps the spoke from telling orphans.
 func (c *connection) removeEarlierHubs(ctx context.Context) error {
 	var hubs v1alpha1.HubList
 	if err := c.api.List(ctx, &hubs); err != nil {
@@ -125,26 +123,11 @@ func (c *connection) removeEarlierHubs(ctx context.Context) error {
 	for i := range hubs.Items {
 		hub := &hubs.Items[i]
 		isReplaced := hub.Labels[labelRoute] == c.record.Labels[labelRoute] && hub.Name != c.record.Name
-		if isReplaced || hub.Spec.Cluster == c.Link.id && !c.view.Load().routeIDs[hub.Labels[labelRoute]] || c.hasTakenOver(ctx, hub) {
+		if isReplaced || hub.Spec.Cluster == c.Link.id && !c.view.Load().routeIDs[hub.Labels[labelRoute]] {
 			if err := c.api.Delete(ctx, hub); client.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// hasTakenOver is true of another cluster's silent Hub if this link mirrors every one of its owners. Two hubs can share an identity
-// and a name, so only the owners show that one is the other's successor.
-func (c *connection) hasTakenOver(ctx context.Context, hub *v1alpha1.Hub) bool {
-	if hub.Spec.Cluster == c.Link.id || hub.Spec.Engine != c.spec.Engine || hub.Spec.Heartbeat == nil || time.Since(hub.Spec.Heartbeat.Time) < ownership.LongestSilence {
-		return false
-	}
-	own := map[v1alpha1.OwnerRef]bool{}
-	for _, m := range c.mirrors {
-		own[m.marked] = m.uid != ""
-	}
-	var theirs v1alpha1.MirrorList
-	err := c.api.List(ctx, &theirs, client.MatchingLabels{v1alpha1.LabelHub: hub.Name}) // After a failure, the next heartbeat asks again.
-	return err == nil && len(theirs.Items) > 0 && !slices.ContainsFunc(theirs.Items, func(mirror v1alpha1.Mirror) bool { return !own[mirror.Spec.Owner] })
 }

@@ -27,8 +27,11 @@ func (r *relay) setFields(ctx context.Context) error {
 	case suspension == nil || window.Status.AwaitingAnnotation || status != nil && status.Phase == v1alpha1.RollbackPending:
 		return nil
 	case status == nil || pin == nil || status.Phase != v1alpha1.RollbackRunning:
-		if breakglass.IsPaused(window) || wasSuspended(window) {
+		if breakglass.IsPaused(window) {
 			return nil
+		}
+		if wasSuspended(window) {
+			return r.giveWay(ctx, *suspension)
 		}
 		return r.set(ctx, *suspension, suspension.Value)
 	}
@@ -46,7 +49,21 @@ func (r *relay) setFields(ctx context.Context) error {
 	}
 }
 
-// wasSuspended is true once the link has suspended the owner. If someone on the hub resumes it, that stands.
+// giveWay tells the spoke if someone on the hub has resumed the owner, which stands. A pin stays, or the bad release would return.
+func (r *relay) giveWay(ctx context.Context, suspension v1alpha1.PauseField) error {
+	const cause = "someone on the hub has resumed the app"
+	switch owner, err := byref.Read(ctx, r.hub, suspension.Object); {
+	case err != nil || owner.At(fields.Of(suspension.Path...)).Raw() == suspension.Value:
+		return client.IgnoreNotFound(err)
+	case r.window.Spec.Pause.Pin() == nil:
+		return r.end(ctx, cause)
+	default:
+		r.answer.Message = cause
+		return nil
+	}
+}
+
+// wasSuspended is true once the link has suspended the owner.
 func wasSuspended(window *v1alpha1.BreakGlass) bool {
 	suspension := window.Spec.Pause.Suspension()
 	return slices.ContainsFunc(breakglass.PauseChanges(window, *suspension), func(change *v1alpha1.Change) bool {

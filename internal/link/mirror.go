@@ -19,6 +19,9 @@ import (
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
+// timeToRead is how long a spoke gets to take an answer into its record.
+const timeToRead = 5 * time.Second
+
 // mirror is what the link remembers of one Mirror.
 type mirror struct {
 	// owner is the hub's own word. It is zero for a Mirror that the link has no owner for.
@@ -32,7 +35,8 @@ type mirror struct {
 	fingerprint string
 	asked       v1alpha1.MirrorStatus
 
-	answers []v1alpha1.RelayAnswer
+	answers    []v1alpha1.RelayAnswer
+	answeredAt time.Time
 	// done is what has been done of the requests to wake the owner, and wokenAt is when that last was.
 	done    v1alpha1.MirrorStatus
 	wokenAt time.Time
@@ -106,7 +110,7 @@ func (c *connection) reflect(ctx context.Context, ref v1alpha1.OwnerRef) error {
 		if delete(c.ranAt, ref); m == nil || c.isRetired() {
 			return nil
 		}
-		return c.letGo(ctx, name, m, owner)
+		return c.letGo(ctx, name, m, ref)
 	}
 	if m == nil {
 		m = &mirror{}
@@ -130,17 +134,21 @@ func (c *connection) reflect(ctx context.Context, ref v1alpha1.OwnerRef) error {
 	return nil
 }
 
-// letGo is for an owner that is not placed here, and is nil if it is gone. A mirror that is deleted proves an
-// orphan, so that takes proof that the owner is gone or deploys to another cluster.
-func (c *connection) letGo(ctx context.Context, name string, m *mirror, owner *gitops.Owner) error {
-	if exportOf(owner) == nil {
-		return c.remove(ctx, name)
-	}
-	if areKnown, areEqual := c.compareCluster(c.spokeOf(owner.Ref)); areKnown && !areEqual {
+// hasLeft takes proof that an owner is gone, or deploys to another cluster.
+func (c *connection) hasLeft(ref v1alpha1.OwnerRef) bool {
+	areKnown, areEqual := c.compareCluster(c.spokeOf(ref))
+	return exportOf(c.view.Load().Owners.Get(ref)) == nil || areKnown && !areEqual
+}
+
+// letGo is for an owner that is not placed here. A mirror that is deleted proves an orphan, and carries no more answers.
+// So it stays until the owner has left, its pauses are over, and the spoke has had time to read that.
+func (c *connection) letGo(ctx context.Context, name string, m *mirror, ref v1alpha1.OwnerRef) error {
+	isPaused := slices.ContainsFunc(m.answers, func(answer v1alpha1.RelayAnswer) bool { return !answer.Phase.IsOver() })
+	if c.hasLeft(ref) && (m.uid == "" || !isPaused && time.Since(m.answeredAt) > timeToRead) {
 		return c.remove(ctx, name)
 	}
 	spec := v1alpha1.MirrorSpec{Hub: c.record.Name, Identity: c.record.Spec.Identity, Owner: m.marked, Object: "{}", Unrouted: true, Answers: m.answers}
-	if m.owner, spec.Fingerprint = owner.Ref, digest(plain.JSON(spec)); m.uid != "" && m.fingerprint == spec.Fingerprint {
+	if m.owner, spec.Fingerprint = ref, digest(plain.JSON(spec)); m.uid != "" && m.fingerprint == spec.Fingerprint {
 		return nil
 	}
 	return c.write(ctx, name, m, spec)

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -27,6 +28,9 @@ import (
 
 // patience outlasts a self-heal, during which the hub's guard starts no pause.
 const patience = 15 * time.Second
+
+// keyEndedBecause is where a carrier says why the link has ended its window unasked.
+const keyEndedBecause = "endedBecause"
 
 // relay is one spoke's pause, on the hub. The link opens a window for it as a responder would. The hub's guard does the rest, and
 // ends it by its own clock, also if the link is gone by then.
@@ -74,7 +78,9 @@ func (r *relay) step(ctx context.Context) error {
 	case r.window != nil && !r.window.OpenAt(time.Now()):
 		return r.awaitResuming(ctx)
 	case r.request.Ended:
-		return r.annotate(ctx, func(annotations map[string]string) { delete(annotations, v1alpha1.AnnotationBreakGlass) })
+		return r.end(ctx, "")
+	case r.window != nil && r.hasLeft(r.owner):
+		return r.end(ctx, "the app no longer deploys to this cluster")
 	case r.window == nil || r.hasNewRollback() || r.until().Sub(r.window.EndsAt()) >= time.Second:
 		if err := r.ask(ctx); err != nil || r.window == nil {
 			return err
@@ -203,6 +209,13 @@ func (r *relay) write(ctx context.Context, rollsBack bool) error {
 	})
 }
 
+func (r *relay) end(ctx context.Context, cause string) error {
+	return r.patch(ctx, func(next *corev1.ConfigMap) {
+		delete(next.Annotations, v1alpha1.AnnotationBreakGlass)
+		next.Data = labels.Merge(next.Data, map[string]string{keyEndedBecause: cause})
+	})
+}
+
 func (r *relay) annotate(ctx context.Context, change func(annotations map[string]string)) error {
 	return r.patch(ctx, func(next *corev1.ConfigMap) { change(next.Annotations) })
 }
@@ -234,7 +247,7 @@ func (r *relay) awaitResuming(ctx context.Context) error {
 	case r.request.Ended || !r.window.EndsAt().Before(r.request.Grant.Until.Time):
 		r.answer.Message = ""
 	case r.window.Status.ClosedAt != nil:
-		r.answer.Message = "the pause was ended on the hub, by " + cmp.Or(by, "its guard")
+		r.answer.Message = cmp.Or(r.carrier.Data[keyEndedBecause], "the pause was ended on the hub, by "+cmp.Or(by, "its guard"))
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (c *connection) serveRequests(ctx context.Context) {
 			answers = append(answers, c.relay(ctx, m.owner, request, answer))
 		}
 		if !equality.Semantic.DeepEqual(answers, m.answers) {
-			m.answers = answers
+			m.answers, m.answeredAt = answers, time.Now()
 			c.owners.add(m.owner)
 		}
 	}

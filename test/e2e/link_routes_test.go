@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/cluster"
 )
 
@@ -16,12 +17,12 @@ func shopOnEast(destination, repository string) string {
 // The subtests share a hub and a spoke, and build on each other.
 func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 	t.Parallel()
-	newHub := func() *world {
+	newHub := func(name string) *world {
 		values := cluster.WithLink()
-		values["replicas"] = 1
+		values["replicas"], values["clusterName"], values["breakGlass"] = 1, name, cluster.Values{"maxDuration": "1h"}
 		return newWorld(t, cluster.Options{}, values)
 	}
-	hub, east := newHub(), cluster.Start(t, cluster.Options{})
+	hub, east := newHub("central"), cluster.Start(t, cluster.Options{})
 	east.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
 	east.CreateNamespace(t, "shop")
 	east.CreateNamespace(t, "scratch")
@@ -29,6 +30,7 @@ func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 	syncFromHub(t, manager, "shop", "apps/Deployment:shop/shop", threeOfCheckout).Must(t)
 	hub.gitops.ApplicationController.Apply(t, shopOnEast("{name: east}", "fleet"))
 	const edit, scratch = "kubectl set env deploy/shop A=b", "kubectl delete --wait=false namespace/scratch"
+	const pause, closeIt = "kubectl gitonly pause --app shop --reason INC-1 --for 30m", "kubectl gitonly close --yes --app shop"
 	isLinked := func(t *testing.T) { t.Helper(); expectSoon(t, admin, deny, edit, "https://git.example.com/fleet") }
 
 	toItself := hub.Admin.ClusterSecret(t, "east")
@@ -72,16 +74,46 @@ func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 		expectSoon(t, admin, allow, scratch+" --dry-run=server")
 	})
 
-	t.Run("a rebuilt hub takes the old one's place once it has all its apps", func(t *testing.T) {
+	t.Run("a pause that gets no answer is said to stand, and an extension says what the hub has given", func(t *testing.T) {
+		expect(t, admin, allow, "kubectl gitonly break-glass --app shop --reason INC-1")
 		link.Kill()
-		rebuilt := newHub()
-		cluster.Must(t, rebuilt.Client.Create(t.Context(), manager.ClusterSecret(t, "east")))
-		rebuilt.guard.RunLink(t)
-		waitToSee(t, rebuilt.Admin, "kubectl gitonly doctor", "The spoke east, with 0 apps")
-		waitToSee(t, admin, "kubectl gitonly doctor", "link-down", "If it has been rebuilt")
-		expect(t, admin, deny, scratch, "has been silent")
+		expect(t, admin, "an error", pause, "STILL ASKED FOR", "kubectl gitonly close")
+		link.Start(t)
+		waitToSee(t, admin, "kubectl gitonly status", "Paused: ")
+		if said := expect(t, admin, allow, "kubectl gitonly extend --for 5m").Stdout; strings.Contains(said, "SOONER") {
+			t.Errorf("the hub allows that:\n%s", said)
+		}
+		expect(t, admin, allow, "kubectl gitonly extend --for 1h", "ends the pause SOONER")
+	})
 
+	t.Run("an app that moves takes no pause with it", func(t *testing.T) {
+		hub.gitops.ApplicationController.Apply(t, shopOnEast("{name: in-cluster}", "fleet"))
+		waitToSee(t, admin, "kubectl gitonly status", "NOT paused", "no longer deploys to this cluster")
+		waitToSee(t, admin, "kubectl get events", "has ended before its window")
+		waitToSee(t, admin, "kubectl get mirrors.gitonly.dev", "No resources found")
+		if live := hub.Admin.Kubectl(t, "get", "-n", "argocd", "application/shop", "-o", "json").Must(t).Stdout; strings.Contains(live, v1alpha1.AnnotationPausedUntil) {
+			t.Errorf("the app is still paused:\n%s", live)
+		}
+		expect(t, admin, allow, closeIt)
+		hub.gitops.ApplicationController.Apply(t, shopOnEast("{name: east}", "fleet"))
+		isLinked(t)
+	})
+
+	t.Run("a rebuilt hub has no pause of the old one's, and does not remove that", func(t *testing.T) {
+		expect(t, admin, allow, pause, "is paused")
+		link.Kill()
+		rebuilt := newHub("rebuilt")
+		cluster.Must(t, rebuilt.Client.Create(t.Context(), manager.ClusterSecret(t, "east")))
 		rebuilt.gitops.ApplicationController.Apply(t, shopOnEast("{name: east}", "fleet-restored"))
+		rebuilt.guard.RunLink(t)
+		waitToSee(t, admin, "kubectl gitonly status", "NOT paused", "the hub rebuilt has the app now")
+		expect(t, admin, allow, closeIt)
+		expect(t, admin, allow, pause, "is paused")
+		expect(t, admin, allow, closeIt)
+
+		expect(t, admin, deny, scratch, "has been silent")
+		_, unlink, _ := strings.Cut(admin.Kubectl(t, "gitonly", "doctor").Stdout, "kubectl delete hubs.gitonly.dev ")
+		expect(t, admin, allow, "kubectl delete hubs.gitonly.dev "+strings.Fields(unlink)[0])
 		expectSoon(t, admin, deny, edit, "fleet-restored")
 		expectSoon(t, admin, allow, scratch)
 	})
@@ -100,6 +132,7 @@ func TestTheOwnerOnAHubIsNeverANamesakeForAnotherCluster(t *testing.T) {
 	oncall := prod.Admin.In(t, "shop").WithContext(t, "hub", hub.Admin)
 	const explain, pause = "kubectl gitonly explain deploy/shop --owner-context hub", "kubectl gitonly pause --app shop --reason INC-1 --yes --owner-context hub"
 
+	expect(t, oncall, "an error", "kubectl gitonly pause --reason INC-1 --owner-context hub", "--app NAME --reason WHY --owner-context hub")
 	install("argocd-dev", strings.Replace(shopOnEast("{name: dev}", "dev"), "namespace: shop", "namespace: other", 1))
 	expect(t, oncall, "an error", pause, "has nothing in namespace shop")
 
@@ -107,13 +140,13 @@ func TestTheOwnerOnAHubIsNeverANamesakeForAnotherCluster(t *testing.T) {
 	install("argocd-prod", shopOnEast("{name: prod}", "prod"))
 	expect(t, oncall, "an error", explain, "several apps")
 	_, choice, _ := strings.Cut(expect(t, oncall, "an error", pause, "argocd-dev/shop, for the cluster dev").Stderr, "for the cluster prod:\n")
-	expect(t, oncall, allow, strings.Split(choice, "\n")[0])
-	expect(t, oncall, allow, explain, "https://git.example.com/prod", "chooses")
-	if said := expect(t, oncall, allow, pause, "argocd-prod/shop is paused", "break-glass --app shop").Stdout; strings.Contains(said, "gitonly patch") {
+	expect(t, oncall, allow, explain+" --owner-namespace argocd-prod", "https://git.example.com/prod")
+	expect(t, oncall, "an error", explain+" --owner-namespace argocd-typo", "in namespace argocd-typo")
+	if said := expect(t, oncall, allow, strings.Split(choice, "\n")[0], "argocd-prod/shop is paused", "break-glass --app shop").Stdout; strings.Contains(said, "gitonly patch") {
 		t.Errorf("the hub's window has no fix to bring to Git:\n%s", said)
 	}
 
-	t.Log("A destination that is this cluster's URL needs no choice, and overrides one.")
+	t.Log("A destination that is this cluster's URL needs no choice.")
 	install("argocd-url", shopOnEast(`{server: "`+oncall.Config().Host+`"}`, "by-url"))
 	expect(t, oncall, allow, explain, "https://git.example.com/by-url")
 }

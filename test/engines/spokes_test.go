@@ -159,7 +159,7 @@ spec:
 	return newChild(t, s.host(t, app.shop()), generator{app: app, set: name + "-set"}, "application/"+name, standin.ArgoCDNamespace)
 }
 
-func deployUnderKustomizationToSpoke(t *testing.T, kind string, manifests standin.Manifests) *child {
+func deployUnderKustomizationToSpoke(t *testing.T, kind string, manifests standin.Manifests, patches ...string) *child {
 	t.Helper()
 	f, name, s := sharedFlux(t), uniqueName("shop"), east(t)
 	repo, template := f.commitFor(t, kind, name, manifests)
@@ -167,6 +167,9 @@ func deployUnderKustomizationToSpoke(t *testing.T, kind string, manifests standi
 	owners := standin.Parse(t, fmt.Sprintf(template, name, repo.URL)).Patch(t, kind+"/"+name, s.fluxDestination())
 	if kind == "HelmRelease" {
 		owners = owners.Patch(t, kind+"/"+name, "spec: {storageNamespace: "+name+"}")
+	}
+	for _, patch := range patches {
+		owners = owners.Patch(t, kind+"/"+name, patch)
 	}
 	parent := f.deployKustomization(t, uniqueName("parent"), owners, "spec: {targetNamespace: null}")
 	return newChild(t, s.host(t, f.waitUntilReady(t, kind, name, repo).shop()), parent, strings.ToLower(kind)+"/"+name, standin.FluxNamespace)

@@ -32,8 +32,8 @@ spec:
           in params.spec.?data.orValue([])
     - name: isHub
       expression: >-
-        has(params.spec.hub) && (request.userInfo.username == params.spec.hub ||
-          params.spec.hub.endsWith('/*') && request.userInfo.username.startsWith(params.spec.hub.replace('/*', '/')))
+        params.spec.?hubs.orValue([]).exists(hub, request.userInfo.username == hub ||
+          hub.endsWith('/*') && request.userInfo.username.startsWith(hub.replace('/*', '/')))
     - name: isStorage
       expression: variables.kind in ['/PersistentVolumeClaim', '/PersistentVolume', '/Namespace', 'apiextensions.k8s.io/CustomResourceDefinition']
     # The limited app that Flux writes the object for, if any. An operator may copy Flux's labels, but not its field manager.

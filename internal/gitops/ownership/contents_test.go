@@ -85,6 +85,7 @@ func TestADeletionIsHarmlessOnlyIfNothingHidesAHubsObjects(t *testing.T) {
 		"a hub's account, beside the same engine": {[]string{argoCD, hubsAccount}, byHand, "", hubsAccountIs},
 		"and that engine has spokes of its own":   {[]string{appTo("east", "east"), hubsAccount}, byHand, "", hubsAccountIs},
 		"that account is a link's":                {[]string{hubsAccount, linkAs(hubsUser, 0)}, byHand, "", harmless},
+		"and it has made the namespace":           {[]string{hubsAccount, linkAs(hubsUser, 0)}, byArgoCD, "", harmless},
 		"and that link is down":                   {[]string{hubsAccount, linkAs(hubsUser, time.Hour)}, byHand, "", "has been silent"},
 
 		"an Argo CD that deploys to itself from outside": {[]string{appTo("self", "own"), configMapOf("own"), hubsAccount}, byHand, "", harmless},

@@ -36,6 +36,18 @@ func TestOnlyAMirrorThatIsGoneProvesAnOrphan(t *testing.T) {
 	})
 }
 
+func TestAMirrorThatLacksAnObjectProvesNoOrphanBesideAnUnlinkedHub(t *testing.T) {
+	ready := `object: '{"metadata": {"generation": 1}, "status": {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}], "inventory": {"entries": []}}}'`
+	marked := ownershiptest.Subject(t, object("ConfigMap", "namespace: shop, name: a, labels: {"+ownershiptest.KustomizationLabels+"}"))
+	for want, engines := range map[string][]string{"orphan by shop": nil, "managed by shop": {"second-hub"}} {
+		cluster := ownershiptest.New(t, hub("a", "central", 0), strings.Replace(mirror("a", ""), `object: "{}"`, ready, 1))
+		cluster.Config.Identities.Engines = engines
+		if management, _ := cluster.Resolve(t.Context(), marked); describe(management) != want {
+			t.Errorf("with the engines %q: got %s", engines, describe(management))
+		}
+	}
+}
+
 func TestNamesakesAreAmbiguous(t *testing.T) {
 	linked := []string{hub("a", "central", 0), mirror("a", "")}
 	for want, others := range map[string][]string{

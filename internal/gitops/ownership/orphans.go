@@ -54,7 +54,8 @@ func (c Cluster) isOrphan(ctx context.Context, claim gitops.Claim, owner *gitops
 		return true
 	default:
 		// An owner that does not list the object may be a namesake of one on a hub.
-		return owner.Complete && (owner.Kind.Generator || IsMirrored(owner) || owner.InCluster && c.linkTrouble(owner.Kind.Engine) == "" && len(c.unlinkedIdentities()) == 0)
+		return owner.Complete && (owner.Kind.Generator || IsMirrored(owner) && !c.mayRunOnUnlinkedHub(owner.Kind.Engine) ||
+			!IsMirrored(owner) && owner.InCluster && c.linkTrouble(owner.Kind.Engine) == "" && len(c.unlinkedIdentities()) == 0)
 	}
 }
 

@@ -35,8 +35,11 @@ func writersOf(object *fields.Object) (kinds []*gitops.OwnerKind) {
 	return kinds
 }
 
-// isStranger is true of an engine that has no owner or mirror here, nor one on the Roster.
+// isStranger is true of an engine that has no linked hub and no owner here, nor one on the Roster.
 func (c Cluster) isStranger(engine gitops.Engine) bool {
+	if slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == engine.Name() }) {
+		return false
+	}
 	for key := range c.Roster().Owners {
 		if slices.ContainsFunc(engine.OwnerKinds(), func(kind *gitops.OwnerKind) bool { return strings.HasPrefix(key, kind.Kind+"/") }) {
 			return false
@@ -160,7 +163,7 @@ func (c Cluster) signOfHub(ctx context.Context, alwaysSearches bool) string {
 	switch {
 	case unexplained != "" && !slices.ContainsFunc(c.Owners.All(), isAfar):
 		return unexplained
-	case len(strangers) == len(engines.All) && len(c.Hubs()) == 0:
+	case len(strangers) == len(engines.All):
 		return "This cluster has no app of its own, so a hub with no link may manage it."
 	// Leftovers of old apps are common, so in most clusters the mark of an unknown owner shows nothing.
 	case !alwaysSearches && len(c.unlinkedIdentities()) == 0 && !slices.ContainsFunc(strangers, c.hasWrittenNamespace):

@@ -18,7 +18,9 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/gitops/rollback"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/slice"
@@ -77,8 +79,8 @@ func (r *Rollback) limitSpec(ctx context.Context, record *v1alpha1.BreakGlass, e
 		WindowNamespace: record.Namespace, Window: record.Name, Pin: record.Spec.Pause.Pin(),
 		Everywhere: asked.Everywhere, DeleteData: asked.DeleteData, Data: slices.Clone(earlier.Data),
 	}
-	if mirror := r.Cluster().MirrorOf(record); mirror != nil {
-		spec.Hub = r.Cluster().HubOf(mirror).Identity
+	if record.Relay() != nil {
+		spec.Hubs = slice.SortedSet(slices.Concat(earlier.Hubs, r.Cluster().HubIdentities()))
 	}
 	for _, app := range append([]v1alpha1.OwnerRef{*record.Spec.Owner}, asked.SharedWith...) {
 		ref, owner, err := r.findOwner(ctx, record, app)
@@ -148,7 +150,7 @@ func (r *Rollback) lift(ctx context.Context, window client.ObjectKey, record *v1
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(limit), limit); err != nil {
 		return true, client.IgnoreNotFound(err)
 	}
-	if record != nil && record.Status.ResumedAt == nil {
+	if record != nil && record.Status.ResumedAt == nil || mayBePinnedOnHub(r.Cluster(), window) {
 		return false, nil
 	}
 	pin, pinner := limit.Spec.Pin, engines.Pinner()
@@ -170,6 +172,42 @@ func (r *Rollback) lift(ctx context.Context, window client.ObjectKey, record *v1
 		}
 	}
 	return true, nil
+}
+
+// mayBePinnedOnHub is true until the link says that Git rules again. The clock does not show that, since Git may be down.
+func mayBePinnedOnHub(cluster ownership.Cluster, window client.ObjectKey) bool {
+	return slices.ContainsFunc(catalog.All[*gitops.Owner](cluster.Catalog), func(owner *gitops.Owner) bool {
+		if _, pins := owner.Kind.Pauser.(gitops.Pinner); !pins || !ownership.IsMirrored(owner) || cluster.HubOf(owner).HeardAt.IsZero() {
+			return false
+		}
+		return slices.ContainsFunc(owner.Mirrored.Status.Requests, func(request v1alpha1.RelayRequest) bool {
+			return request.Window == window.String() && isUnderWay(answerTo(owner, request.ID))
+		})
+	})
+}
+
+// BindHubs adds a hub's new identity to the limits that are in force. It makes no API call unless there is one.
+func (r *Relay) BindHubs(ctx context.Context) error {
+	identities := r.Cluster().HubIdentities()
+	if slices.Equal(identities, r.bound) {
+		return nil
+	}
+	var limits v1alpha1.RollbackLimitList
+	faults := client.IgnoreNotFound(r.Client.List(ctx, &limits))
+	for i := range limits.Items {
+		limit := &limits.Items[i]
+		if all := slice.SortedSet(slices.Concat(limit.Spec.Hubs, identities)); len(limit.Spec.Hubs) > 0 && len(all) > len(limit.Spec.Hubs) {
+			limit.Spec.Hubs = all
+			faults = errors.Join(faults, client.IgnoreNotFound(r.Client.Update(ctx, limit)))
+		}
+	}
+	if faults == nil {
+		r.bound = identities
+	}
+	if apierrors.IsConflict(faults) {
+		return nil // Another replica was first.
+	}
+	return faults
 }
 
 // retryOnHub is for a record, which may be nil, whose limit may have refused Git's newest commit a moment before it went.

@@ -16,6 +16,7 @@ import (
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // hubsClock is how long after a window's expiry a hub that does not answer is taken to have ended the pause by itself.
@@ -23,7 +24,12 @@ const hubsClock = time.Minute
 
 // Relay is a spoke's side of a pause on a hub: it puts each request into the owner's Mirror, and each answer into the record.
 // Its methods are called several times a second, and make no API call unless something has changed.
-type Relay struct{ *Rollback }
+type Relay struct {
+	*Rollback
+
+	// bound are the hubs' identities that every limit has.
+	bound []string
+}
 
 // Pass takes the next step of every relayed pause.
 func (r *Relay) Pass(ctx context.Context) (faults error) {
@@ -40,6 +46,9 @@ func (r *Relay) Pass(ctx context.Context) (faults error) {
 func (r *Relay) step(ctx context.Context, record *v1alpha1.BreakGlass) error {
 	now, id, owner := time.Now(), record.Relay().ID, r.Cluster().MirrorOf(record)
 	answer := answerTo(owner, id)
+	if why := r.whyHubIsLost(record); why != "" && record.OpenAt(now) && (answer == nil || isUnderWay(answer)) && record.Status.Relay != nil {
+		answer = &v1alpha1.RelayAnswer{ID: id, RelayStatus: v1alpha1.RelayStatus{Phase: v1alpha1.RelayPending, Message: why, Until: record.Status.Relay.Until}}
+	}
 	if last := record.Status.Relay; last != nil && last.Until != nil && now.Sub(last.Until.Time) > hubsClock && (answer == nil || answer.Until.Equal(last.Until)) {
 		answer = &v1alpha1.RelayAnswer{ID: id, RelayStatus: v1alpha1.RelayStatus{
 			Phase: v1alpha1.RelayEnded, Message: "its time on the hub has run out, and the link has confirmed no extension",
@@ -48,14 +57,33 @@ func (r *Relay) step(ctx context.Context, record *v1alpha1.BreakGlass) error {
 	if answer != nil && isNews(record, breakglass.Answered{RelayAnswer: *answer}) {
 		return r.tell(ctx, record, breakglass.Answered{RelayAnswer: *answer})
 	}
+	isAtWork := owner != nil && isUnderWay(answer) && r.Cluster().IsCurrent(r.Cluster().HubOf(owner))
 	switch isOpen := record.OpenAt(now); {
-	case !isOpen && (record.RelayPhase().IsOver() || now.Sub(record.Spec.ExpiresAt.Time) > hubsClock):
+	case !isOpen && (record.RelayPhase().IsOver() || !isAtWork && now.Sub(record.Spec.ExpiresAt.Time) > hubsClock):
 		return r.tell(ctx, record, breakglass.Resumed{})
 	case owner == nil || record.RelayPhase().IsOver() || isOpen && record.Status.AwaitingAnnotation:
 		return nil
 	default:
 		return r.ask(ctx, record, owner, isOpen)
 	}
+}
+
+// whyHubIsLost is empty while the last word of a pause's hub still counts. A hub that is only silent keeps its pause.
+func (r *Relay) whyHubIsLost(record *v1alpha1.BreakGlass) string {
+	cluster := r.Cluster()
+	named := slice.Where(cluster.Hubs(), func(hub *ownership.Hub) bool { return hub.Name == record.Relay().Hub })
+	if slices.ContainsFunc(named, cluster.IsCurrent) {
+		return ""
+	}
+	for _, mirror := range cluster.Owners.Mirrors(*record.Spec.Owner) {
+		if hub := cluster.HubOf(mirror); cluster.IsCurrent(hub) {
+			return fmt.Sprintf("the hub %s has the app now, and was not asked. Close this window, and pause the app again", hub.Name)
+		}
+	}
+	if len(named) == 0 {
+		return "that hub is no longer linked, so nothing shows that it still pauses the app"
+	}
+	return ""
 }
 
 func (r *Relay) tell(ctx context.Context, record *v1alpha1.BreakGlass, event breakglass.Event) error {
@@ -73,6 +101,8 @@ func answerTo(owner *gitops.Owner, id string) *v1alpha1.RelayAnswer {
 	}
 	return nil
 }
+
+func isUnderWay(answer *v1alpha1.RelayAnswer) bool { return answer != nil && !answer.Phase.IsOver() }
 
 func isNews(record *v1alpha1.BreakGlass, answer breakglass.Answered) bool {
 	next, err := breakglass.Apply(record, breakglass.Context{Now: time.Now()}, answer)
@@ -138,7 +168,7 @@ func (r *Relay) Tidy(ctx context.Context) (faults error) {
 				continue
 			}
 			answer := answerTo(owner, request.ID)
-			isOver := answer != nil && answer.Phase.IsOver() || time.Since(request.Grant.Until.Time) > hubsClock
+			isOver := !isUnderWay(answer) && (answer != nil || time.Since(request.Grant.Until.Time) > hubsClock)
 			request.Ended = true
 			faults = errors.Join(faults, askHubIfNews(ctx, r.Client, owner, func(status *v1alpha1.MirrorStatus) {
 				if put(status, request); isOver {

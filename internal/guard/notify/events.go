@@ -67,8 +67,12 @@ func aboutWindow(record *v1alpha1.BreakGlass, now time.Time) []message {
 		if record.Spec.Pause != nil {
 			stake = "and its pause with it, so that what Git has is deployed. Mend Git first"
 		}
-		messages = append(messages, newMessage("window.expiring", now, about("The window of %s on %s ends at %s, %s, or extend it: see kubectl gitonly status -n %s",
-			opening.By, record.Subject(), timetext.Format(record.EndsAt()), stake, record.Namespace), name, warnedFor.Unix()))
+		what, stake := "window", stake+", or extend it"
+		if breakglass.EndsSoonerOnHub(record) {
+			what, stake = "pause", "since the hub has given it no more time. What Git has is then deployed, so mend Git first"
+		}
+		messages = append(messages, newMessage("window.expiring", now, about("The %s of %s on %s ends at %s, %s: see kubectl gitonly status -n %s",
+			what, opening.By, record.Subject(), timetext.Format(breakglass.FirstEnd(record)), stake, record.Namespace), name, warnedFor.Unix()))
 	}
 	if !record.OpenAt(now) {
 		how := "has expired"

@@ -26,6 +26,7 @@ A window's whole length is limited, by default to 4h.`,
 		for _, opened := range all {
 			if printIfUnmanaged(p, opened); opened.Window != nil {
 				p.say("The window on %s is now %s.", windows.SubjectOf(opened.Window), windows.StateOf(opened.Window, opened.Records.Now))
+				noteHubsLimit(p, opened.Window)
 			}
 		}
 		if err != nil {

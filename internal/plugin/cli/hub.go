@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/plugin/incident"
 	"gitonly.dev/gitonly/internal/plugin/session/windows"
@@ -18,6 +18,8 @@ import (
 
 func addOwnerContextFlag(cmd *cobra.Command, p *printer) {
 	cmd.Flags().StringVar(&p.OwnerContext, "owner-context", "", "The kubeconfig's `CONTEXT` for the hub that has the app, where no link mirrors it here")
+	cmd.Flags().StringVar(&p.OwnerNamespace, "owner-namespace", "", "The app's `NAMESPACE` on that hub, if several there have its name")
+	completeFlag(cmd, "owner-namespace", oneOf())
 	completeFlag(cmd, "owner-context", completer{p.Target}.contextNames)
 }
 
@@ -72,12 +74,12 @@ func adviseOnUnseen(p *printer, list *incident.WindowList, window *windows.Windo
 }
 
 func noteHubsLimit(p *printer, window *windows.Window) {
-	if relay := window.Status.Relay; relay != nil && relay.Until != nil && window.EndsAt().Sub(relay.Until.Time) > time.Second {
-		p.say("  The hub %s ends the pause SOONER, at %s. It allows no more, or has not heard of the extension yet.", window.Relay().Hub, timetext.Clock(relay.Until.Time, p.Now()))
+	if breakglass.EndsSoonerOnHub(window) {
+		p.say("  The hub %s ends the pause SOONER, at %s. It allows no more, or has not heard of the extension yet.", window.Relay().Hub, timetext.Clock(breakglass.FirstEnd(window), p.Now()))
 	}
 }
 
 func notResumedOnHub(p *printer, window *windows.Window) string {
-	return fmt.Sprintf("The hub %s has NOT said that it has resumed %s. If its link is down, it does so by itself at %s.",
+	return fmt.Sprintf("The hub %s has NOT said that it has resumed %s. It needs its guard for that, and Git to end a rollback. If only its link is down, it does so by itself at %s.",
 		window.Relay().Hub, window.Spec.Owner, timetext.Clock(window.Spec.ExpiresAt.Time, p.Now()))
 }

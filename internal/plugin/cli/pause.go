@@ -110,8 +110,10 @@ func describePause(p *printer, records *windows.Records, item results.Window) {
 		p.say("  Paused: %s is not synced.", window.Spec.Owner)
 		noteHubsLimit(p, window)
 	case window.Status.Relay != nil:
-		p.say("  NOT paused: on the hub %s, the pause is %s. To ask again:  %s", window.Relay().Hub,
-			strings.TrimSuffix(string(window.RelayPhase())+": "+window.Status.Relay.Message, ": "), p.AboutApp(window, "pause", "--reason", reason))
+		p.say("  NOT paused: on the hub %s, the pause is %s.", window.Relay().Hub, strings.TrimSuffix(string(window.RelayPhase())+": "+window.Status.Relay.Message, ": "))
+		if window.RelayPhase().IsOver() {
+			p.say("  To ask again:  %s", p.AboutApp(window, "pause", "--reason", reason))
+		}
 	default:
 		p.say("  NOT paused: %s is not suspended. To pause it:  %s", window.Spec.Owner, p.AboutApp(window, "pause", "--reason", reason))
 	}

@@ -45,6 +45,7 @@ func Extend(ctx context.Context, t *targets.Target, more Request) (all Openings,
 		}
 		all = append(all, opened)
 	}
+	awaitExtensionOnHub(ctx, t.Session, all)
 	return all, nil
 }
 

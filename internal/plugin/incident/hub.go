@@ -3,6 +3,7 @@ package incident
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
@@ -25,8 +27,11 @@ import (
 	"gitonly.dev/gitonly/internal/slice"
 )
 
-// hubPatience outlasts the time for which the link repeats a request while a sync runs.
-const hubPatience = 25 * time.Second
+const (
+	// hubPatience outlasts the time for which the link repeats a request while a sync runs.
+	hubPatience       = 25 * time.Second
+	extensionPatience = 8 * time.Second
+)
 
 // MoveToHub makes a target name its app on the hub. It goes by the marks in the spoke, since the hub may have namesakes for other spokes.
 func MoveToHub(ctx context.Context, t *targets.Target) error {
@@ -83,6 +88,21 @@ func destinationOf(object *unstructured.Unstructured) string {
 	return kind.DestinationOf(owner).String()
 }
 
+// awaitExtensionOnHub gives the link a moment. A hub that allows no more time says nothing, so the caller must look at the records.
+func awaitExtensionOnHub(ctx context.Context, s *session.Session, extended Openings) {
+	_ = wait.PollUntilContextTimeout(ctx, time.Second/5, extensionPatience, true, func(ctx context.Context) (bool, error) {
+		behind := slice.Where(extended, func(opened Opened) bool { return opened.Window != nil && breakglass.EndsSoonerOnHub(opened.Window) })
+		for _, opened := range behind {
+			s.Progress("Waiting for the hub " + opened.Window.Relay().Hub)
+			_ = windows.Reread(ctx, s.Client, opened.Window)
+		}
+		return len(behind) == 0, nil
+	})
+}
+
+// errHubIsSilent is for a request that the hub may still carry out.
+var errHubIsSilent = errors.New("has not answered in time")
+
 // awaitHub follows the record until the hub has a window or, with inEffect, has stopped the engine. It does nothing for any other pause.
 func (o *opener) awaitHub(ctx context.Context, window *windows.Window, inEffect bool) error {
 	isDone := func() bool {
@@ -101,7 +121,7 @@ func (o *opener) awaitHub(ctx context.Context, window *windows.Window, inEffect 
 	case window.RelayPhase().IsOver():
 		return fmt.Errorf("the app is NOT paused: %s", cmp.Or(window.Status.Relay.Message, "the pause has ended already"))
 	case !isDone():
-		return fmt.Errorf("the app is NOT paused: the hub %s has not answered in time. %s", window.Relay().Hub, cmp.Or(window.Status.Relay.Message, "Its link may be down."))
+		return fmt.Errorf("the app is NOT paused: the hub %s %w. %s", window.Relay().Hub, errHubIsSilent, cmp.Or(window.Status.Relay.Message, "Its link may be down."))
 	default:
 		return nil
 	}

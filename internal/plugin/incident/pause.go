@@ -144,8 +144,17 @@ func (o *opener) set(ctx context.Context, field v1alpha1.PauseField, value strin
 	return nil
 }
 
+// stillStands is true of a request that got no answer, in a window that stays open.
+func (p place) stillStands(cause error) bool {
+	return p.window != nil && errors.Is(cause, errHubIsSilent)
+}
+
 // abandon closes a window that was opened only for a pause that could not be made.
 func (o *opener) abandon(ctx context.Context, p place, window *windows.Window, cause error) error {
+	if p.stillStands(cause) {
+		return fmt.Errorf("%w\nThe %s is STILL ASKED FOR, and the hub carries it out when it can. To follow that, or to withdraw it and end the window:\n  %s\n  %s",
+			cause, o.Verb, o.About(window, "status"), o.About(window, "close"))
+	}
 	if p.window != nil {
 		return fmt.Errorf("%w\nThe %s did not take effect. The window that was open before stays open", cause, o.Verb)
 	}

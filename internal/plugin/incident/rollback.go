@@ -178,7 +178,9 @@ func (r *RollbackPlan) Run(ctx context.Context) (*RolledBack, error) {
 	}
 	window, err := r.ask(ctx, r.next)
 	if err != nil {
-		r.unmark(ctx, *r.FromGuard.Owner)
+		if !r.first.stillStands(err) {
+			r.unmark(ctx, *r.FromGuard.Owner)
+		}
 		return nil, err
 	}
 	if pin := window.Spec.Pause.Pin(); pin != nil {
@@ -235,8 +237,10 @@ func (r *RollbackPlan) ask(ctx context.Context, p place) (*windows.Window, error
 		return nil, err
 	}
 	if err := r.awaitHub(ctx, window, false); err != nil {
-		r.unmark(ctx, *window.Spec.Owner)
-		return nil, r.abandon(ctx, r.first, window, cmp.Or(refusalOf(window), err))
+		if err = cmp.Or(refusalOf(window), err); !r.first.stillStands(err) {
+			r.unmark(ctx, *window.Spec.Owner) // That needs the window.
+		}
+		return nil, r.abandon(ctx, r.first, window, err)
 	}
 	return window, nil
 }

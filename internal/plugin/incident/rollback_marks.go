@@ -8,13 +8,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/config"
 	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/gitops/rollback"
 	"gitonly.dev/gitonly/internal/object/byref"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/incident/preview"
 	"gitonly.dev/gitonly/internal/plugin/session"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // KeptObject is data that an owner must be told not to prune.
@@ -38,6 +42,23 @@ func dataToKeep(app preview.App, steps []v1alpha1.RollbackStep, areKnown bool) (
 		}
 	}
 	return kept
+}
+
+// dataMarkedBy stands in for an inventory that is on a hub. It has what the user may list in the target's namespace.
+func (r *RollbackPlan) dataMarkedBy(ctx context.Context, owner v1alpha1.OwnerRef) (objects []v1alpha1.ObjectRef) {
+	known := ownership.New(catalog.New(), config.Default(), nil)
+	for _, ref := range slice.Where(r.Source.NamespacedKinds(), rollback.MayHoldData) {
+		ref.Namespace = r.Namespace
+		// The rollback's limit keeps what this misses.
+		_ = r.Source.Visit(ctx, ref, func(object *fields.Object) bool {
+			ref.Name = object.Get("metadata", "name").Text()
+			if management, _ := known.Resolve(ctx, gitops.Subject{Ref: ref, Old: object}); management != nil && management.Owner == owner && !management.Hook {
+				objects = append(objects, ref)
+			}
+			return true
+		})
+	}
+	return objects
 }
 
 // rightsToMark are those without which the rollback would fail halfway.

@@ -45,6 +45,9 @@ func (r *RollbackPlan) workOutSteps(ctx context.Context) error {
 		if err != nil {
 			r.Warn("Could not render %s here: %s", owner, workspace.Describe(err.Error()))
 			found, unknown = nil, append(unknown, owner.String())
+			if pinsOnHub(r.FromGuard.Pause) {
+				app = preview.App{Owner: owner, Contents: gitops.Contents{Local: true, Prunes: true, Objects: r.dataMarkedBy(ctx, owner)}}
+			}
 		}
 		if all = append(all, found...); !r.asked.DeleteData && app.Contents.Local && app.Contents.Prunes {
 			r.toMark = append(r.toMark, dataToKeep(app, found, err == nil)...)

@@ -28,8 +28,8 @@ func Kubectl(namespace string, words ...string) string {
 
 // Gitonly writes a command of the plugin.
 func (s *Session) Gitonly(namespace, verb string, words ...string) string {
-	if verb == "patch" || verb == "status" {
-		words = slices.Concat(words, FlagWords(FlagOwnerContext, s.OwnerContext))
+	if isRunning := len(s.CommandLine) > 0 && s.CommandLine[0] == verb; isRunning || verb == "patch" || verb == "status" {
+		words = slices.Concat(words, FlagWords(FlagOwnerContext, s.OwnerContext, FlagOwnerNamespace, s.OwnerNamespace))
 	}
 	return s.Kubectl(namespace, append([]string{"gitonly", verb}, words...)...)
 }

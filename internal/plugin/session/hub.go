@@ -9,6 +9,9 @@ import (
 // FlagOwnerContext names the kubeconfig's context for the cluster that an owner is in.
 const FlagOwnerContext = "--owner-context"
 
+// FlagOwnerNamespace chooses among that hub's apps of one name.
+const FlagOwnerNamespace = "--owner-namespace"
+
 // Hub is the Session of OwnerContext, connected. It is nil if the user has named none.
 func (s *Session) Hub() (*Session, error) {
 	if s.OwnerContext == "" || s.hub != nil {
@@ -24,8 +27,11 @@ func (s *Session) Hub() (*Session, error) {
 }
 
 // ViaHub writes the command that is running again, as it would reach an owner on a hub.
-func (s *Session) ViaHub() string {
-	return Kubectl("", slices.Concat([]string{"gitonly"}, s.CommandLine, []string{FlagOwnerContext, "HUB"})...)
+func (s *Session) ViaHub() string { return s.AgainWith(FlagOwnerContext, "HUB") }
+
+// AgainWith writes the command that is running again, with more words.
+func (s *Session) AgainWith(words ...string) string {
+	return Kubectl("", slices.Concat([]string{"gitonly"}, s.CommandLine, words)...)
 }
 
 // NeedsHub adds to a cause the command that would work.

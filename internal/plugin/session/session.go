@@ -43,10 +43,10 @@ type Session struct {
 	Warn     func(format string, args ...any)
 	Progress func(step string)
 
-	// OwnerContext is a flag of some verbs. CommandLine has the words after the plugin's name, without credentials.
-	OwnerContext string
-	CommandLine  []string
-	hub          *Session
+	// OwnerContext and OwnerNamespace are flags of some verbs. CommandLine has the words after the plugin's name, without credentials.
+	OwnerContext, OwnerNamespace string
+	CommandLine                  []string
+	hub                          *Session
 
 	// Connect sets the rest. Namespace is the one given with -n, or else the context's.
 	Namespace string

@@ -116,10 +116,12 @@ spec:
               everywhere:
                 description: Everywhere and DeleteData are the rollback's.
                 type: boolean
-              hub:
-                description: Hub is the identity that a hub writes as, if the apps
-                  are on one.
-                type: string
+              hubs:
+                description: Hubs are the identities that hubs write as, if the apps
+                  are on one. Apps that share a source can each have their own.
+                items:
+                  type: string
+                type: array
               pin:
                 description: Pin is the field that holds the apps at the earlier revision.
                   The limit stays until that has lost its effect.

@@ -1,6 +1,7 @@
 package windows
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,7 +29,7 @@ func ReadOnHub(ctx context.Context, s *session.Session, known ownership.Cluster,
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := chooseAmong(namesakes, s, hub, object)
+	chosen, err := chooseAmong(namesakes, s, object)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +61,12 @@ func (n namesake) String() string { return fmt.Sprintf("%s, for %s", n.Ref, n.de
 
 // namesakesOnHub finds at least one.
 func namesakesOnHub(ctx context.Context, s, hub *session.Session, marked v1alpha1.OwnerRef) (namesakes []namesake, err error) {
-	found, restricted, err := FindOwners(ctx, hub.Client, annotation.AppOf(marked), hub.Namespace)
+	found, restricted, err := FindOwners(ctx, hub.Client, annotation.AppOf(marked), cmp.Or(s.OwnerNamespace, hub.Namespace))
 	if err != nil {
 		return nil, fmt.Errorf("looking for %s in the context %s: %w", marked, s.OwnerContext, err)
 	}
 	kind := engines.KindOf(marked)
-	for _, ref := range found {
+	for _, ref := range slice.Where(found, func(ref v1alpha1.ObjectRef) bool { return s.OwnerNamespace == "" || ref.Namespace == s.OwnerNamespace }) {
 		object, err := byref.Read(ctx, hub.Client, ref)
 		if err != nil {
 			return nil, err
@@ -78,6 +79,8 @@ func namesakesOnHub(ctx context.Context, s, hub *session.Session, marked v1alpha
 	switch {
 	case len(namesakes) > 0:
 		return namesakes, nil
+	case s.OwnerNamespace != "":
+		return nil, fmt.Errorf("the context %s has no %s for another cluster in namespace %s, or you may not read it", s.OwnerContext, marked, s.OwnerNamespace)
 	case restricted:
 		return nil, fmt.Errorf("the context %s has no %s for another cluster, among those that you may read there", s.OwnerContext, marked)
 	default:
@@ -86,10 +89,12 @@ func namesakesOnHub(ctx context.Context, s, hub *session.Session, marked v1alpha
 }
 
 // chooseAmong refuses rather than guess, since a mark names no installation, and the wrong one's app runs in another cluster.
-func chooseAmong(all []namesake, s, hub *session.Session, object v1alpha1.ObjectRef) (namesake, error) {
+func chooseAmong(all []namesake, s *session.Session, object v1alpha1.ObjectRef) (namesake, error) {
 	home := object.HomeNamespace()
 	left := slice.Where(all, func(n namesake) bool {
-		return len(n.Reach()) == 0 || home == "" || n.Lists(object) != gitops.Unlisted || slices.Contains(n.Reach(), home)
+		// After an apply that failed halfway, a list of what was applied lacks the newest objects.
+		mayLackIt := len(n.Reach()) == 0 || n.ListsOnlyApplied && !n.Complete
+		return mayLackIt || home == "" || n.Lists(object) != gitops.Unlisted || slices.Contains(n.Reach(), home)
 	})
 	if len(left) == 0 {
 		return namesake{}, fmt.Errorf("the context %s has %s, but that has nothing in namespace %s. Is this the right hub?", s.OwnerContext, all[0], home)
@@ -102,13 +107,9 @@ func chooseAmong(all []namesake, s, hub *session.Session, object v1alpha1.Object
 	if len(left) == 1 {
 		return left[0], nil
 	}
-	if at := slices.IndexFunc(left, func(n namesake) bool { return n.Ref.Namespace == hub.Namespace }); at >= 0 {
-		s.Warn("The hub has several apps of that name. The namespace of the context %s chooses %s.", s.OwnerContext, left[at])
-		return left[at], nil
-	}
 	var choices strings.Builder
 	for _, n := range left {
-		fmt.Fprintf(&choices, "\n  %s:\n    %s", n, session.Kubectl("", "config", "set-context", s.OwnerContext, "--namespace", n.Ref.Namespace))
+		fmt.Fprintf(&choices, "\n  %s:\n    %s", n, s.AgainWith(session.FlagOwnerNamespace, n.Ref.Namespace))
 	}
-	return namesake{}, fmt.Errorf("the context %s has several apps that leave the same mark. Choose this cluster's by the context's namespace, and try again:%s", s.OwnerContext, &choices)
+	return namesake{}, fmt.Errorf("the context %s has several apps that leave the same mark. Choose this cluster's:%s", s.OwnerContext, &choices)
 }

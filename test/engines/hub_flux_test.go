@@ -1,0 +1,100 @@
+package engines
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gitonly.dev/gitonly/test/cluster"
+	"gitonly.dev/gitonly/test/standin"
+)
+
+func TestASpokesRollbackThatCannotBeRenderedKeepsItsData(t *testing.T) {
+	onlyInFullSuite(t)
+	t.Parallel()
+	c := deployUnderKustomizationToSpoke(t, "HelmRelease", runbookShop(t), "spec: {values: {stage: prod}}")
+	good, volume := c.releaseBadlyWithAVolume(t)
+	c.run(t, c.command("rollback", "--yes", "--to", good), "Could not render")
+	c.wantGoodRelease(t)
+	c.wantLive(t, "pvc/orders", identityPath, volume)
+	c.closeAndWaitForGit(t)
+	c.wantLive(t, "pvc/orders", identityPath, volume)
+}
+
+func TestASpokesRollbackBindsEveryIdentityOfItsHub(t *testing.T) {
+	onlyInFullSuite(t)
+	t.Parallel()
+	f, c, s, other := sharedFlux(t), fluxSpoke.deploy(t, runbookShop(t)), east(t), uniqueName("other")
+	kubeconfig, err := os.ReadFile(s.User(t, other).Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig)
+	cluster.Must(t, err)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: standin.FluxNamespace, Name: other}, Data: map[string][]byte{"value": kubeconfig}}
+	cluster.Must(t, f.Client.Create(t.Context(), secret))
+	s.CreateNamespace(t, other)
+	f.Admin.Apply(t, standin.Parse(t, fmt.Sprintf(kustomization, other, c.repo.URL)).Only(t, "Kustomization/"+other).
+		Patch(t, "Kustomization/"+other, "spec: {sourceRef: {name: "+c.name+"}, kubeConfig: {secretRef: {name: "+other+"}}}").YAML(t))
+	neighbour := s.host(t, f.waitUntilReady(t, "Kustomization", other, c.repo).shop())
+	c.releaseBadlyWithAVolume(t)
+	neighbour.waitForLive(t, "pvc/orders", namePath, "orders")
+	volume := neighbour.live(t, "pvc/orders", identityPath)
+
+	// The responder may not annotate the neighbour's claim, so it is the rollback's limit that keeps it.
+	c.oncall.Grant(t, other, cluster.Responder)
+	s.waitForHeartbeat(t)
+	c.run(t, c.command("rollback", "--yes"), other)
+	c.wantGoodRelease(t)
+	neighbour.waitForLive(t, "configmap/new-feature", namePath, "")
+	f.Admin.Kubectl(t, "-n", standin.FluxNamespace, "wait", "kustomization/"+other, "--timeout="+cluster.Patience.String(),
+		`--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=PruneFailed`).Must(t)
+	neighbour.wantLive(t, "pvc/orders", identityPath, volume)
+	c.closeAndWaitForGit(t)
+}
+
+func TestASpokesRollbackIsNotOverWhileGitIsDown(t *testing.T) {
+	onlyInFullSuite(t)
+	t.Parallel()
+	const hubsClock = time.Minute
+	c := fluxSpoke.deploy(t, runbookShop(t))
+	_, volume := c.releaseBadlyWithAVolume(t)
+	c.run(t, c.command("rollback", "--yes", "--for=90s"))
+	bringBack := c.git.TakeDown(c.name)
+
+	time.Sleep(time.Until(c.records(t)[0].EndsAt().Add(hubsClock + 5*time.Second)))
+	c.run(t, "kubectl gitonly status", "has NOT said that it has resumed")
+	hasLimit := func() bool {
+		return strings.Contains(c.Admin.Kubectl(t, "get", "rollbacklimits", "--output=name").Must(t).Stdout, "/"+c.name+"-")
+	}
+	if !hasLimit() {
+		t.Error("the limit is gone, although the source still offers the earlier revision")
+	}
+	bringBack()
+	cluster.Must(t, c.engine.(*fluxApp).reconcile(t, "GitRepository", c.name))
+	c.waitForBadRelease(t)
+	cluster.Eventually(t, func() error { return lacks(fmt.Sprint("has a limit: ", hasLimit()), "false") })
+	c.wantLive(t, "pvc/orders", identityPath, volume)
+}
+
+func TestASpokeHearsThatItsAppWasResumedOnTheHub(t *testing.T) {
+	onlyInFullSuite(t)
+	t.Parallel()
+	c := fluxSpoke.deploy(t, runbookShop(t))
+	c.run(t, c.command("pause"), "is paused until")
+	onHub := c.hub.User(t, uniqueName("admin"), "gitonly:emergency", "system:masters").In(t, standin.FluxNamespace)
+	onHub.Kubectl(t, "patch", c.ownerRef, "--type=merge", "-p", `{"spec": {"suspend": null}}`).Must(t)
+
+	var status string
+	cluster.Eventually(t, func() error {
+		status = c.oncall.Kubectl(t, "gitonly", "status").Stdout
+		return lacks(status, "someone on the hub has resumed the app", "To ask again")
+	})
+	cluster.Eventually(t, func() error { return lacks(c.oncall.Kubectl(t, "get", "events").Stdout, "has ended before its window") })
+	_, again, _ := strings.Cut(status, "To ask again:")
+	c.run(t, strings.Split(again, "\n")[0], "is paused until")
+	if live := onHub.Kubectl(t, "get", c.ownerRef, "-o", "jsonpath={.spec.suspend}").Must(t).Stdout; live != "true" {
+		t.Errorf("suspend is %q", live)
+	}
+}
