@@ -198,7 +198,8 @@ func (b *BreakGlass) StateAt(now time.Time) WindowState {
 	switch {
 	case b.OpenAt(now):
 		return StateOpen
-	case b.Outstanding() > 0:
+	// A relayed pause's fields are on the hub, so no change here shows that they are still set.
+	case b.Outstanding() > 0 || b.Relay() != nil && b.Status.ResumedAt == nil && !b.RelayPhase().IsOver():
 		return StateUnsettled
 	default:
 		return StateSettled

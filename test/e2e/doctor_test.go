@@ -423,6 +423,8 @@ func (c *clinic) narrowedGroups(t *testing.T) {
 
 // hubsAndSpokes writes the records as a link would. TestTheLink has a real one.
 func (c *clinic) hubsAndSpokes(t *testing.T) {
+	t.Log("The engines that were added to the values may be hubs, until an admin says that they are not.")
+	c.follow(t, c.examine(t, c.Admin).finds(t, "hub", "may belong to a hub with no link")...)
 	c.examine(t, c.Admin).passes(t, "link-down", "spoke-unguarded", "hub", "spokes")
 	hub, now := c.ArgoCDManager(t), time.Now().UTC().Format(time.RFC3339)
 	hub.KubectlWithInput(t, fmt.Sprintf(`
