@@ -84,6 +84,11 @@ func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 			t.Errorf("the hub allows that:\n%s", said)
 		}
 		expect(t, admin, allow, "kubectl gitonly extend --for 1h", "ends the pause SOONER")
+
+		t.Log("A hub that gets another name keeps its pause.")
+		hub.guard.Upgrade(t, cluster.Values{"clusterName": "renamed"})
+		waitToSee(t, admin, "kubectl get hubs.gitonly.dev", "renamed")
+		expect(t, admin, allow, "kubectl gitonly status", "Paused: ")
 	})
 
 	t.Run("an app that moves takes no pause with it", func(t *testing.T) {
@@ -141,6 +146,7 @@ func TestTheOwnerOnAHubIsNeverANamesakeForAnotherCluster(t *testing.T) {
 	expect(t, oncall, "an error", explain, "several apps")
 	_, choice, _ := strings.Cut(expect(t, oncall, "an error", pause, "argocd-dev/shop, for the cluster dev").Stderr, "for the cluster prod:\n")
 	expect(t, oncall, allow, explain+" --owner-namespace argocd-prod", "https://git.example.com/prod")
+	expect(t, oncall, "an error", "kubectl gitonly explain deploy/shop --owner-namespace argocd-prod", "needs --owner-context")
 	expect(t, oncall, "an error", explain+" --owner-namespace argocd-typo", "in namespace argocd-typo")
 	if said := expect(t, oncall, allow, strings.Split(choice, "\n")[0], "argocd-prod/shop is paused", "break-glass --app shop").Stdout; strings.Contains(said, "gitonly patch") {
 		t.Errorf("the hub's window has no fix to bring to Git:\n%s", said)

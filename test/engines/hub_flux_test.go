@@ -30,13 +30,17 @@ func TestASpokesRollbackBindsEveryIdentityOfItsHub(t *testing.T) {
 	onlyInFullSuite(t)
 	t.Parallel()
 	f, c, s, other := sharedFlux(t), fluxSpoke.deploy(t, runbookShop(t)), east(t), uniqueName("other")
-	kubeconfig, err := os.ReadFile(s.User(t, other).Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig)
-	cluster.Must(t, err)
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: standin.FluxNamespace, Name: other}, Data: map[string][]byte{"value": kubeconfig}}
-	cluster.Must(t, f.Client.Create(t.Context(), secret))
-	s.CreateNamespace(t, other)
-	f.Admin.Apply(t, standin.Parse(t, fmt.Sprintf(kustomization, other, c.repo.URL)).Only(t, "Kustomization/"+other).
-		Patch(t, "Kustomization/"+other, "spec: {sourceRef: {name: "+c.name+"}, kubeConfig: {secretRef: {name: "+other+"}}}").YAML(t))
+	deployAs := func(user, patch string) {
+		kubeconfig, err := os.ReadFile(s.User(t, user).Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig)
+		cluster.Must(t, err)
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: standin.FluxNamespace, Name: user}, Data: map[string][]byte{"value": kubeconfig}}
+		cluster.Must(t, f.Client.Create(t.Context(), secret))
+		s.CreateNamespace(t, user)
+		owner := "Kustomization/" + user
+		f.Admin.Apply(t, standin.Parse(t, fmt.Sprintf(kustomization, user, c.repo.URL)).Only(t, owner).
+			Patch(t, owner, "spec: {kubeConfig: {secretRef: {name: "+user+"}}}").Patch(t, owner, patch).YAML(t))
+	}
+	deployAs(other, "spec: {sourceRef: {name: "+c.name+"}}")
 	neighbour := s.host(t, f.waitUntilReady(t, "Kustomization", other, c.repo).shop())
 	c.releaseBadlyWithAVolume(t)
 	neighbour.waitForLive(t, "pvc/orders", namePath, "orders")
@@ -51,6 +55,13 @@ func TestASpokesRollbackBindsEveryIdentityOfItsHub(t *testing.T) {
 	f.Admin.Kubectl(t, "-n", standin.FluxNamespace, "wait", "kustomization/"+other, "--timeout="+cluster.Patience.String(),
 		`--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=PruneFailed`).Must(t)
 	neighbour.wantLive(t, "pvc/orders", identityPath, volume)
+
+	t.Log("An identity that comes during the rollback is bound too.")
+	late := uniqueName("late")
+	deployAs(late, "spec: {suspend: true}")
+	cluster.Eventually(t, func() error {
+		return lacks(s.Admin.Kubectl(t, "get", "rollbacklimits", "--output=jsonpath={range .items[?(@.spec.windowNamespace=='"+c.name+"')]}{.spec.hubs}{end}").Must(t).Stdout, late)
+	})
 	c.closeAndWaitForGit(t)
 }
 

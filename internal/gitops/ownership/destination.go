@@ -115,7 +115,7 @@ func (c Cluster) oneThatMayDeployHere(ctx context.Context, candidates []*gitops.
 			return owner, true
 		}
 	}
-	// No mark shows something only of a destination that has an object of a usual kind.
+	// Finding no mark rules a destination out only if an object of a usual kind was deployed there.
 	isComplete := !found.failed && len(found.hidden) == 0
 	return first(slice.Without(slices.Collect(maps.Values(byDestination)), func(candidate *gitops.Owner) bool {
 		return isComplete && slices.ContainsFunc(c.Owners.About(candidate.Destination), (*gitops.Owner).HasDeployedSample)

@@ -46,7 +46,7 @@ func (r *Relay) Pass(ctx context.Context) (faults error) {
 func (r *Relay) step(ctx context.Context, record *v1alpha1.BreakGlass) error {
 	now, id, owner := time.Now(), record.Relay().ID, r.Cluster().MirrorOf(record)
 	answer := answerTo(owner, id)
-	if why := r.whyHubIsLost(record); why != "" && record.OpenAt(now) && (answer == nil || isUnderWay(answer)) && record.Status.Relay != nil {
+	if why := r.whyHubIsLost(record, owner); why != "" && record.OpenAt(now) && (answer == nil || isUnderWay(answer)) && record.Status.Relay != nil {
 		answer = &v1alpha1.RelayAnswer{ID: id, RelayStatus: v1alpha1.RelayStatus{Phase: v1alpha1.RelayPending, Message: why, Until: record.Status.Relay.Until}}
 	}
 	if last := record.Status.Relay; last != nil && last.Until != nil && now.Sub(last.Until.Time) > hubsClock && (answer == nil || answer.Until.Equal(last.Until)) {
@@ -69,10 +69,11 @@ func (r *Relay) step(ctx context.Context, record *v1alpha1.BreakGlass) error {
 }
 
 // whyHubIsLost is empty while the last word of a pause's hub still counts. A hub that is only silent keeps its pause.
-func (r *Relay) whyHubIsLost(record *v1alpha1.BreakGlass) string {
+func (r *Relay) whyHubIsLost(record *v1alpha1.BreakGlass, asked *gitops.Owner) string {
 	cluster := r.Cluster()
 	named := slice.Where(cluster.Hubs(), func(hub *ownership.Hub) bool { return hub.Name == record.Relay().Hub })
-	if slices.ContainsFunc(named, cluster.IsCurrent) {
+	// A hub that has been renamed keeps its mirrors.
+	if slices.ContainsFunc(named, cluster.IsCurrent) || asked != nil && cluster.IsCurrent(cluster.HubOf(asked)) {
 		return ""
 	}
 	for _, mirror := range cluster.Owners.Mirrors(*record.Spec.Owner) {

@@ -238,7 +238,7 @@ func (r *RollbackPlan) ask(ctx context.Context, p place) (*windows.Window, error
 	}
 	if err := r.awaitHub(ctx, window, false); err != nil {
 		if err = cmp.Or(refusalOf(window), err); !r.first.stillStands(err) {
-			r.unmark(ctx, *window.Spec.Owner) // That needs the window.
+			r.unmark(ctx, *window.Spec.Owner)
 		}
 		return nil, r.abandon(ctx, r.first, window, err)
 	}

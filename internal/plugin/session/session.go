@@ -71,6 +71,9 @@ func New(environment Environment) *Session {
 
 // Connect reads the kubeconfig, and asks the cluster nothing yet.
 func (s *Session) Connect() (err error) {
+	if s.OwnerNamespace != "" && s.OwnerContext == "" {
+		return fmt.Errorf("%s names a namespace on a hub, so it needs %s", FlagOwnerNamespace, FlagOwnerContext)
+	}
 	if s.Namespace, _, err = s.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return err
 	}
