@@ -106,7 +106,7 @@ type WindowState string
 // The states.
 const (
 	StateOpen WindowState = "Open"
-	// StateUnsettled is an ended window with changes that are neither in Git nor undone.
+	// StateUnsettled is an ended window with changes that are neither in Git nor undone, or with a pause that its hub has yet to end.
 	StateUnsettled WindowState = "Unsettled"
 	StateSettled   WindowState = "Settled"
 )
@@ -199,7 +199,7 @@ func (b *BreakGlass) StateAt(now time.Time) WindowState {
 	case b.OpenAt(now):
 		return StateOpen
 	// A relayed pause's fields are on the hub, so no change here shows that they are still set.
-	case b.Outstanding() > 0 || b.Relay() != nil && b.Status.ResumedAt == nil && !b.RelayPhase().IsOver():
+	case b.Outstanding() > 0 || b.Relay() != nil && b.Status.ResumedAt == nil:
 		return StateUnsettled
 	default:
 		return StateSettled

@@ -75,7 +75,7 @@ func AwaitsComparison(change *v1alpha1.Change) bool {
 
 // Expiring reports whether a window is about to end with changes that are not in Git, or with a pause.
 func Expiring(record *v1alpha1.BreakGlass, now time.Time) bool {
-	return record.OpenAt(now) && (record.Outstanding() > 0 || record.Spec.Pause != nil) && FirstEnd(record).Sub(now) <= expiryNotice
+	return record.OpenAt(now) && (record.Outstanding() > 0 || HasPauseAhead(record)) && FirstEnd(record).Sub(now) <= expiryNotice
 }
 
 // NextDeadline is when the clock alone will next change a record. It is zero if that never happens.

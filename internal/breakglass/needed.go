@@ -18,6 +18,8 @@ func DependenceOn(record *v1alpha1.BreakGlass, now time.Time) string {
 	switch {
 	case pauses && record.OpenAt(now):
 		return fmt.Sprintf("pauses %s: close it with %s", record.Spec.Pause.Object, command("close"))
+	case pauses && record.Relay() != nil:
+		return fmt.Sprintf("has ended, but the hub %s has not said that it has resumed %s: if that lasts, ask `kubectl gitonly doctor`", record.Relay().Hub, record.Spec.Owner)
 	case pauses:
 		return fmt.Sprintf("has ended, but the guard has yet to resume %s: if that lasts, ask `kubectl gitonly doctor`", record.Spec.Pause.Object)
 	case record.OutstandingIrreversible() > 0:

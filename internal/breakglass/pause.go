@@ -139,7 +139,7 @@ func pauseNotices(before, after *v1alpha1.BreakGlass) []Notice {
 	if before.Status.ResumedAt == nil && after.Status.ResumedAt != nil {
 		add(corev1.EventTypeNormal, "BreakGlassResumed", "The pause of %s has ended.", after.Spec.Owner)
 	}
-	if after.Spec.Pause != nil && !after.Status.WarnedFor.Equal(before.Status.WarnedFor) {
+	if HasPauseAhead(after) && !after.Status.WarnedFor.Equal(before.Status.WarnedFor) {
 		advice := ", or extend window " + after.Name
 		if EndsSoonerOnHub(after) {
 			advice = ": the hub has given it no more time"

@@ -120,7 +120,7 @@ func TestAPauseThatAHubEndsSoonerGivesNoticeByThatEnd(t *testing.T) {
 	if got, want := breakglass.NextDeadline(s.record, s.now), hubsEnd.Add(-10*time.Minute); !got.Equal(want) {
 		t.Errorf("the next deadline is %v, want %v", got, want)
 	}
-	s.after(length - 13*time.Minute).apply(answer(v1alpha1.RelayAccepted, nil)).apply(answer(v1alpha1.RelayEnded, nil))
+	s.after(length - 13*time.Minute).apply(answer(v1alpha1.RelayAccepted, nil)).apply(answer(v1alpha1.RelayEnded, nil)).after(10 * time.Minute)
 	if want := []string{"Resuming", "Resumed"}; !slices.Equal(s.reasons, want) {
 		t.Errorf("the Events are %q, want %q", s.reasons, want)
 	}

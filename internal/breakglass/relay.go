@@ -42,3 +42,9 @@ func FirstEnd(record *v1alpha1.BreakGlass) time.Time {
 	}
 	return record.EndsAt()
 }
+
+// HasPauseAhead reports whether a window has a pause whose end is still to come. A hub that is ending one gives no time.
+func HasPauseAhead(record *v1alpha1.BreakGlass) bool {
+	relay := record.Status.Relay
+	return record.Spec.Pause != nil && (relay == nil || relay.Until != nil || relay.Phase == v1alpha1.RelayPending)
+}

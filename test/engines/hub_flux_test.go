@@ -76,6 +76,7 @@ func TestASpokesRollbackIsNotOverWhileGitIsDown(t *testing.T) {
 
 	time.Sleep(time.Until(c.records(t)[0].EndsAt().Add(hubsClock + 5*time.Second)))
 	c.run(t, "kubectl gitonly status", "has NOT said that it has resumed")
+	cluster.Must(t, lacks(c.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "has not said that it has resumed Flux Kustomization flux-system/"+c.name))
 	hasLimit := func() bool {
 		return strings.Contains(c.Admin.Kubectl(t, "get", "rollbacklimits", "--output=name").Must(t).Stdout, "/"+c.name+"-")
 	}

@@ -177,12 +177,15 @@ func (r *Rollback) lift(ctx context.Context, window client.ObjectKey, record *v1
 // mayBePinnedOnHub is true until the link says that Git rules again. The clock does not show that, since Git may be down.
 func mayBePinnedOnHub(cluster ownership.Cluster, window client.ObjectKey) bool {
 	return slices.ContainsFunc(catalog.All[*gitops.Owner](cluster.Catalog), func(owner *gitops.Owner) bool {
-		if _, pins := owner.Kind.Pauser.(gitops.Pinner); !pins || !ownership.IsMirrored(owner) || cluster.HubOf(owner).HeardAt.IsZero() {
+		if !ownership.IsMirrored(owner) || !slices.ContainsFunc(owner.Mirrored.Status.Requests, func(request v1alpha1.RelayRequest) bool {
+			return request.Window == window.String() && isUnderWay(answerTo(owner, request.ID))
+		}) {
 			return false
 		}
-		return slices.ContainsFunc(owner.Mirrored.Status.Requests, func(request v1alpha1.RelayRequest) bool {
-			return request.Window == window.String() && isUnderWay(answerTo(owner, request.ID))
-		})
+		// A hub that was rebuilt has the last word on its earlier self.
+		_, pins := owner.Kind.Pauser.(gitops.Pinner)
+		hub := cluster.HubOf(owner)
+		return pins && (cluster.IsCurrent(hub) || !hub.HeardAt.IsZero() && currentHubOf(cluster, owner.Ref) == nil)
 	})
 }
 

@@ -58,8 +58,9 @@ func (r *Relay) step(ctx context.Context, record *v1alpha1.BreakGlass) error {
 		return r.tell(ctx, record, breakglass.Answered{RelayAnswer: *answer})
 	}
 	isAtWork := owner != nil && isUnderWay(answer) && r.Cluster().IsCurrent(r.Cluster().HubOf(owner))
+	seemsOver := record.RelayPhase().IsOver() || !isAtWork && now.Sub(record.Spec.ExpiresAt.Time) > hubsClock
 	switch isOpen := record.OpenAt(now); {
-	case !isOpen && (record.RelayPhase().IsOver() || !isAtWork && now.Sub(record.Spec.ExpiresAt.Time) > hubsClock):
+	case !isOpen && seemsOver && (!record.Relay().Pins || !mayBePinnedOnHub(r.Cluster(), client.ObjectKeyFromObject(record))):
 		return r.tell(ctx, record, breakglass.Resumed{})
 	case owner == nil || record.RelayPhase().IsOver() || isOpen && record.Status.AwaitingAnnotation:
 		return nil
@@ -76,15 +77,23 @@ func (r *Relay) whyHubIsLost(record *v1alpha1.BreakGlass, asked *gitops.Owner) s
 	if slices.ContainsFunc(named, cluster.IsCurrent) || asked != nil && cluster.IsCurrent(cluster.HubOf(asked)) {
 		return ""
 	}
-	for _, mirror := range cluster.Owners.Mirrors(*record.Spec.Owner) {
-		if hub := cluster.HubOf(mirror); cluster.IsCurrent(hub) {
-			return fmt.Sprintf("the hub %s has the app now, and was not asked. Close this window, and pause the app again", hub.Name)
-		}
+	if hub := currentHubOf(cluster, *record.Spec.Owner); hub != nil {
+		return fmt.Sprintf("the hub %s has the app now, and was not asked. Close this window, and pause the app again", hub.Name)
 	}
-	if len(named) == 0 {
+	if len(named) == 0 && (asked == nil || cluster.HubOf(asked).HeardAt.IsZero()) {
 		return "that hub is no longer linked, so nothing shows that it still pauses the app"
 	}
 	return ""
+}
+
+// currentHubOf is nil unless a link that works mirrors the owner.
+func currentHubOf(cluster ownership.Cluster, owner v1alpha1.OwnerRef) *ownership.Hub {
+	for _, mirror := range cluster.Owners.Mirrors(owner) {
+		if hub := cluster.HubOf(mirror); cluster.IsCurrent(hub) {
+			return hub
+		}
+	}
+	return nil
 }
 
 func (r *Relay) tell(ctx context.Context, record *v1alpha1.BreakGlass, event breakglass.Event) error {

@@ -64,7 +64,7 @@ func aboutWindow(record *v1alpha1.BreakGlass, now time.Time) []message {
 	// A warning that was not delivered in time would only mislead.
 	if warnedFor := record.Status.WarnedFor; warnedFor != nil && breakglass.Expiring(record, now) {
 		stake := fmt.Sprintf("with %d change(s) %s. Commit them", record.Outstanding(), breakglass.NotInGit(record))
-		if record.Spec.Pause != nil {
+		if breakglass.HasPauseAhead(record) {
 			stake = "and its pause with it, so that what Git has is deployed. Mend Git first"
 		}
 		what, stake := "window", stake+", or extend it"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/plugin/drift"
 	"gitonly.dev/gitonly/internal/plugin/explain"
@@ -73,10 +74,15 @@ func unsettledWindows(_ context.Context, s *Snapshot) []Finding {
 				left = append(left, strings.TrimSpace(change.Object.String()+" "+change.Path))
 			}
 		}
+		record := v1alpha1.ObjectRef{Group: v1alpha1.Group, Version: v1alpha1.GroupVersion.Version, Kind: "BreakGlass", Namespace: window.Namespace, Name: window.Name}
+		if relay := window.Relay(); relay != nil && breakglass.HasPauseToEnd(window) && s.now.Sub(window.EndsAt()) > resumeDelay {
+			findings = append(findings, about(record, Fix{
+				Advice: "On that hub, the link and the guard must run, and after a rollback the app's source must be Ready again. If that hub is gone, delete its Hub here.",
+			}, "ended at %s, and the hub %s has not said that it has resumed %s.", timetext.Format(window.EndsAt()), relay.Hub, window.Spec.Owner))
+		}
 		if len(left) == 0 || window.OpenAt(s.records.Now) {
 			continue
 		}
-		record := v1alpha1.ObjectRef{Group: v1alpha1.Group, Version: v1alpha1.GroupVersion.Version, Kind: "BreakGlass", Namespace: window.Namespace, Name: window.Name}
 		findings = append(findings, about(record, Fix{
 			Advice:  "Bring the changes to Git with this, or undo them with revert in place of patch.",
 			Command: kubectl(window.Namespace, "gitonly", "patch", "--window", window.Name),

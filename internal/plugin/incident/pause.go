@@ -152,8 +152,12 @@ func (p place) stillStands(cause error) bool {
 // abandon closes a window that was opened only for a pause that could not be made.
 func (o *opener) abandon(ctx context.Context, p place, window *windows.Window, cause error) error {
 	if p.stillStands(cause) {
+		asked := o.Verb
+		if rollback := window.Rollback(); rollback != nil && rollback.RehearseOnly {
+			asked = "pause, but no rollback,"
+		}
 		return fmt.Errorf("%w\nThe %s is STILL ASKED FOR, and the hub carries it out when it can. To follow that, or to withdraw it and end the window:\n  %s\n  %s",
-			cause, o.Verb, o.About(window, "status"), o.About(window, "close"))
+			cause, asked, o.About(window, "status"), o.About(window, "close"))
 	}
 	if p.window != nil {
 		return fmt.Errorf("%w\nThe %s did not take effect. The window that was open before stays open", cause, o.Verb)

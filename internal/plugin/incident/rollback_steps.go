@@ -45,7 +45,8 @@ func (r *RollbackPlan) workOutSteps(ctx context.Context) error {
 		if err != nil {
 			r.Warn("Could not render %s here: %s", owner, workspace.Describe(err.Error()))
 			found, unknown = nil, append(unknown, owner.String())
-			if pinsOnHub(r.FromGuard.Pause) {
+			// Marks come before the rollback there, under a pause that covers no other owner.
+			if pinsOnHub(r.FromGuard.Pause) && owner == *r.FromGuard.Owner {
 				app = preview.App{Owner: owner, Contents: gitops.Contents{Local: true, Prunes: true, Objects: r.dataMarkedBy(ctx, owner)}}
 			}
 		}
