@@ -117,7 +117,7 @@ func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 func linkDown(_ context.Context, s *Snapshot) (findings []Finding) {
 	for _, hub := range slice.Without(s.known.Hubs(), s.known.IsCurrent) {
 		findings = append(findings, Finding{
-			Message: fmt.Sprintf("The link of the hub %s %s. That hub pauses nothing for this cluster and confirms no fix as in Git, and deleting a Namespace needs an annotation.", hub.Name, s.known.Silence(hub)),
+			Message: fmt.Sprintf("The link of the hub %s %s. That hub takes no new pause and confirms no fix as in Git, and deleting a Namespace needs an annotation.", hub.Name, s.known.Silence(hub)),
 			Fix:     Fix{Advice: "Run doctor on that hub. If it has been rebuilt, or no longer manages this cluster:", Command: kubectl("", "delete", "hubs."+v1alpha1.Group, hub.ID)},
 		})
 	}
