@@ -2,13 +2,9 @@ package engines
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
@@ -31,10 +27,7 @@ func TestASpokesRollbackBindsEveryIdentityOfItsHub(t *testing.T) {
 	t.Parallel()
 	f, c, s, other := sharedFlux(t), fluxSpoke.deploy(t, runbookShop(t)), east(t), uniqueName("other")
 	deployAs := func(user, patch string) {
-		kubeconfig, err := os.ReadFile(s.User(t, user).Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig)
-		cluster.Must(t, err)
-		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: standin.FluxNamespace, Name: user}, Data: map[string][]byte{"value": kubeconfig}}
-		cluster.Must(t, f.Client.Create(t.Context(), secret))
+		cluster.Must(t, f.Client.Create(t.Context(), s.adminForFlux(t, user, user)))
 		s.CreateNamespace(t, user)
 		owner := "Kustomization/" + user
 		f.Admin.Apply(t, standin.Parse(t, fmt.Sprintf(kustomization, user, c.repo.URL)).Only(t, owner).

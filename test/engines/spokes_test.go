@@ -43,16 +43,22 @@ func newSpoke(t cluster.T, hub *world, name string) *spoke {
 	t.Helper()
 	w := newWorld(t)
 	w.hub, w.git, w.guard = hub, hub.git, w.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
-	kubeconfig, err := os.ReadFile(w.User(t, "flux-on-the-hub").Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig)
-	cluster.Must(t, err)
 	for _, secret := range []*corev1.Secret{
 		w.ArgoCDManager(t).ClusterSecret(t, name),
-		{ObjectMeta: metav1.ObjectMeta{Namespace: standin.FluxNamespace, Name: name}, Data: map[string][]byte{"value": kubeconfig}},
+		w.adminForFlux(t, "flux-on-the-hub", name),
 	} {
 		hub.CreateNamespace(t, secret.Namespace)
 		cluster.Must(t, hub.Client.Create(t.Context(), secret))
 	}
 	return &spoke{w, name}
+}
+
+// adminForFlux makes a user a cluster admin, and returns the Secret with which a hub's Flux writes as that user.
+func (w *world) adminForFlux(t cluster.T, user, secret string) *corev1.Secret {
+	t.Helper()
+	kubeconfig, err := os.ReadFile(w.User(t, user).Grant(t, cluster.Everywhere, "cluster-admin").Kubeconfig)
+	cluster.Must(t, err)
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: standin.FluxNamespace, Name: secret}, Data: map[string][]byte{"value": kubeconfig}}
 }
 
 // argoCDDestination and fluxDestination are patches for an owner.

@@ -52,10 +52,13 @@ func (c Cluster) isOrphan(ctx context.Context, claim gitops.Claim, owner *gitops
 		return false
 	case owner.Lists(subject.Ref) == gitops.Dropped:
 		return true
+	case !owner.Complete || owner.Kind.Generator:
+		return owner.Complete
+	// An owner that does not list the object may be a namesake of one on a hub.
+	case IsMirrored(owner):
+		return !c.mayRunOnUnlinkedHub(owner.Kind.Engine)
 	default:
-		// An owner that does not list the object may be a namesake of one on a hub.
-		return owner.Complete && (owner.Kind.Generator || IsMirrored(owner) && !c.mayRunOnUnlinkedHub(owner.Kind.Engine) ||
-			!IsMirrored(owner) && owner.InCluster && c.linkTrouble(owner.Kind.Engine) == "" && len(c.unlinkedIdentities()) == 0)
+		return owner.InCluster && c.linkTrouble(owner.Kind.Engine) == "" && len(c.unlinkedIdentities()) == 0
 	}
 }
 

@@ -150,7 +150,7 @@ func (r *Rollback) lift(ctx context.Context, window client.ObjectKey, record *v1
 	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(limit), limit); err != nil {
 		return true, client.IgnoreNotFound(err)
 	}
-	if record != nil && record.Status.ResumedAt == nil || mayBePinnedOnHub(r.Cluster(), window) {
+	if record != nil && record.Status.ResumedAt == nil || len(limit.Spec.Hubs) > 0 && mayBePinnedOnHub(r.Cluster(), window) {
 		return false, nil
 	}
 	pin, pinner := limit.Spec.Pin, engines.Pinner()
