@@ -104,12 +104,18 @@ func (r *relay) read(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	for i := range windows.Items {
-		if window := &windows.Items[i]; window.Spec.Pause != nil && (r.window == nil || window.EndsAt().After(r.window.EndsAt())) {
-			r.window = window
+	r.window = latestPause(windows.Items)
+	return nil
+}
+
+// latestPause is nil if no window has a pause.
+func latestPause(windows []v1alpha1.BreakGlass) (latest *v1alpha1.BreakGlass) {
+	for i := range windows {
+		if window := &windows[i]; window.Spec.Pause != nil && (latest == nil || window.EndsAt().After(latest.EndsAt())) {
+			latest = window
 		}
 	}
-	return nil
+	return latest
 }
 
 // relayed is what the link has last asked for.

@@ -132,6 +132,8 @@ func newChild(t *testing.T, s *shop, parent engine, ownerRef, ownerNamespace str
 			t.Log(regexp.MustCompile(`.*"level":"(WARN|ERROR)".*\b`+s.name+`\b.*`).FindAllString(sharedGuard.Log(), 3))
 			if s.isSpoke() {
 				t.Log(cluster.Tail(s.guard.Log(), 8), cluster.Tail(sharedLink(t).Log(), 8))
+				t.Log("On the hub:", s.hub.Admin.Kubectl(t, "get", "breakglasses", "--all-namespaces",
+					"--output=jsonpath={.items[?(@.spec.owner.name=='"+s.name+"')]['spec','status']}").Stdout)
 			}
 		}
 	})

@@ -6,6 +6,10 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/cluster"
 	"gitonly.dev/gitonly/test/standin"
 )
@@ -101,5 +105,42 @@ func TestASpokeHearsThatItsAppWasResumedOnTheHub(t *testing.T) {
 	c.run(t, strings.Split(again, "\n")[0], "is paused until")
 	if live := onHub.Kubectl(t, "get", c.ownerRef, "-o", "jsonpath={.spec.suspend}").Must(t).Stdout; live != "true" {
 		t.Errorf("suspend is %q", live)
+	}
+}
+
+// It goes by a watch, since a false answer may stand for only a moment.
+func TestAHubDoesNotAnswerASecondRollbackWithTheFirstOnesSuccess(t *testing.T) {
+	onlyInFullSuite(t)
+	t.Parallel()
+	c := fluxSpoke.deploy(t, runbookShop(t))
+	first := c.repo.Head(t)
+	c.rollOut(t)
+	c.releaseBadly(t)
+	c.run(t, c.command("rollback", "--yes", "--for=1h")) // So the second leaves the window's end as it is.
+	earlier := c.records(t)[0].Rollback().At
+
+	watcher, err := client.NewWithWatch(c.Admin.Config(), client.Options{Scheme: c.Client.Scheme()})
+	cluster.Must(t, err)
+	events, err := watcher.Watch(t.Context(), &v1alpha1.MirrorList{}, client.MatchingFields{"metadata.name": c.records(t)[0].Relay().Mirror},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	cluster.Must(t, err)
+	defer events.Stop()
+	c.run(t, c.command("rollback", "--yes", "--to", first))
+	for limit := time.After(cluster.Patience); ; {
+		select {
+		case <-limit:
+			t.Fatal("the hub never answered the second rollback")
+		case event := <-events.ResultChan():
+			mirror, isMirror := event.Object.(*v1alpha1.Mirror)
+			if !isMirror {
+				t.Fatalf("the watch got %v", event.Object)
+			}
+			if answer := mirror.Spec.Answers[0]; !answer.RollbackAt.Equal(&earlier) {
+				if answer.Rollback.Phase == v1alpha1.RollbackSucceeded {
+					t.Error("the first answer is Succeeded, before the source can have been pinned")
+				}
+				return
+			}
+		}
 	}
 }

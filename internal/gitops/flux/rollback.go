@@ -168,8 +168,17 @@ func usersOf(owners gitops.Owners, source catalog.Key, except v1alpha1.OwnerRef)
 	return users
 }
 
-// RollbackProgress implements gitops.Rollbacker.
+// RollbackProgress implements gitops.Rollbacker. Flux reconciles again and again, but a rollback that has ended never runs again:
+// its owner is suspended then, and would be resumed for one that runs.
 func (pauser) RollbackProgress(owner, pinned *fields.Object, of *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
+	status := progressOf(owner, pinned, of, before)
+	if status.Phase == v1alpha1.RollbackRunning && before != v1alpha1.RollbackPending && before != v1alpha1.RollbackRunning {
+		return v1alpha1.RollbackStatus{Phase: before}
+	}
+	return status
+}
+
+func progressOf(owner, pinned *fields.Object, of *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
 	ready, isTarget := readyCondition(owner), isLatestAttempt(owner, of.ID)
 	switch {
 	case isTarget && ready.Get("status").Text() == "True":

@@ -100,6 +100,10 @@ func TestHowARollbackStands(t *testing.T) {
 		{at("<a>", "False"), "{}", pending, "Failed Kustomization shop is not Ready (Why)"},
 		{at("<a>", "True"), "{}", pending, "Succeeded "},
 		{at("<b>", "True"), "{}", succeeded, "Undone"},
+		{at("<a>", "Unknown"), "{}", succeeded, "Succeeded"},
+		{at("<a>", "Unknown"), "{}", v1alpha1.RollbackFailed, "Failed"},
+		{at("<b>", "True"), source("<a>", 1), v1alpha1.RollbackFailed, "Failed"},
+		{at("<a>", "True"), "{}", v1alpha1.RollbackFailed, "Succeeded"},
 	} {
 		owner, pinned := ownerWith(t, kindKustomization, "shop", fromGit, test.status), fieldstest.YAML(t, withCommits(test.source))
 		status := pauser{}.RollbackProgress(owner, pinned, &v1alpha1.Rollback{ID: withCommits("<a>")}, test.before)
