@@ -18,17 +18,18 @@ import (
 
 // authorize implements admission.Authorizer. Nothing is cached, so a binding made at 2 a.m. works at once.
 func (s *server) authorize(ctx context.Context, user actor.User, verb, namespace string) (bool, error) {
+	return s.isAllowed(ctx, user, authorizationv1.ResourceAttributes{Group: v1alpha1.Group, Resource: v1alpha1.ResourceBreakGlasses, Verb: verb, Namespace: namespace})
+}
+
+func (s *server) isAllowed(ctx context.Context, user actor.User, right authorizationv1.ResourceAttributes) (bool, error) {
 	access := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: user.Name, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Group: v1alpha1.Group, Resource: v1alpha1.ResourceBreakGlasses, Verb: verb, Namespace: namespace,
-		},
+		User: user.Name, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{}, ResourceAttributes: &right,
 	}}
 	for key, values := range user.Extra {
 		access.Spec.Extra[key] = values
 	}
 	if err := s.live.Create(ctx, access); err != nil {
-		return false, fmt.Errorf("checking the verb %s: %w", verb, err)
+		return false, fmt.Errorf("checking the verb %s: %w", right.Verb, err)
 	}
 	return access.Status.Allowed, nil
 }

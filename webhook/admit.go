@@ -43,6 +43,9 @@ func (g *guard) admit(ctx context.Context, request *wire.Request) (wire.Response
 		return wire.Response{}, err
 	}
 
+	if plan.HubWriter != nil {
+		g.hubWriters.Saw(*plan.HubWriter, request.User)
+	}
 	if plan.Held {
 		g.metrics.Holds.Inc()
 	}

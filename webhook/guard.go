@@ -43,6 +43,8 @@ type guard struct {
 	trail   *audit.Trail
 	drift   *controller.Drift
 
+	hubWriters controller.HubWriters
+
 	// configured is the part of every snapshot that follows from one configuration.
 	configured atomic.Pointer[admission.Snapshot]
 }

@@ -134,7 +134,7 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		namespace: s.Namespace, name: s.Name, catalog: s.watcher.Catalog, reader: source, authorize: s.authorize, metrics: s.metrics,
 		chartVersion: s.ChartVersion,
 	}
-	s.roster = &controller.Roster{Live: s.live, Bindings: s.manager.GetClient(), Cluster: s.guard.cluster}
+	s.roster = &controller.Roster{Live: s.live, Bindings: s.manager.GetClient(), Cluster: s.guard.cluster, HubWriters: &s.guard.hubWriters, IsAllowed: s.isAllowed}
 	s.watcher.Catalog.OnChange = s.roster.Saw
 	// The manager's cache starts only after the first settings have been loaded.
 	finder, bindings := &installs.Finder{Client: s.live}, client.Reader(s.live)

@@ -18,6 +18,23 @@ type Roster struct {
 	Owners map[string]string `json:"owners,omitempty"`
 	// HubAccounts are the ServiceAccounts here that an engine's tools make for a hub, as user names.
 	HubAccounts []string `json:"hubAccounts,omitempty"`
+	// HubWriters are the users that seem to be hubs with no link.
+	HubWriters []HubWriter `json:"hubWriters,omitempty"`
+}
+
+// HubWriter is a user who is no known engine, and has written as one does to an object that no owner here lists.
+type HubWriter struct {
+	User string `json:"user"`
+	// Namespace is the only one in which this counts. It is empty if the user may write that kind in all of them.
+	Namespace string `json:"namespace,omitempty"`
+	// Object is the first that was written, and Owner is what its mark names.
+	Object ObjectRef `json:"object"`
+	Owner  OwnerRef  `json:"owner"`
+}
+
+// CountsIn reports whether the writer may have objects in a namespace.
+func (w HubWriter) CountsIn(namespace string) bool {
+	return w.Namespace == "" || w.Namespace == namespace
 }
 
 // RosterList is a list of Roster.

@@ -99,7 +99,7 @@ func Evaluate(ctx context.Context, stage Stage, request *wire.Request, snapshot 
 		}
 		plan.Response.Warnings = slices.Insert(plan.Response.Warnings, 0, e.reply.Warning())
 	}
-	plan.Faults = e.faults
+	plan.Faults, plan.HubWriter = e.faults, e.hubWriter
 	return plan, err
 }
 
@@ -114,6 +114,7 @@ func (e *evaluation) plan(ctx context.Context, stage Stage, request *wire.Reques
 	case !needsPlan:
 		return Plan{NotJudged: alwaysPasses}, nil
 	}
+	e.hubWriter = e.asHubWriter(write)
 	// Any Namespace can carry a mode. It can carry a window, as any CRD can, since what it holds may be managed from a hub.
 	isUnmanaged := write.management == nil && !write.Ref.IsNamespace() && !catalog.CRDs.Is(write.Ref) && !write.standsForMore()
 	switch refusal := e.refusalOfPromotion(ctx, write); {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/breakglass"
 	"gitonly.dev/gitonly/internal/breakglass/annotation"
 	"gitonly.dev/gitonly/internal/breakglass/evidence"
@@ -27,6 +28,8 @@ type evaluation struct {
 	faults []Fault
 	// reply is sent only to the plugin.
 	reply protocol.Reply
+	// hubWriter goes into the plan, whatever the verdict.
+	hubWriter *v1alpha1.HubWriter
 	// project is the management of a deleted Project's Namespace, which there is no time to search twice.
 	project *ownership.Management
 }

@@ -37,6 +37,8 @@ type Plan struct {
 	NewValues uint64
 	// Drift are the changes of an audited write that got in outside any window.
 	Drift []v1alpha1.Change
+	// HubWriter is set if the write seems to come from a hub whose identity the guard was not told.
+	HubWriter *v1alpha1.HubWriter
 	// Held is set if a fix was put back into an engine's write.
 	Held bool
 	// Faults are lookups that failed without preventing a decision.

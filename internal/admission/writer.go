@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
@@ -69,6 +71,20 @@ func (w write) creditedManager() string {
 		return "kubectl"
 	}
 	return manager
+}
+
+// asHubWriter is nil unless someone who is no known engine writes as one, for an owner on a hub. It goes by the field manager
+// that the request names, since a restore from a backup writes an engine's entries into managedFields.
+func (e *evaluation) asHubWriter(w write) *v1alpha1.HubWriter {
+	if w.stage != Mutate || w.management == nil || w.actor.Kind == actor.Engine || w.actor.UI || w.request.Subresource != "" {
+		return nil
+	}
+	owner := e.Cluster.OwnerOnHub(w.Subject, w.request.FieldManager)
+	// A mark is free text, and the Roster must stay small.
+	if owner == nil || max(len(owner.Namespace), len(owner.Name)) > validation.DNS1123SubdomainMaxLength {
+		return nil
+	}
+	return &v1alpha1.HubWriter{User: actor.EverySession(w.actor.Name), Namespace: w.Ref.HomeNamespace(), Object: w.Ref, Owner: *owner}
 }
 
 // ownChanges leaves out what other mutating webhooks did to a person's or a controller's update.

@@ -170,6 +170,43 @@ func TestASpokeAloneKeepsWhatItCannotCheck(t *testing.T) {
 	}
 }
 
+func TestAWriteLikeAHubsCountsOnlyWhereItsWriterHasRights(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1})
+	w.gitops.Deploy(t, standin.Flux, "local", standin.Shop(t, "local").Only(t, "Secret/checkout"))
+	for _, namespace := range []string{"tenant", "keys", "unseen", "scratch-1", "scratch-2"} {
+		w.CreateNamespace(t, namespace)
+	}
+	deletion := func(namespace string) string { return "kubectl delete --wait=false namespace/" + namespace }
+	reconcile := func(user *cluster.User, namespace, owner string) {
+		secret := fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: key,
+  labels: {kustomize.toolkit.fluxcd.io/namespace: flux-system, kustomize.toolkit.fluxcd.io/name: %s}}}`, namespace, owner)
+		for _, dryRun := range []string{"none", "server"} {
+			user.KubectlWithInput(t, secret, "apply", "--server-side", "--field-manager=kustomize-controller", "--dry-run="+dryRun, "-f", "-").Must(t)
+		}
+	}
+	const roster = "kubectl get rosters.gitonly.dev cluster -o jsonpath={.hubWriters[*].user}"
+
+	reconcile(w.User(t, "tenant@example.com").Grant(t, "tenant", cluster.Editor), "tenant", "made-up")
+	waitToSee(t, w.Admin, roster, "tenant@example.com")
+	expectSoon(t, w.Admin, deny, deletion("tenant"), "tenant@example.com has written here")
+	expect(t, w.Admin, allow, deletion("scratch-1"))
+
+	t.Log("A hub's Kustomization can have a local one's name. What the local one does not list is then no orphan.")
+	hub := w.User(t, "flux-on-the-hub", "system:masters")
+	reconcile(hub, "keys", "local")
+	waitToSee(t, w.Admin, roster, "flux-on-the-hub")
+	expectSoon(t, w.Admin, deny, deletion("unseen"), "flux-on-the-hub has written here", "noUnlinkedHubs")
+	expect(t, w.Admin, deny, "kubectl delete -n keys secret/key")
+
+	t.Log("The sign outlasts a restart, and only an admin's word ends it.")
+	w.guard.Stop(t)
+	w.guard.Start(t)
+	expectSoon(t, w.Admin, deny, deletion("unseen"), "flux-on-the-hub has written here")
+	w.guard.Upgrade(t, cluster.Values{"noUnlinkedHubs": true})
+	expectSoon(t, w.Admin, allow, deletion("scratch-2"))
+}
+
 // breakListsIn stores an object that the API server can no longer convert, so that the list of its kind fails.
 func breakListsIn(t *testing.T, w *world, namespace string) {
 	t.Helper()

@@ -101,6 +101,28 @@ func TestAFluxHubWithNoLinkIsPausedAndToldOfAFixWithTheUsersOwnRights(t *testing
 	c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
 }
 
+func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T) {
+	onlyInFullSuite(t)
+	needFlux(t)
+	t.Parallel()
+	hub, s, name := unlinkedFlux(t), newWorld(t), uniqueName("shop")
+	s.git, s.guard = hub.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	cluster.Must(t, hub.Client.Create(t.Context(), s.adminForFlux(t, "flux-on-the-hub", name)))
+	startFlux(t, s).deployKustomization(t, uniqueName("local"), runbookShop(t))
+	deletion := func() cluster.Result { return s.Admin.Kubectl(t, "delete", "--dry-run=server", "namespace", name) }
+	s.CreateNamespace(t, name)
+	cluster.Eventually(t, func() error { return lacks(deletion().String(), "deleted") })
+	if warning := deletion().Stderr; warning != "" {
+		t.Fatalf("a cluster with no hub has a sign of one: %s", warning)
+	}
+
+	app := hub.deployKustomization(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination())
+	app.Heal(t)
+	cluster.Eventually(t, func() error { return lacks(deletion().Stderr, "flux-on-the-hub has written here") })
+	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Flux Kustomization flux-system/"+name)
+	cluster.Must(t, lacks(s.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "It seems to write as flux-on-the-hub", "engines:"))
+}
+
 func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {
 	onlyInFullSuite(t)
 	needArgoCD(t)

@@ -17,7 +17,8 @@ const lastWrites = time.Minute
 
 var rosters = ownKind("Roster", "rosters", func(object *fields.Object) any {
 	var roster Roster
-	_, _ = object.Get("owners").Into(&roster.Owners), object.Get("hubAccounts").Into(&roster.HubAccounts) // The CRD's schema has checked the shapes.
+	// The CRD's schema has checked the shapes.
+	_, _, _ = object.Get("owners").Into(&roster.Owners), object.Get("hubAccounts").Into(&roster.HubAccounts), object.Get("hubWriters").Into(&roster.HubWriters)
 	return roster
 })
 
@@ -25,6 +26,7 @@ var rosters = ownKind("Roster", "rosters", func(object *fields.Object) any {
 type Roster struct {
 	Owners      map[string]string
 	HubAccounts []string
+	HubWriters  []v1alpha1.HubWriter
 }
 
 // RosterKey names an owner in the Roster. hub is the ID of a mirrored one's.
@@ -47,7 +49,7 @@ func (c Cluster) isOrphan(ctx context.Context, claim gitops.Claim, owner *gitops
 	case slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == claim.Owner.Engine && !c.IsCurrent(hub) }) && !c.isSurelyOf(owner, subject):
 		return false // A silent hub may have taken the object up.
 	case owner == nil:
-		return c.wasHere(claim, subject) && !c.isUnrouted(claim.Owner) && c.isGone(ctx, claim)
+		return c.wasHere(claim, lastWriteOf(claim, subject)) && !c.isUnrouted(claim.Owner) && c.isGone(ctx, claim)
 	case claim.Hook:
 		return false
 	case owner.Lists(subject.Ref) == gitops.Dropped:
@@ -55,6 +57,8 @@ func (c Cluster) isOrphan(ctx context.Context, claim gitops.Claim, owner *gitops
 	case !owner.Complete || owner.Kind.Generator:
 		return owner.Complete
 	// An owner that does not list the object may be a namesake of one on a hub.
+	case c.hasHubWriter(owner.Kind.Engine, subject.Ref.HomeNamespace()):
+		return false
 	case IsMirrored(owner):
 		return !c.mayRunOnUnlinkedHub(owner.Kind.Engine)
 	default:
@@ -67,8 +71,8 @@ func (Cluster) isSurelyOf(owner *gitops.Owner, subject gitops.Subject) bool {
 	return owner != nil && !IsMirrored(owner) && owner.Lists(subject.Ref) == gitops.Dropped
 }
 
-// wasHere reports whether the guard has seen the owner that a mark names, and no engine has written the object since that went.
-func (c Cluster) wasHere(claim gitops.Claim, subject gitops.Subject) bool {
+// wasHere reports whether the guard has seen the owner that a mark names, late enough for a write at that time to be that owner's.
+func (c Cluster) wasHere(claim gitops.Claim, writtenAt time.Time) bool {
 	var keys []string
 	for _, ref := range claim.Candidates {
 		// An engine whose API is gone does not run here.
@@ -79,14 +83,22 @@ func (c Cluster) wasHere(claim gitops.Claim, subject gitops.Subject) bool {
 	for _, hub := range c.Hubs() {
 		keys = append(keys, RosterKey(claim.Owner, hub.ID))
 	}
-	engine, roster := engines.KindOf(claim.Owner).Engine, c.Roster().Owners
+	roster := c.Roster().Owners
 	return slices.ContainsFunc(keys, func(key string) bool {
 		since, isListed := roster[key]
 		goneAt, err := time.Parse(time.RFC3339, since)
-		return isListed && (err != nil || !slices.ContainsFunc(subject.Old.Managers(), func(manager fields.Manager) bool {
-			return engine.Role(manager.Name).WritesGit() && manager.Time > goneAt.Add(lastWrites).UTC().Format(time.RFC3339)
-		}))
+		return isListed && (err != nil || !writtenAt.After(goneAt.Add(lastWrites)))
 	})
+}
+
+// lastWriteOf is when the engine that a mark names has last changed an object, or zero.
+func lastWriteOf(claim gitops.Claim, subject gitops.Subject) (last time.Time) {
+	for _, manager := range subject.Old.Managers() {
+		if at, _ := time.Parse(time.RFC3339, manager.Time); at.After(last) && engines.KindOf(claim.Owner).Engine.Role(manager.Name).WritesGit() {
+			last = at
+		}
+	}
+	return last
 }
 
 // isGone asks the API server, since the catalog may just be behind. A kind that it does not serve has no owners.

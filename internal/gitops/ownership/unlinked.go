@@ -107,7 +107,7 @@ func (c Cluster) mayRunOnUnlinkedHub(engine gitops.Engine) bool {
 	mayBeIts := func(identity string) bool {
 		return identity == engine.HubAccount() || !slices.Contains(c.Roster().HubAccounts, identity)
 	}
-	return !c.Config.NoUnlinkedHubs && (c.isStranger(engine) || slices.ContainsFunc(c.spareIdentities(), mayBeIts))
+	return !c.Config.NoUnlinkedHubs && (c.isStranger(engine) || c.hasHubWriter(engine, "") || slices.ContainsFunc(c.spareIdentities(), mayBeIts))
 }
 
 // unnamedOwnerOf is nil unless an object was written by an engine that may have owners which are not known here. The owner has no name.
@@ -131,8 +131,7 @@ func (c Cluster) whyOwnersMayBeUnknown(ctx context.Context, container gitops.Sub
 	if maker := c.unnamedOwnerOf(container.Old); maker != nil {
 		return maker.Engine + " has made it, perhaps from a hub with no link." + wayOut
 	}
-	// A CRD is seldom deleted, and takes objects from every namespace with it, so that is always worth a search.
-	if sign := c.signOfHub(ctx, !container.Ref.IsNamespace()); sign != "" {
+	if sign := c.signOfHub(ctx, container.Ref); sign != "" {
 		return sign + wayOut
 	}
 	return ""
@@ -140,7 +139,7 @@ func (c Cluster) whyOwnersMayBeUnknown(ctx context.Context, container gitops.Sub
 
 // SignOfHub says why some Namespaces, or all, may hold the Secrets of a hub with no link. It may be empty.
 func (c Cluster) SignOfHub(ctx context.Context) string {
-	if sign := c.signOfHub(ctx, false); sign != "" {
+	if sign := c.signOfHub(ctx, v1alpha1.ObjectRef{Kind: namespaces.Kind}); sign != "" {
 		return sign
 	}
 	for _, engine := range slice.Where(engines.All, c.hasWrittenNamespace) {
@@ -151,9 +150,13 @@ func (c Cluster) SignOfHub(ctx context.Context) string {
 	return ""
 }
 
-func (c Cluster) signOfHub(ctx context.Context, alwaysSearches bool) string {
+// signOfHub is for a CRD or a Namespace. A Namespace with no name stands for any of them.
+func (c Cluster) signOfHub(ctx context.Context, container v1alpha1.ObjectRef) string {
 	if c.Config.NoUnlinkedHubs {
 		return ""
+	}
+	if writer := c.hubWriterFor(container); writer != nil {
+		return fmt.Sprintf("%s has written here for %s, which may be on a hub with no link.", writer.User, writer.Owner)
 	}
 	var unexplained string
 	if spare := c.spareIdentities(); len(spare) > 0 {
@@ -166,7 +169,8 @@ func (c Cluster) signOfHub(ctx context.Context, alwaysSearches bool) string {
 	case len(strangers) == len(engines.All):
 		return "This cluster has no app of its own, so a hub with no link may manage it."
 	// Leftovers of old apps are common, so in most clusters the mark of an unknown owner shows nothing.
-	case !alwaysSearches && len(c.unlinkedIdentities()) == 0 && !slices.ContainsFunc(strangers, c.hasWrittenNamespace):
+	// A CRD is seldom deleted, and takes objects from every namespace with it, so that is always worth a search.
+	case container.IsNamespace() && len(c.unlinkedIdentities()) == 0 && !slices.ContainsFunc(strangers, c.hasWrittenNamespace):
 		return ""
 	}
 	isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }

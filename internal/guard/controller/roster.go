@@ -10,12 +10,14 @@ import (
 	"sync"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
@@ -31,12 +33,15 @@ const (
 	rosterCheck = 5 * time.Second
 )
 
-// Roster keeps the record of which owners this cluster has had, and of the hubs' accounts in it.
+// Roster keeps the record of which owners this cluster has had, and of the hubs' accounts and writers in it.
 type Roster struct {
 	// Live does not read from a cache, and Bindings does.
 	Live     client.Client
 	Bindings client.Reader
 	Cluster  func() ownership.Cluster
+
+	HubWriters *HubWriters
+	IsAllowed  func(context.Context, actor.User, authorizationv1.ResourceAttributes) (bool, error)
 
 	mutex sync.Mutex
 	// present names the catalog's owners, and departed has those that have gone since the last write. One may never have been on record.
@@ -70,8 +75,9 @@ func (r *Roster) Saw(key catalog.Key, digest any) {
 
 // Keep is to be called often, once the catalog has been filled.
 func (r *Roster) Keep(ctx context.Context) error {
+	seen, dropSeen := r.HubWriters.pending()
 	r.mutex.Lock()
-	if !r.isStale && time.Since(r.checkedAt) < rosterCheck {
+	if !r.isStale && len(seen) == 0 && time.Since(r.checkedAt) < rosterCheck {
 		r.mutex.Unlock()
 		return nil
 	}
@@ -79,12 +85,13 @@ func (r *Roster) Keep(ctx context.Context) error {
 	r.isStale, r.checkedAt = false, time.Now()
 	r.mutex.Unlock()
 
-	err := r.write(ctx, present, departed)
+	err := r.write(ctx, present, departed, seen)
 
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.isStale = r.isStale || err != nil; err == nil {
 		maps.DeleteFunc(r.departed, func(key string, _ bool) bool { return departed[key] })
+		dropSeen()
 	}
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
 		return nil // Another replica was first, or the CRD is missing, which is reported elsewhere.
@@ -92,7 +99,7 @@ func (r *Roster) Keep(ctx context.Context) error {
 	return fmt.Errorf("keeping the Roster: %w", err)
 }
 
-func (r *Roster) write(ctx context.Context, present []string, departed map[string]bool) error {
+func (r *Roster) write(ctx context.Context, present []string, departed map[string]bool, seen []*sighting) error {
 	cluster := r.Cluster()
 	running, err := installs.Running(ctx, r.Bindings, cluster.View)
 	if err != nil {
@@ -106,8 +113,13 @@ func (r *Roster) write(ctx context.Context, present []string, departed map[strin
 			return strings.HasPrefix(key, kind.Kind+"/") && running[kind.Engine.Name()]
 		})
 	}
+	added, err := r.newWriters(ctx, cluster, seen)
+	if err != nil {
+		return err
+	}
 	before, hubAccounts := cluster.Roster(), installs.HubAccounts(cluster.Catalog)
-	if maps.Equal(before.Owners, nextRoster(before.Owners, present, departed, counts)) && slices.Equal(before.HubAccounts, hubAccounts) {
+	if maps.Equal(before.Owners, nextRoster(before.Owners, present, departed, counts)) && slices.Equal(before.HubAccounts, hubAccounts) &&
+		slices.Equal(before.HubWriters, nextWriters(cluster, before.HubWriters, added)) {
 		return nil
 	}
 	record := &v1alpha1.Roster{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.RosterName}}
@@ -115,6 +127,7 @@ func (r *Roster) write(ctx context.Context, present []string, departed map[strin
 		return err
 	}
 	record.Owners, record.HubAccounts = nextRoster(record.Owners, present, departed, counts), hubAccounts
+	record.HubWriters = nextWriters(cluster, record.HubWriters, added)
 	record.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	if record.UID == "" {
 		return r.Live.Create(ctx, record)

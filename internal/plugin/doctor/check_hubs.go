@@ -9,7 +9,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
@@ -34,14 +33,6 @@ func (g *gatherer) listHubRecords(ctx context.Context) {
 	if !g.guardAbsent() {
 		g.signOfHub = g.live.SignOfHub(ctx)
 	}
-	if !slices.ContainsFunc(g.objects, object.isFromHub) {
-		return
-	}
-	g.failed(each(ctx, g.api, &v1alpha1.AuditEntryList{}, func(entry *v1alpha1.AuditEntry) {
-		if engines.Role(entry.Spec.FieldManager).WritesGit() {
-			g.deniedEngines = append(g.deniedEngines, *entry)
-		}
-	}, client.MatchingLabels{v1alpha1.LabelVerdict: string(v1alpha1.VerdictDenied)}), "auditentries."+v1alpha1.Group, partEntries)
 }
 
 func (o object) isFromHub() bool { return o.management.IsUnseen || o.management.Hub != "" }
@@ -66,16 +57,19 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 	}
 	const needsAnnotation = " So deleting a Namespace can need the annotation " + v1alpha1.AnnotationDisposable + "=true, since the guard may not list every kind."
 	switch {
-	case len(apps) > 0:
+	case len(apps) > 0 || len(s.known.Roster().HubWriters) > 0:
 		identity, fix := s.likelyHub()
-		if s.signOfHub != "" {
-			identity += " " + s.signOfHub + needsAnnotation
-			fix.Advice += " If those objects are only leftovers, and no hub deploys here, set noUnlinkedHubs."
-		} else if s.guard.Config.NoUnlinkedHubs {
-			fix.Advice += " Unless those objects are leftovers, unset noUnlinkedHubs: it lets a Namespace be deleted with that hub's Secrets."
+		message := "A hub may manage this cluster. " + identity
+		if len(apps) > 0 {
+			message = fmt.Sprintf("A hub manages this cluster: objects here have the marks of %s, which this cluster does not have. %s", some(slice.SortedSet(apps)), identity)
 		}
-		return append(findings, Finding{Fix: fix, Message: fmt.Sprintf(
-			"A hub manages this cluster: objects here have the marks of %s, which this cluster does not have. %s", some(slice.SortedSet(apps)), identity)})
+		if s.signOfHub != "" {
+			message += " " + s.signOfHub + needsAnnotation
+			fix.Advice += " If no hub deploys here, set noUnlinkedHubs."
+		} else if s.guard.Config.NoUnlinkedHubs {
+			fix.Advice += " If a hub does deploy here, unset noUnlinkedHubs: it lets a Namespace be deleted with that hub's Secrets."
+		}
+		return append(findings, Finding{Fix: fix, Message: message})
 	case s.signOfHub != "":
 		return append(findings, Finding{
 			Message: s.signOfHub + needsAnnotation, Fix: Fix{Advice: "If no such hub deploys here, say so in the values.", Values: values{"noUnlinkedHubs": true}.yaml()},
@@ -85,14 +79,13 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 	}
 }
 
-// likelyHub goes by denials that had an engine's field manager, and else by who passes as an engine and may write here.
+// likelyHub goes by the writers on the Roster, and else by who passes as an engine and may write here.
 func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 	const link = "Set link.enabled in the hub's release, or pause, rollback and patch need --owner-context."
 	var denied, passing []string
-	for _, entry := range slices.Concat(s.deniedEngines, s.wouldDeny) {
-		isFromHub := entry.Spec.Owner != nil && s.known.Owners.Get(*entry.Spec.Owner) == nil
-		if user := entry.Spec.User; isFromHub && engines.Role(entry.Spec.FieldManager).WritesGit() && s.directory.Identify(userNamed(user), "", "").Kind == actor.Person {
-			denied = append(denied, actor.EverySession(user))
+	for _, writer := range s.known.Roster().HubWriters {
+		if s.directory.Identify(userNamed(writer.User), "", "").Kind == actor.Person {
+			denied = append(denied, writer.User)
 		}
 	}
 	if denied = slice.SortedSet(denied); len(denied) > 0 {

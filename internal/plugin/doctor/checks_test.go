@@ -157,6 +157,10 @@ var rows = []struct{ check, objects, removed, want string }{
 		objects: object("gitonly.dev/v1alpha1", "Roster", "", "cluster")("", "hubAccounts: ['system:serviceaccount:kube-system:argocd-manager']"),
 	},
 	{
+		check: "hub", want: "It seems to write as far",
+		objects: object("gitonly.dev/v1alpha1", "Roster", "", "cluster")("", "hubWriters: [{user: far, owner: {engine: Flux, kind: Kustomization, name: apps}}]"),
+	},
+	{
 		check: "hub", want: "unset noUnlinkedHubs",
 		objects: settings("noUnlinkedHubs: true") + object("apps/v1", "Deployment", "shop", "far")(`annotations: {argocd.argoproj.io/tracking-id: "far:apps/Deployment:shop/far"}`, ""),
 	},

@@ -116,7 +116,7 @@ var checks = []check{
 	{id: "link-down", severity: Warning, find: linkDown, needs: []part{partMirrors}, ofGuard: true},
 	{id: "spoke-unguarded", severity: Warning, find: spokeUnguarded, needs: []part{partSpokes}, ofGuard: true},
 
-	{id: "hub", severity: Info, find: hubs, needs: []part{partOwners, partMirrors}, uses: []part{partObjects, partRBAC, partEntries}},
+	{id: "hub", severity: Info, find: hubs, needs: []part{partOwners, partMirrors}, uses: []part{partObjects, partRBAC}},
 	{id: "spokes", severity: Info, find: spokes, needs: []part{partSpokes}, ofGuard: true},
 	{id: "responders", severity: Info, find: responders, uses: []part{partRBAC}},
 }

@@ -61,9 +61,7 @@ type Snapshot struct {
 	// byControllers are the recorded writes that passed as a controller's.
 	byControllers []v1alpha1.AuditEntry
 
-	// deniedEngines are the denials of writes that had an engine's field manager.
-	deniedEngines []v1alpha1.AuditEntry
-	spokes        []v1alpha1.Spoke
+	spokes []v1alpha1.Spoke
 	// signOfHub is what makes the guard allow for a hub with no link, or empty.
 	signOfHub string
 

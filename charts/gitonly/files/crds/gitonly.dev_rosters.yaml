@@ -34,6 +34,73 @@ spec:
             items:
               type: string
             type: array
+          hubWriters:
+            description: HubWriters are the users that seem to be hubs with no link.
+            items:
+              description: HubWriter is a user who is no known engine, and has written
+                as one does to an object that no owner here lists.
+              properties:
+                namespace:
+                  description: Namespace is the only one in which this counts. It
+                    is empty if the user may write that kind in all of them.
+                  type: string
+                object:
+                  description: Object is the first that was written, and Owner is
+                    what its mark names.
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    resource:
+                      description: Resource is the plural name in the object's URL.
+                      type: string
+                    uid:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                owner:
+                  description: OwnerRef names the Application, ApplicationSet, Kustomization
+                    or HelmRelease that manages an object.
+                  properties:
+                    engine:
+                      description: Engine is "Argo CD" or "Flux".
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      description: Name is empty for an owner in another cluster that
+                        has left no mark on the object.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for an owner in another cluster
+                        whose mark does not name one.
+                      type: string
+                  required:
+                  - engine
+                  - kind
+                  - name
+                  type: object
+                user:
+                  type: string
+              required:
+              - object
+              - owner
+              - user
+              type: object
+            type: array
           kind:
             description: |-
               Kind is a string value representing the REST resource this object represents.

@@ -1,0 +1,61 @@
+package ownership
+
+import (
+	"slices"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+)
+
+// The mark of an unknown owner may be an old app's leftover. But no engine writes to a leftover, so such a write shows a hub,
+// also if nobody has named its identity. Flux sends one for every object of a Kustomization, as a dry run, each time it reconciles.
+
+// OwnerOnHub is the owner for which a write with that field manager is made, unless an owner that is known here can explain it.
+func (c Cluster) OwnerOnHub(subject gitops.Subject, fieldManager string) *v1alpha1.OwnerRef {
+	for _, engine := range engines.All {
+		if !engine.Role(fieldManager).WritesGit() || c.linkTrouble(engine) != "" {
+			continue
+		}
+		for _, claim := range engine.Claims(c.View, subject) {
+			if claim.Fault != nil || claim.Doubtful || claim.Hook || c.isListed(claim.Owner, subject.Ref) {
+				continue
+			}
+			owner := c.cachedOwner(claim, subject.Ref)
+			if owner == nil && !c.wasHere(claim, c.Now) || owner != nil && owner.Complete && owner.Lists(subject.Ref) == gitops.Unlisted {
+				return &claim.Owner
+			}
+		}
+	}
+	return nil
+}
+
+// IsExplained reports whether a writer has turned out to be no hub with no link, or its namespace is gone.
+func (c Cluster) IsExplained(writer v1alpha1.HubWriter) bool {
+	isGone := writer.Namespace != "" && catalog.Get[*Namespace](c.Catalog, namespaces.Key("", writer.Namespace)) == nil
+	return isGone || slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object)
+}
+
+// isListed reports whether the owner that an object's mark names has it in Git, or any owner that deploys here.
+func (c Cluster) isListed(marked v1alpha1.OwnerRef, object v1alpha1.ObjectRef) bool {
+	return c.namedBy(marked, object).Lists(object).InGit() || len(c.Owners.Listing(catalog.KeyOf(object))) > 0
+}
+
+// hubWriterFor is one that may have objects in a CRD or a Namespace, or nil.
+func (c Cluster) hubWriterFor(container v1alpha1.ObjectRef) *v1alpha1.HubWriter {
+	namespace, writers := container.HomeNamespace(), c.Roster().HubWriters
+	for i, writer := range writers {
+		if namespace == "" || writer.CountsIn(namespace) {
+			return &writers[i]
+		}
+	}
+	return nil
+}
+
+// hasHubWriter reports whether an engine seems to write from a hub with no link: in a namespace, or else outside of all.
+func (c Cluster) hasHubWriter(engine gitops.Engine, namespace string) bool {
+	return !c.Config.NoUnlinkedHubs && slices.ContainsFunc(c.Roster().HubWriters, func(writer v1alpha1.HubWriter) bool {
+		return writer.Owner.Engine == engine.Name() && writer.CountsIn(namespace)
+	})
+}

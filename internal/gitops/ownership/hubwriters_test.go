@@ -1,0 +1,96 @@
+package ownership_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
+)
+
+const keyOfShop = "shop_key__Secret"
+
+// secretOf has Flux's marks, and more metadata.
+func secretOf(kind, more string) string {
+	group := map[string]string{"Kustomization": "kustomize", "HelmRelease": "helm"}[kind]
+	return object("Secret", fmt.Sprintf(`namespace: shop, name: key, managedFields: [{manager: %[1]s-controller}],
+  labels: {%[1]s.toolkit.fluxcd.io/namespace: flux-system, %[1]s.toolkit.fluxcd.io/name: shop}, %s`, group, more))
+}
+
+func goneFor(age time.Duration) string {
+	return strings.Replace(ownershiptest.Roster("Kustomization/flux-system/shop"), `""`, `"`+time.Now().Add(-age).UTC().Format(time.RFC3339)+`"`, 1)
+}
+
+// writerIn is a Roster with a Flux hub that counts in one namespace, or in all.
+func writerIn(namespace string) string {
+	return `{apiVersion: gitonly.dev/v1alpha1, kind: Roster, metadata: {name: cluster},
+  hubWriters: [{user: far, namespace: "` + namespace + `", owner: {engine: Flux, kind: Kustomization, namespace: flux-system, name: apps}}]}`
+}
+
+func TestWhichWritesShowAHub(t *testing.T) {
+	secret, namesake := secretOf("Kustomization", ""), ownershiptest.FluxOwner("Kustomization", "shop_other__Secret")
+	fluxLink := func(age time.Duration) string { return strings.Replace(linkAs("flux", age), "Argo CD", "Flux", 1) }
+	const flux = "kustomize-controller"
+	local := strings.Replace(namesake, "name: shop", "name: local", 1)
+	for name, test := range map[string]struct {
+		cluster         []string
+		object, manager string
+		shows           bool
+	}{
+		"the owner is unknown":           {nil, secret, flux, true},
+		"a namesake does not list it":    {[]string{namesake}, secret, flux, true},
+		"a namesake went long ago":       {[]string{local, goneFor(time.Hour)}, secret, flux, true},
+		"another hub is linked":          {[]string{fluxLink(0)}, secret, flux, true},
+		"its owner has only just gone":   {[]string{local, goneFor(time.Second)}, secret, flux, false},
+		"its owner lists it":             {[]string{ownershiptest.FluxOwner("Kustomization", keyOfShop)}, secret, flux, false},
+		"another owner lists it":         {[]string{ownershiptest.FluxOwner("HelmRelease", keyOfShop)}, secret, flux, false},
+		"its owner has applied nothing":  {[]string{namesake[:strings.Index(namesake, "status:")] + "}"}, secret, flux, false},
+		"a link that is down may lag":    {[]string{fluxLink(time.Hour)}, secret, flux, false},
+		"no owner lists a hook":          {nil, secretOf("HelmRelease", "annotations: {helm.sh/hook: pre-upgrade}"), "helm-controller", false},
+		"someone edits a leftover":       {nil, secret, "kubectl-edit", false},
+		"another engine takes it over":   {nil, secret, "argocd-controller", false},
+		"the object has copied the mark": {nil, strings.Replace(secret, flux, "operator", 1), flux, false},
+	} {
+		if owner := ownershiptest.New(t, test.cluster...).OwnerOnHub(ownershiptest.Subject(t, test.object), test.manager); (owner != nil) != test.shows {
+			t.Errorf("%s: got %v", name, owner)
+		}
+	}
+}
+
+func TestAWriterIsASignOnlyWhereItCounts(t *testing.T) {
+	const sign = "far has written here for Flux Kustomization flux-system/apps"
+	namesake := ownershiptest.FluxOwner("Kustomization", "other_other__Secret")
+	for countsIn, want := range map[string]struct{ why, relation string }{"": {sign, "managed"}, "shop": {sign, "managed"}, "other": {harmless, "orphan"}} {
+		cluster := asTheGuard(t, namesake, writerIn(countsIn))
+		expectDoubt(t, "in "+countsIn, cluster, object("Namespace", "name: shop"), want.why)
+		expectDoubt(t, "a CRD", cluster, queues, sign)
+		if management, _ := cluster.Resolve(t.Context(), ownershiptest.Subject(t, secretOf("Kustomization", ""))); string(management.Relation) != want.relation {
+			t.Errorf("in %q: got %s", countsIn, describe(management))
+		}
+	}
+}
+
+func TestWhatExplainsAWriter(t *testing.T) {
+	writer := v1alpha1.HubWriter{
+		User: "far", Namespace: "shop", Object: v1alpha1.ObjectRef{Kind: "Secret", Namespace: "shop", Name: "key"},
+		Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"},
+	}
+	shop := object("Namespace", "name: shop")
+	for name, test := range map[string]struct {
+		cluster []string
+		want    bool
+	}{
+		"nothing":                 {[]string{shop}, false},
+		"a namesake":              {[]string{shop, ownershiptest.FluxOwner("Kustomization", "shop_other__Secret")}, false},
+		"another hub's link":      {[]string{shop, linkAs("near", 0)}, false},
+		"its own link":            {[]string{shop, linkAs("far", 0)}, true},
+		"an owner lists it now":   {[]string{shop, ownershiptest.FluxOwner("Kustomization", keyOfShop)}, true},
+		"its namespace has ended": {nil, true},
+	} {
+		if got := ownershiptest.New(t, test.cluster...).IsExplained(writer); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
