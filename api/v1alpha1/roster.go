@@ -22,14 +22,16 @@ type Roster struct {
 	HubWriters []HubWriter `json:"hubWriters,omitempty"`
 }
 
-// HubWriter is a user who is no known engine, and has written as one does to an object that no owner here lists.
+// HubWriter is a user who is no known engine, and has sent a write as one does, for an object that no owner here lists.
 type HubWriter struct {
 	User string `json:"user"`
 	// Namespace is the only one in which this counts. It is empty if the user may write that kind in all of them.
 	Namespace string `json:"namespace,omitempty"`
-	// Object is the first that was written, and Owner is what its mark names.
+	// Object is one that was written to, and Owner is what its mark names.
 	Object ObjectRef `json:"object"`
 	Owner  OwnerRef  `json:"owner"`
+	// Until is set if the user has sent only dry runs, as a person's `flux diff` does too. Each further one moves it.
+	Until *metav1.Time `json:"until,omitempty"`
 }
 
 // CountsIn reports whether the writer may have objects in a namespace.

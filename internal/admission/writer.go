@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
@@ -17,6 +17,9 @@ import (
 
 // podTimeout leaves time to record a write whose pod is slow to read, before the mutating webhook fails open.
 const podTimeout = 1200 * time.Millisecond
+
+// dryRunCounts is how long a dry run shows a hub. It outlasts a hub that is down or suspended over a weekend.
+const dryRunCounts = 4 * 24 * time.Hour
 
 // identify classes the writer of an object whose owner is known. A pod is read only for a write that is guarded.
 func (e *evaluation) identify(ctx context.Context, w write) actor.Actor {
@@ -73,18 +76,25 @@ func (w write) creditedManager() string {
 	return manager
 }
 
-// asHubWriter is nil unless someone who is no known engine writes as one, for an owner on a hub. It goes by the field manager
-// that the request names, since a restore from a backup writes an engine's entries into managedFields.
+// asHubWriter is nil unless someone who is no known engine writes as one, for an owner on a hub.
 func (e *evaluation) asHubWriter(w write) *v1alpha1.HubWriter {
 	if w.stage != Mutate || w.management == nil || w.actor.Kind == actor.Engine || w.actor.UI || w.request.Subresource != "" {
 		return nil
 	}
-	owner := e.Cluster.OwnerOnHub(w.Subject, w.request.FieldManager)
-	// A mark is free text, and the Roster must stay small.
-	if owner == nil || max(len(owner.Namespace), len(owner.Name)) > validation.DNS1123SubdomainMaxLength {
+	// A restore from a backup writes an applier's entry into managedFields too. Only a replacer names no manager in its request.
+	manager := w.creditedManager()
+	if w.request.FieldManager == "" && engines.Role(manager) != gitops.Replacer {
 		return nil
 	}
-	return &v1alpha1.HubWriter{User: actor.EverySession(w.actor.Name), Namespace: w.Ref.HomeNamespace(), Object: w.Ref, Owner: *owner}
+	owner := e.Cluster.OwnerOnHub(w.Write, manager)
+	if owner == nil {
+		return nil
+	}
+	writer := &v1alpha1.HubWriter{User: actor.EverySession(w.actor.Name), Namespace: w.Ref.HomeNamespace(), Object: w.Ref, Owner: *owner}
+	if w.request.DryRun {
+		writer.Until = new(metav1.NewTime(e.Now.Add(dryRunCounts)))
+	}
+	return writer
 }
 
 // ownChanges leaves out what other mutating webhooks did to a person's or a controller's update.

@@ -148,6 +148,11 @@ func (o *Owner) Lists(object v1alpha1.ObjectRef) Listing {
 	return listing
 }
 
+// Omits is true only of an owner that has a list of its objects.
+func (o *Owner) Omits(object v1alpha1.ObjectRef) bool {
+	return (o.Complete || len(o.inventory) > 0) && o.Lists(object) == Unlisted
+}
+
 func (o *Owner) lists(key catalog.Key) Listing {
 	i, found := slices.BinarySearchFunc(o.inventory, catalog.TopicOf(key), func(a item, topic catalog.Topic) int {
 		return cmp.Compare(a.topic, topic)

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -52,6 +53,37 @@ func (d Destination) String() string {
 		return "the cluster " + d.Cluster
 	}
 	return "the cluster of the kubeconfig " + d.Namespace + "/" + d.Secret + d.ConfigMap
+}
+
+// Clusters finds the Secret that an engine takes for a destination.
+type Clusters map[Destination]listedCluster
+
+type listedCluster struct {
+	secret      v1alpha1.SpokeSpec
+	server      string
+	isAmbiguous bool
+}
+
+// Add notes that a Secret describes a cluster. Of several for one server, the first counts.
+func (c Clusters) Add(secret v1alpha1.SpokeSpec, name, server string) {
+	installation := v1alpha1.SpokeSpec{Engine: secret.Engine, Namespace: secret.Namespace}
+	for _, destination := range []Destination{{SpokeSpec: installation, Cluster: name, IsName: true}, {SpokeSpec: installation, Cluster: server}} {
+		first := cmp.Or(c[destination], listedCluster{secret: secret, server: server})
+		first.isAmbiguous = first.isAmbiguous || first.server != server
+		c[destination] = first
+	}
+}
+
+// SecretFor is zero for a name that no cluster has, or several: an engine deploys to none of those.
+func (c Clusters) SecretFor(destination Destination) v1alpha1.SpokeSpec {
+	switch found := c[destination]; {
+	case destination.Cluster == "":
+		return destination.SpokeSpec
+	case found.isAmbiguous:
+		return v1alpha1.SpokeSpec{}
+	default:
+		return found.secret
+	}
 }
 
 // Router is an Engine that keeps credentials for other clusters in Secrets.

@@ -35,18 +35,10 @@ type route struct {
 type routes struct {
 	*Link
 
-	known map[v1alpha1.SpokeSpec]route
-	// byCluster has, for each name and URL, the first Secret that describes such a cluster.
-	byCluster map[gitops.Destination]described
+	known    map[v1alpha1.SpokeSpec]route
+	clusters gitops.Clusters
 	// standIns are the admin's kubeconfigs, by what they are for.
 	standIns map[string]*corev1.Secret
-}
-
-// described is a cluster's Secret. An engine deploys to none of several clusters that share a name.
-type described struct {
-	spec        v1alpha1.SpokeSpec
-	server      string
-	isAmbiguous bool
 }
 
 func routerOf(name string) gitops.Router {
@@ -60,7 +52,7 @@ func routerOf(name string) gitops.Router {
 
 // read leaves the routes as they were if a list fails. named are those that owners name, or have named.
 func (r *routes) read(ctx context.Context, settings *config.Config, named []v1alpha1.SpokeSpec) error {
-	next := &routes{Link: r.Link, known: map[v1alpha1.SpokeSpec]route{}, byCluster: map[gitops.Destination]described{}, standIns: map[string]*corev1.Secret{}}
+	next := &routes{Link: r.Link, known: map[v1alpha1.SpokeSpec]route{}, clusters: gitops.Clusters{}, standIns: map[string]*corev1.Secret{}}
 	var own corev1.SecretList
 	if err := r.hub.List(ctx, &own, client.InNamespace(r.Namespace), client.HasLabels{labelKubeconfig}); err != nil {
 		return fmt.Errorf("listing the link's own kubeconfigs: %w", err)
@@ -108,12 +100,7 @@ func (r *routes) list(ctx context.Context, engine, namespace string) error {
 		secret := &secrets.Items[i]
 		spec := v1alpha1.SpokeSpec{Engine: engine, Namespace: namespace, Secret: secret.Name}
 		found := r.add(spec, router.Route(secret.Data, ""), secret.Data)
-		installation := v1alpha1.SpokeSpec{Engine: engine, Namespace: namespace}
-		for _, destination := range []gitops.Destination{{SpokeSpec: installation, Cluster: found.Name, IsName: true}, {SpokeSpec: installation, Cluster: found.Server}} {
-			first := cmp.Or(r.byCluster[destination], described{spec: spec, server: found.Server})
-			first.isAmbiguous = first.isAmbiguous || first.server != found.Server
-			r.byCluster[destination] = first
-		}
+		r.clusters.Add(spec, found.Name, found.Server)
 	}
 	return nil
 }
@@ -166,11 +153,7 @@ func (r *routes) add(spec v1alpha1.SpokeSpec, found gitops.Route, secret map[str
 
 // of is the route that an owner's engine takes. It reports false if there is none.
 func (r *routes) of(known gitops.View, owner *gitops.Owner) (v1alpha1.SpokeSpec, bool) {
-	destination := exportOf(owner).destination
-	found := r.byCluster[destination]
-	if destination.Cluster == "" {
-		found = described{spec: destination.SpokeSpec}
-	}
-	_, isKnown := r.known[found.spec]
-	return found.spec, isKnown && !found.isAmbiguous && routerOf(found.spec.Engine).MayRoute(known, owner)
+	spec := r.clusters.SecretFor(exportOf(owner).destination)
+	_, isKnown := r.known[spec]
+	return spec, isKnown && routerOf(spec.Engine).MayRoute(known, owner)
 }

@@ -189,20 +189,20 @@ func TestAWriteLikeAHubsCountsOnlyWhereItsWriterHasRights(t *testing.T) {
 
 	reconcile(w.User(t, "tenant@example.com").Grant(t, "tenant", cluster.Editor), "tenant", "made-up")
 	waitToSee(t, w.Admin, roster, "tenant@example.com")
-	expectSoon(t, w.Admin, deny, deletion("tenant"), "tenant@example.com has written here")
+	expectSoon(t, w.Admin, deny, deletion("tenant"), "tenant@example.com has sent a write")
 	expect(t, w.Admin, allow, deletion("scratch-1"))
 
 	t.Log("A hub's Kustomization can have a local one's name. What the local one does not list is then no orphan.")
 	hub := w.User(t, "flux-on-the-hub", "system:masters")
 	reconcile(hub, "keys", "local")
 	waitToSee(t, w.Admin, roster, "flux-on-the-hub")
-	expectSoon(t, w.Admin, deny, deletion("unseen"), "flux-on-the-hub has written here", "noUnlinkedHubs")
+	expectSoon(t, w.Admin, deny, deletion("unseen"), "flux-on-the-hub has sent a write", "noUnlinkedHubs")
 	expect(t, w.Admin, deny, "kubectl delete -n keys secret/key")
 
 	t.Log("The sign outlasts a restart, and only an admin's word ends it.")
 	w.guard.Stop(t)
 	w.guard.Start(t)
-	expectSoon(t, w.Admin, deny, deletion("unseen"), "flux-on-the-hub has written here")
+	expectSoon(t, w.Admin, deny, deletion("unseen"), "flux-on-the-hub has sent a write")
 	w.guard.Upgrade(t, cluster.Values{"noUnlinkedHubs": true})
 	expectSoon(t, w.Admin, allow, deletion("scratch-2"))
 }

@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/argocd"
@@ -33,6 +35,7 @@ func sharedSpoke(name string) func(t cluster.T) *spoke {
 	return shared(func(t cluster.T) *spoke {
 		s := newSpoke(t, sharedWorld(t), name)
 		s.addLaterWebhook(t)
+		s.wantNoHubWritersAtTheEnd(t)
 		sharedLink(t)
 		return s
 	})
@@ -51,6 +54,16 @@ func newSpoke(t cluster.T, hub *world, name string) *spoke {
 		cluster.Must(t, hub.Client.Create(t.Context(), secret))
 	}
 	return &spoke{w, name}
+}
+
+// wantNoHubWritersAtTheEnd checks that nothing which the tests make the engines do leaves a false sign of a hub with no link.
+func (w *world) wantNoHubWritersAtTheEnd(t cluster.T) {
+	t.Cleanup(func() {
+		var roster v1alpha1.Roster
+		if err := w.Client.Get(context.Background(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); client.IgnoreNotFound(err) != nil || len(roster.HubWriters) > 0 {
+			t.Errorf("the Roster has the writers %v: %v", roster.HubWriters, err)
+		}
+	})
 }
 
 // adminForFlux makes a user a cluster admin, and returns the Secret with which a hub's Flux writes as that user.

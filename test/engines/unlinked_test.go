@@ -118,7 +118,7 @@ func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T)
 
 	app := hub.deployKustomization(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination())
 	app.Heal(t)
-	cluster.Eventually(t, func() error { return lacks(deletion().Stderr, "flux-on-the-hub has written here") })
+	cluster.Eventually(t, func() error { return lacks(deletion().Stderr, "flux-on-the-hub has sent a write") })
 	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Flux Kustomization flux-system/"+name)
 	cluster.Must(t, lacks(s.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "It seems to write as flux-on-the-hub", "engines:"))
 }

@@ -13,17 +13,19 @@ import (
 // also if nobody has named its identity. Flux sends one for every object of a Kustomization, as a dry run, each time it reconciles.
 
 // OwnerOnHub is the owner for which a write with that field manager is made, unless an owner that is known here can explain it.
-func (c Cluster) OwnerOnHub(subject gitops.Subject, fieldManager string) *v1alpha1.OwnerRef {
+func (c Cluster) OwnerOnHub(write gitops.Write, fieldManager string) *v1alpha1.OwnerRef {
 	for _, engine := range engines.All {
 		if !engine.Role(fieldManager).WritesGit() || c.linkTrouble(engine) != "" {
 			continue
 		}
-		for _, claim := range engine.Claims(c.View, subject) {
-			if claim.Fault != nil || claim.Doubtful || claim.Hook || c.isListed(claim.Owner, subject.Ref) {
+		stored := engine.Claims(c.View, write.Subject)
+		for _, claim := range engine.Claims(c.View, gitops.Subject{Ref: write.Ref, Old: write.New}) {
+			if claim.Fault != nil || claim.Doubtful || claim.Hook || c.isListed(claim.Owner, write.Ref) {
 				continue
 			}
-			owner := c.cachedOwner(claim, subject.Ref)
-			if owner == nil && !c.wasHere(claim, c.Now) || owner != nil && owner.Complete && owner.Lists(subject.Ref) == gitops.Unlisted {
+			// An app here lists another's leftover only once it has taken that over.
+			takesOver := !slices.ContainsFunc(stored, func(old gitops.Claim) bool { return old.Owner == claim.Owner })
+			if owner := c.cachedOwner(claim, write.Ref); owner == nil && !c.wasHere(claim, c.Now) || owner != nil && owner.Omits(write.Ref) && !takesOver {
 				return &claim.Owner
 			}
 		}
@@ -31,10 +33,19 @@ func (c Cluster) OwnerOnHub(subject gitops.Subject, fieldManager string) *v1alph
 	return nil
 }
 
-// IsExplained reports whether a writer has turned out to be no hub with no link, or its namespace is gone.
-func (c Cluster) IsExplained(writer v1alpha1.HubWriter) bool {
-	isGone := writer.Namespace != "" && catalog.Get[*Namespace](c.Catalog, namespaces.Key("", writer.Namespace)) == nil
-	return isGone || slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object)
+// IsObsolete reports whether a writer has turned out to be no hub with no link, or no longer shows one.
+func (c Cluster) IsObsolete(writer v1alpha1.HubWriter) bool {
+	owner := c.namedBy(writer.Owner, writer.Object)
+	switch {
+	case writer.Until != nil && c.Now.After(writer.Until.Time):
+		return true
+	case writer.Namespace != "" && catalog.Get[*Namespace](c.Catalog, namespaces.Key("", writer.Namespace)) == nil:
+		return true
+	case IsMirrored(owner) && slices.Contains(owner.Mirrored.Spec.Accounts, writer.User):
+		return true
+	default:
+		return slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object)
+	}
 }
 
 // isListed reports whether the owner that an object's mark names has it in Git, or any owner that deploys here.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
 )
 
@@ -29,6 +30,11 @@ func writerIn(namespace string) string {
   hubWriters: [{user: far, namespace: "` + namespace + `", owner: {engine: Flux, kind: Kustomization, namespace: flux-system, name: apps}}]}`
 }
 
+func writeOf(t *testing.T, stored, sent string) gitops.Write {
+	t.Helper()
+	return gitops.Write{Subject: ownershiptest.Subject(t, stored), New: ownershiptest.Subject(t, sent).Old}
+}
+
 func TestWhichWritesShowAHub(t *testing.T) {
 	secret, namesake := secretOf("Kustomization", ""), ownershiptest.FluxOwner("Kustomization", "shop_other__Secret")
 	fluxLink := func(age time.Duration) string { return strings.Replace(linkAs("flux", age), "Argo CD", "Flux", 1) }
@@ -46,21 +52,35 @@ func TestWhichWritesShowAHub(t *testing.T) {
 		"its owner has only just gone":   {[]string{local, goneFor(time.Second)}, secret, flux, false},
 		"its owner lists it":             {[]string{ownershiptest.FluxOwner("Kustomization", keyOfShop)}, secret, flux, false},
 		"another owner lists it":         {[]string{ownershiptest.FluxOwner("HelmRelease", keyOfShop)}, secret, flux, false},
-		"its owner has applied nothing":  {[]string{namesake[:strings.Index(namesake, "status:")] + "}"}, secret, flux, false},
+		"its owner has applied nothing":  {[]string{strings.Replace(namesake, "status: {", "spec: {", 1)}, secret, flux, false},
 		"a link that is down may lag":    {[]string{fluxLink(time.Hour)}, secret, flux, false},
 		"no owner lists a hook":          {nil, secretOf("HelmRelease", "annotations: {helm.sh/hook: pre-upgrade}"), "helm-controller", false},
 		"someone edits a leftover":       {nil, secret, "kubectl-edit", false},
 		"another engine takes it over":   {nil, secret, "argocd-controller", false},
 		"the object has copied the mark": {nil, strings.Replace(secret, flux, "operator", 1), flux, false},
 	} {
-		if owner := ownershiptest.New(t, test.cluster...).OwnerOnHub(ownershiptest.Subject(t, test.object), test.manager); (owner != nil) != test.shows {
+		if owner := ownershiptest.New(t, test.cluster...).OwnerOnHub(writeOf(t, test.object, test.object), test.manager); (owner != nil) != test.shows {
 			t.Errorf("%s: got %v", name, owner)
+		}
+	}
+
+	takeover := writeOf(t, strings.Replace(secret, "/name: shop", "/name: retired", 1), secret)
+	if owner := ownershiptest.New(t, namesake).OwnerOnHub(takeover, flux); owner != nil {
+		t.Errorf("a local app takes over a leftover: got %v", owner)
+	}
+	if owner := ownershiptest.New(t, local).OwnerOnHub(takeover, flux); owner == nil || owner.Name != "shop" {
+		t.Errorf("a hub takes over a leftover: got %v", owner)
+	}
+	unlisted := strings.ReplaceAll(configMapOf("web"), "other", "shop")
+	for _, destination := range []string{"in-cluster", "east"} {
+		if ownershiptest.New(t, appTo(destination, "web")).OwnerOnHub(writeOf(t, unlisted, unlisted), "argocd-controller") == nil {
+			t.Errorf("an Application's namesake that deploys to %s hides it", destination)
 		}
 	}
 }
 
 func TestAWriterIsASignOnlyWhereItCounts(t *testing.T) {
-	const sign = "far has written here for Flux Kustomization flux-system/apps"
+	const sign = "far has sent a write as Flux Kustomization flux-system/apps"
 	namesake := ownershiptest.FluxOwner("Kustomization", "other_other__Secret")
 	for countsIn, want := range map[string]struct{ why, relation string }{"": {sign, "managed"}, "shop": {sign, "managed"}, "other": {harmless, "orphan"}} {
 		cluster := asTheGuard(t, namesake, writerIn(countsIn))
@@ -72,7 +92,7 @@ func TestAWriterIsASignOnlyWhereItCounts(t *testing.T) {
 	}
 }
 
-func TestWhatExplainsAWriter(t *testing.T) {
+func TestWhatMakesAWriterObsolete(t *testing.T) {
 	writer := v1alpha1.HubWriter{
 		User: "far", Namespace: "shop", Object: v1alpha1.ObjectRef{Kind: "Secret", Namespace: "shop", Name: "key"},
 		Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"},
@@ -87,9 +107,10 @@ func TestWhatExplainsAWriter(t *testing.T) {
 		"another hub's link":      {[]string{shop, linkAs("near", 0)}, false},
 		"its own link":            {[]string{shop, linkAs("far", 0)}, true},
 		"an owner lists it now":   {[]string{shop, ownershiptest.FluxOwner("Kustomization", keyOfShop)}, true},
+		"a link impersonates it":  {[]string{shop, hub("a", "central", 0), mirror("a", "accounts: [far]")}, true},
 		"its namespace has ended": {nil, true},
 	} {
-		if got := ownershiptest.New(t, test.cluster...).IsExplained(writer); got != test.want {
+		if got := ownershiptest.New(t, test.cluster...).IsObsolete(writer); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -156,7 +156,7 @@ func (c Cluster) signOfHub(ctx context.Context, container v1alpha1.ObjectRef) st
 		return ""
 	}
 	if writer := c.hubWriterFor(container); writer != nil {
-		return fmt.Sprintf("%s has written here for %s, which may be on a hub with no link.", writer.User, writer.Owner)
+		return fmt.Sprintf("%s has sent a write as %s, which may be on a hub with no link.", writer.User, writer.Owner)
 	}
 	var unexplained string
 	if spare := c.spareIdentities(); len(spare) > 0 {

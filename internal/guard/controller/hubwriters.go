@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 
@@ -12,15 +13,19 @@ import (
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/slice"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // Anyone can write with an engine's field manager. So a writer counts only where it has rights, and each namespace has room of its own.
 const (
 	mostWritersEverywhere = 16
 	mostWritersInOne      = 2
-	// mostWriters keeps the Roster within etcd's limit. It does not bar one that counts everywhere.
-	mostWriters = 1000
+	// These keep the Roster within etcd's limit, since a mark or a name can be of any length. The first bars no writer that counts everywhere.
+	mostWriters   = 500
+	largestWriter = 1000
 )
+
+const renewWritersAfter = 6 * time.Hour
 
 // HubWriters holds the writers that admission has seen until the Roster has them. Its zero value is ready for use.
 type HubWriters struct {
@@ -42,7 +47,10 @@ func (h *HubWriters) Saw(writer v1alpha1.HubWriter, user actor.User) {
 	if h.waiting == nil {
 		h.waiting = map[string]*sighting{}
 	}
-	h.waiting[writer.Namespace] = &sighting{writer, user}
+	// Flux sends a dry run before each write, and more after it.
+	if earlier := h.waiting[writer.Namespace]; earlier == nil || earlier.Until != nil || writer.Until == nil {
+		h.waiting[writer.Namespace] = &sighting{writer, user}
+	}
 }
 
 // pending returns the sightings, and a function that drops those which no later one has replaced.
@@ -61,16 +69,16 @@ func (h *HubWriters) pending() (seen []*sighting, drop func()) {
 	}
 }
 
-// newWriters are those that the Roster lacks, each with the namespace in which it counts.
+// newWriters are those that the Roster lacks or must renew, each with the namespace in which it counts. After an error, some may be missing.
 func (r *Roster) newWriters(ctx context.Context, cluster ownership.Cluster, seen []*sighting) (added []v1alpha1.HubWriter, err error) {
 	for _, one := range seen {
 		writer := one.HubWriter
-		if covers(cluster.Roster().HubWriters, writer) || covers(added, writer) {
+		if covers(cluster.Roster().HubWriters, writer) || covers(added, writer) || len(plain.JSON(writer)) > largestWriter {
 			continue
 		}
 		everywhere, err := r.IsAllowed(ctx, one.user, authorizationv1.ResourceAttributes{Verb: "patch", Group: writer.Object.Group, Resource: writer.Object.Resource})
 		if err != nil {
-			return nil, err
+			return added, err
 		}
 		if everywhere {
 			writer.Namespace = ""
@@ -82,17 +90,26 @@ func (r *Roster) newWriters(ctx context.Context, cluster ownership.Cluster, seen
 	return added, nil
 }
 
+// covers reports whether a sighting is no news.
 func covers(writers []v1alpha1.HubWriter, seen v1alpha1.HubWriter) bool {
-	return slices.ContainsFunc(writers, func(known v1alpha1.HubWriter) bool { return known.User == seen.User && known.CountsIn(seen.Namespace) })
+	return slices.ContainsFunc(writers, func(known v1alpha1.HubWriter) bool {
+		lasts := known.Until == nil || seen.Until != nil && seen.Until.Sub(known.Until.Time) < renewWritersAfter
+		return known.User == seen.User && known.CountsIn(seen.Namespace) && lasts
+	})
 }
 
-// nextWriters drops those that have been explained since, and adds what there is room for.
+// nextWriters drops those that are obsolete, and adds what there is room for.
 func nextWriters(cluster ownership.Cluster, before, added []v1alpha1.HubWriter) []v1alpha1.HubWriter {
-	next := slice.Without(before, cluster.IsExplained)
-	for _, writer := range slice.Without(added, cluster.IsExplained) {
+	next := slice.Without(before, cluster.IsObsolete)
+	for _, writer := range slice.Without(added, cluster.IsObsolete) {
+		if covers(next, writer) {
+			continue
+		}
+		next = slice.Without(next, func(known v1alpha1.HubWriter) bool {
+			return known.User == writer.User && known.Namespace == writer.Namespace
+		})
 		beside := len(slice.Where(next, func(known v1alpha1.HubWriter) bool { return known.Namespace == writer.Namespace }))
-		hasRoom := writer.Namespace == "" && beside < mostWritersEverywhere || beside < mostWritersInOne && len(next) < mostWriters
-		if hasRoom && !covers(next, writer) {
+		if writer.Namespace == "" && beside < mostWritersEverywhere || beside < mostWritersInOne && len(next) < mostWriters {
 			next = append(next, writer)
 		}
 	}

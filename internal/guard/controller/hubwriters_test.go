@@ -1,11 +1,18 @@
 package controller
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
 )
 
@@ -30,5 +37,34 @@ func TestTenantsCannotKeepAHubOffTheRoster(t *testing.T) {
 	}
 	if next := nextWriters(cluster, full, []v1alpha1.HubWriter{hub, hub}); !slices.Equal(next, append(full, hub)) {
 		t.Errorf("the last of %d is %v", len(next), next[len(next)-1])
+	}
+}
+
+func TestAWriterOfDryRunsLapsesUnlessItGoesOn(t *testing.T) {
+	until := func(left time.Duration) []v1alpha1.HubWriter {
+		return []v1alpha1.HubWriter{{User: "far", Until: new(metav1.NewTime(time.Now().Add(left)))}}
+	}
+	lasting, early, soonAfter, late := []v1alpha1.HubWriter{{User: "far"}}, until(time.Hour), until(2*time.Hour), until(2*renewWritersAfter)
+	for name, test := range map[string]struct{ before, added, want []v1alpha1.HubWriter }{
+		"it lapses":                        {until(-time.Second), nil, nil},
+		"each reconcile costs no write":    {early, soonAfter, early},
+		"a later one renews it":            {early, late, late},
+		"a real write makes it last":       {early, lasting, lasting},
+		"a dry run does not make it lapse": {lasting, late, lasting},
+	} {
+		if got := nextWriters(ownershiptest.New(t).Cluster, test.before, test.added); !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestAWriterWithAHugeNameIsLeftOut(t *testing.T) {
+	roster := &Roster{IsAllowed: func(context.Context, actor.User, authorizationv1.ResourceAttributes) (bool, error) { return false, nil }}
+	named := func(namespace, name string) *sighting {
+		return &sighting{HubWriter: v1alpha1.HubWriter{User: "tenant", Namespace: namespace, Object: v1alpha1.ObjectRef{Kind: "Role", Name: name}}}
+	}
+	added, err := roster.newWriters(t.Context(), ownershiptest.New(t).Cluster, []*sighting{named("a", strings.Repeat("x", 500_000)), named("b", "reader")})
+	if err != nil || len(added) != 1 || added[0].Namespace != "b" {
+		t.Errorf("got %d writers, and %v", len(added), err)
 	}
 }

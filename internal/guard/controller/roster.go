@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,22 +86,28 @@ func (r *Roster) Keep(ctx context.Context) error {
 	r.isStale, r.checkedAt = false, time.Now()
 	r.mutex.Unlock()
 
-	err := r.write(ctx, present, departed, seen)
+	cluster := r.Cluster()
+	added, unchecked := r.newWriters(ctx, cluster, seen)
+	err := r.write(ctx, cluster, present, departed, added)
+	if err == nil && unchecked == nil {
+		dropSeen()
+	}
 
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.isStale = r.isStale || err != nil; err == nil {
 		maps.DeleteFunc(r.departed, func(key string, _ bool) bool { return departed[key] })
-		dropSeen()
 	}
-	if err == nil || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
-		return nil // Another replica was first, or the CRD is missing, which is reported elsewhere.
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+		err = nil // Another replica was first, or the CRD is missing, which is reported elsewhere.
 	}
-	return fmt.Errorf("keeping the Roster: %w", err)
+	if err = errors.Join(err, unchecked); err != nil {
+		return fmt.Errorf("keeping the Roster: %w", err)
+	}
+	return nil
 }
 
-func (r *Roster) write(ctx context.Context, present []string, departed map[string]bool, seen []*sighting) error {
-	cluster := r.Cluster()
+func (r *Roster) write(ctx context.Context, cluster ownership.Cluster, present []string, departed map[string]bool, added []v1alpha1.HubWriter) error {
 	running, err := installs.Running(ctx, r.Bindings, cluster.View)
 	if err != nil {
 		return err
@@ -112,10 +119,6 @@ func (r *Roster) write(ctx context.Context, present []string, departed map[strin
 		return slices.ContainsFunc(engines.OwnerKinds, func(kind *gitops.OwnerKind) bool {
 			return strings.HasPrefix(key, kind.Kind+"/") && running[kind.Engine.Name()]
 		})
-	}
-	added, err := r.newWriters(ctx, cluster, seen)
-	if err != nil {
-		return err
 	}
 	before, hubAccounts := cluster.Roster(), installs.HubAccounts(cluster.Catalog)
 	if maps.Equal(before.Owners, nextRoster(before.Owners, present, departed, counts)) && slices.Equal(before.HubAccounts, hubAccounts) &&

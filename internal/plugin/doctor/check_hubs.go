@@ -82,10 +82,14 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 // likelyHub goes by the writers on the Roster, and else by who passes as an engine and may write here.
 func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 	const link = "Set link.enabled in the hub's release, or pause, rollback and patch need --owner-context."
-	var denied, passing []string
+	var denied, limited, passing []string
 	for _, writer := range s.known.Roster().HubWriters {
-		if s.directory.Identify(userNamed(writer.User), "", "").Kind == actor.Person {
+		switch {
+		case s.directory.Identify(userNamed(writer.User), "", "").Kind != actor.Person:
+		case writer.Namespace == "":
 			denied = append(denied, writer.User)
+		default:
+			limited = append(limited, writer.User+" in namespace "+writer.Namespace)
 		}
 	}
 	if denied = slice.SortedSet(denied); len(denied) > 0 {
@@ -94,6 +98,10 @@ func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 			suggested.add("identities.engines", s.guard.Config.Identities.Engines, user)
 		}
 		return "It seems to write as " + some(denied) + ", whom the guard takes for a person.", Fix{Advice: "If that is the hub, add it to the values. " + link, Values: suggested.yaml()}
+	}
+	// Any tenant can write like an engine, so these get no value to paste.
+	if len(limited) > 0 {
+		return "It may write as " + some(limited) + ", whom the guard takes for a person.", Fix{Advice: "If that is a hub and no tenant, add it to identities.engines. " + link}
 	}
 	for _, user := range s.mayScaleOrDelete {
 		isLocal := slices.ContainsFunc(s.workloads, func(w workload) bool { return w.account == user })
@@ -155,7 +163,7 @@ func spokes(_ context.Context, s *Snapshot) (findings []Finding) {
 			Message: fmt.Sprintf("This may be a hub: %s deploys to %s. No link reports on any spoke.", away[0].ref, away[0].kind.DestinationOf(away[0].Object)),
 			Fix:     Fix{Advice: "Install the chart on each spoke. The link then reads the engine's credentials for them, and mirrors their apps.", Values: values{"link.enabled": true}.yaml()},
 		})
-	} else if lost := slice.Without(away, s.hasOneSpoke); len(lost) > 0 {
+	} else if lost := s.withNoSpoke(away); len(lost) > 0 {
 		findings = append(findings, Finding{
 			Message: fmt.Sprintf("The link mirrors %s nowhere. One is %s: it deploys to %s, which matches no spoke, or several.",
 				plain.Count(len(lost), "app"), lost[0].ref, lost[0].kind.DestinationOf(lost[0].Object)),
@@ -165,20 +173,15 @@ func spokes(_ context.Context, s *Snapshot) (findings []Finding) {
 	return findings
 }
 
-func (s *Snapshot) hasOneSpoke(o owner) bool {
-	var servers []string
-	destination := o.kind.DestinationOf(o.Object)
+// withNoSpoke are the owners whose destination is none of the link's spokes.
+func (s *Snapshot) withNoSpoke(owners []owner) []owner {
+	clusters, linked := gitops.Clusters{}, map[v1alpha1.SpokeSpec]bool{}
 	for i := range s.spokes {
 		spoke := &s.spokes[i]
-		named := gitops.Destination{SpokeSpec: v1alpha1.SpokeSpec{Engine: spoke.Spec.Engine, Namespace: spoke.Spec.Namespace}, Cluster: spoke.Status.Server}
-		if named.IsName = destination.IsName; named.IsName {
-			named.Cluster = spoke.Status.Name
-		}
-		if destination == named || destination.SpokeSpec == spoke.Spec {
-			servers = append(servers, spoke.Status.Server)
-		}
+		clusters.Add(spoke.Spec, spoke.Status.Name, spoke.Status.Server)
+		linked[spoke.Spec] = true
 	}
-	return len(slice.SortedSet(servers)) == 1
+	return slice.Without(owners, func(o owner) bool { return linked[clusters.SecretFor(o.kind.DestinationOf(o.Object))] })
 }
 
 func spokeUnguarded(_ context.Context, s *Snapshot) (findings []Finding) {

@@ -161,6 +161,10 @@ var rows = []struct{ check, objects, removed, want string }{
 		objects: object("gitonly.dev/v1alpha1", "Roster", "", "cluster")("", "hubWriters: [{user: far, owner: {engine: Flux, kind: Kustomization, name: apps}}]"),
 	},
 	{
+		check: "hub", want: "If that is a hub and no tenant",
+		objects: object("gitonly.dev/v1alpha1", "Roster", "", "cluster")("", "hubWriters: [{user: far, namespace: shop, owner: {engine: Flux, kind: Kustomization, name: apps}}]"),
+	},
+	{
 		check: "hub", want: "unset noUnlinkedHubs",
 		objects: settings("noUnlinkedHubs: true") + object("apps/v1", "Deployment", "shop", "far")(`annotations: {argocd.argoproj.io/tracking-id: "far:apps/Deployment:shop/far"}`, ""),
 	},

@@ -37,16 +37,16 @@ spec:
           hubWriters:
             description: HubWriters are the users that seem to be hubs with no link.
             items:
-              description: HubWriter is a user who is no known engine, and has written
-                as one does to an object that no owner here lists.
+              description: HubWriter is a user who is no known engine, and has sent
+                a write as one does, for an object that no owner here lists.
               properties:
                 namespace:
                   description: Namespace is the only one in which this counts. It
                     is empty if the user may write that kind in all of them.
                   type: string
                 object:
-                  description: Object is the first that was written, and Owner is
-                    what its mark names.
+                  description: Object is one that was written to, and Owner is what
+                    its mark names.
                   properties:
                     group:
                       type: string
@@ -93,6 +93,11 @@ spec:
                   - kind
                   - name
                   type: object
+                until:
+                  description: Until is set if the user has sent only dry runs, as
+                    a person's `flux diff` does too. Each further one moves it.
+                  format: date-time
+                  type: string
                 user:
                   type: string
               required:
