@@ -52,8 +52,10 @@ const (
 	// RelayAccepted means that the hub has a window, but that the engine still runs, as it does to roll back.
 	RelayAccepted RelayPhase = "Accepted"
 	RelayInEffect RelayPhase = "InEffect"
-	RelayRefused  RelayPhase = "Refused"
-	RelayEnded    RelayPhase = "Ended"
+	// RelayInterrupted means that someone on the hub has resumed an app whose source stays pinned. Only another rollback pauses it again.
+	RelayInterrupted RelayPhase = "Interrupted"
+	RelayRefused     RelayPhase = "Refused"
+	RelayEnded       RelayPhase = "Ended"
 )
 
 // IsOver reports whether the hub will do no more for the request.

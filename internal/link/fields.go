@@ -41,6 +41,9 @@ func (r *relay) setFields(ctx context.Context) error {
 		return err
 	case pinned.At(fields.Of(pin.Path...)).Raw() != pin.Value:
 		return r.set(ctx, *pin, pin.Value)
+	case breakglass.IsPaused(window) && wasSuspended(window):
+		r.answer.Message = "someone on the hub has suspended the app, so the rollback waits"
+		return nil
 	// Until the source offers the earlier revision, the owner would apply the bad one again.
 	case breakglass.IsPaused(window) && (pin.Object.UID == suspension.Object.UID || engines.Pinner().Offers(pinned, window.Rollback().ID)):
 		return r.set(ctx, *suspension, suspension.Before)
@@ -58,12 +61,12 @@ func (r *relay) giveWay(ctx context.Context, suspension v1alpha1.PauseField) err
 	case r.window.Spec.Pause.Pin() == nil:
 		return r.end(ctx, cause)
 	default:
-		r.answer.Message = cause
+		r.answer.Phase, r.answer.Message = v1alpha1.RelayInterrupted, cause
 		return nil
 	}
 }
 
-// wasSuspended is true once the link has suspended the owner.
+// wasSuspended is true once the owner has been suspended in this window, and since any rollback was asked for.
 func wasSuspended(window *v1alpha1.BreakGlass) bool {
 	suspension := window.Spec.Pause.Suspension()
 	return slices.ContainsFunc(breakglass.PauseChanges(window, *suspension), func(change *v1alpha1.Change) bool {

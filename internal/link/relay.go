@@ -148,8 +148,11 @@ func (r *relay) ask(ctx context.Context) error {
 	}
 	if err == nil {
 		if err = r.read(ctx); err == nil && r.window == nil {
-			err = &protocol.RefusalError{Message: "no guard answered on the hub", Causes: []metav1.CauseType{protocol.TryAgain}}
+			err = refuseForNow("its guard has opened no window")
 		}
+	}
+	if isDenial(err) {
+		err = refuseForNow(err.Error())
 	}
 	refusal := protocol.RefusalIn(err)
 	if refusal == nil {
@@ -162,7 +165,7 @@ func (r *relay) ask(ctx context.Context) error {
 		return refusal
 	}
 	delete(r.refusedSince, r.request.ID)
-	switch message := "the hub " + r.name() + " says: " + plain.Shorten(refusal.Message, 1000); {
+	switch message := "the hub " + r.name() + " says: " + plain.Shorten(credential.Redact(refusal.Message), 1000); {
 	case r.window == nil:
 		r.answer.RelayStatus = v1alpha1.RelayStatus{Phase: v1alpha1.RelayRefused, Message: message}
 	case rollsBack:
@@ -232,6 +235,7 @@ func (r *relay) patch(ctx context.Context, change func(next *corev1.ConfigMap)) 
 		next.Annotations = map[string]string{}
 	}
 	change(next)
+	delete(next.Annotations, v1alpha1.AnnotationBreakGlassBy) // The chart's policy then refuses a request that no guard has stamped.
 	err := r.hub.Patch(ctx, next, client.MergeFrom(r.carrier), client.FieldOwner(protocol.FieldManager))
 	if err == nil {
 		r.carrier = next

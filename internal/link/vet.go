@@ -7,15 +7,31 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/byref"
+	"gitonly.dev/gitonly/internal/object/fields"
 	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 func refuse(format string, args ...any) error {
 	return &protocol.RefusalError{Message: fmt.Sprintf(format, args...)}
+}
+
+func refuseForNow(message string) error {
+	return &protocol.RefusalError{Message: message, Causes: []metav1.CauseType{protocol.TryAgain}}
+}
+
+// isDenial is true of a write that RBAC or a policy has refused, and not the guard.
+func isDenial(err error) bool {
+	return protocol.RefusalIn(err) == nil && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err))
 }
 
 // vet refuses what would move or hold up an app of another cluster, or deploy what never ran. It names no such app.
@@ -60,6 +76,21 @@ func (r *relay) vet(ctx context.Context, rollsBack bool) error {
 	case slices.ContainsFunc(plan.SharedWith, func(other v1alpha1.OwnerRef) bool { return !slices.Contains(asked.SharedWith, other) }):
 		return refuse("more apps share the source of %s than the request names. Try again", r.owner)
 	default:
-		return nil
+		return r.tryPin(ctx, plan)
 	}
+}
+
+// tryPin is a dry run, since a rollback whose source cannot be pinned would never end.
+func (r *relay) tryPin(ctx context.Context, plan gitops.RollbackPlan) error {
+	pinned, _, err := r.view.Load().ReadByKey(ctx, plan.Pinned)
+	if err != nil {
+		return err
+	}
+	patch := map[string]any{}
+	plan.Pin.Set(patch, plan.ID, 0)
+	err = r.hub.Patch(ctx, byref.Stub(pinned), client.RawPatch(types.MergePatchType, []byte(plain.JSON(patch))), client.DryRunAll, client.FieldOwner(fields.PauseManager))
+	if isDenial(err) {
+		return refuse("%s cannot be pinned: %v", pinned, err)
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -83,6 +84,19 @@ func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 		if said := expect(t, admin, allow, "kubectl gitonly extend --for 5m").Stdout; strings.Contains(said, "SOONER") {
 			t.Errorf("the hub allows that:\n%s", said)
 		}
+
+		t.Log("An extension waits for the hub's guard.")
+		hub.guard.Stop(t)
+		expect(t, admin, allow, "kubectl gitonly extend --for 10m", "ends the pause SOONER")
+		cluster.Must(t, verdictError(cluster.Result{Stdout: link.Log()}, allow, []string{"no guard has answered"}))
+		hub.guard.Start(t)
+		cluster.Eventually(t, func() error {
+			status := admin.Kubectl(t, "gitonly", "status")
+			if strings.Contains(status.Stdout, "SOONER") {
+				return fmt.Errorf("the pause is not extended:\n%s", status)
+			}
+			return verdictError(status, allow, []string{"Paused: "})
+		})
 		expect(t, admin, allow, "kubectl gitonly extend --for 1h", "ends the pause SOONER")
 
 		t.Log("A hub that gets another name keeps its pause.")

@@ -43,11 +43,16 @@ func TestASpokesRollbackBindsEveryIdentityOfItsHub(t *testing.T) {
 	neighbour.waitForLive(t, "pvc/orders", namePath, "orders")
 	volume := neighbour.live(t, "pvc/orders", identityPath)
 
+	c.Admin.KubectlWithInput(t, fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}},
+  metadata: {namespace: %s, name: next-door, labels: {kustomize.toolkit.fluxcd.io/namespace: flux-system, kustomize.toolkit.fluxcd.io/name: %s}}}`, c.name, other),
+		"create", "--field-manager=kustomize-controller", "-f", "-").Must(t)
+
 	// The responder may not annotate the neighbour's claim, so it is the rollback's limit that keeps it.
 	c.oncall.Grant(t, other, cluster.Responder)
 	s.waitForHeartbeat(t)
 	c.run(t, c.command("rollback", "--yes"), other)
 	c.wantGoodRelease(t)
+	c.wantLive(t, "pvc/next-door", `{.metadata.annotations.kustomize\.toolkit\.fluxcd\.io/prune}`, "")
 	neighbour.waitForLive(t, "configmap/new-feature", namePath, "")
 	f.Admin.Kubectl(t, "-n", standin.FluxNamespace, "wait", "kustomization/"+other, "--timeout="+cluster.Patience.String(),
 		`--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=PruneFailed`).Must(t)
@@ -143,4 +148,67 @@ func TestAHubDoesNotAnswerASecondRollbackWithTheFirstOnesSuccess(t *testing.T) {
 			}
 		}
 	}
+}
+
+// refusePins adds a policy to the hub that refuses the writes which pin the app's source, if they meet a condition in CEL.
+func (c *child) refusePins(t *testing.T, condition string) {
+	t.Helper()
+	c.hub.Admin.Apply(t, fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [source.toolkit.fluxcd.io], apiVersions: ["*"], operations: [UPDATE], resources: [gitrepositories], resourceNames: [%[1]s]}]}
+  validations: [{expression: "!(has(object.spec.ref.commit) && (%[2]s))", message: sources follow a branch here}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, c.name, condition))
+	cluster.Eventually(t, func() error {
+		probe := c.hub.Admin.Kubectl(t, "patch", "-n", standin.FluxNamespace, "gitrepository/"+c.name, "--dry-run=server", "--type=merge", "-p", `{"spec": {"ref": {"commit": "a"}}}`)
+		return lacks(fmt.Sprint("refused: ", !probe.OK()), fmt.Sprint(condition == "true"))
+	})
+}
+
+func TestASpokesRollbackWithARefusedPinASecondResponderAndAnAdminOnTheHub(t *testing.T) {
+	onlyInFullSuite(t)
+	t.Parallel()
+	c := fluxSpoke.deploy(t, runbookShop(t))
+	c.releaseBadly(t)
+	rollBack := c.command("rollback", "--yes")
+	waitForStatus := func(says ...string) (status string) {
+		t.Helper()
+		cluster.Eventually(t, func() error {
+			status = c.oncall.Kubectl(t, "gitonly", "status").Stdout
+			return lacks(status, says...)
+		})
+		return status
+	}
+	c.refusePins(t, "true")
+	c.fails(t, rollBack, "cannot be pinned", "sources follow a branch here", "its window is closed again")
+	c.waitUntilSettled(t)
+
+	t.Log("A refusal that no dry run shows keeps the rollback waiting. A second responder then takes it over.")
+	c.refusePins(t, "!request.dryRun")
+	first := make(chan cluster.Result, 1)
+	go func() { first <- c.oncall.Shell(t, rollBack) }()
+	waitForStatus("sources follow a branch here")
+	second := c.User(t, uniqueName("second")+"@example.com").Grant(t, c.name, "edit", cluster.Responder).In(t, c.name)
+	wantSaid(t, second.Shell(t, rollBack+" --timeout=5s"), []string{"Rolling back: setting spec.ref.commit", "the rollback goes on"})
+	wantSaid(t, <-first, []string{"another rollback of this app"})
+
+	t.Log("What an admin does on the hub stands.")
+	onHub := c.hub.User(t, uniqueName("admin"), "gitonly:emergency", "system:masters").In(t, standin.FluxNamespace)
+	onHub.Kubectl(t, "patch", c.ownerRef, "--type=merge", "-p", `{"spec": {"suspend": true}}`).Must(t)
+	c.hub.Admin.Kubectl(t, "delete", "validatingadmissionpolicybinding", c.name).Must(t)
+	waitForStatus("someone on the hub has suspended the app")
+	c.wantLive(t, "deployment/checkout", imagePath, badImage)
+	onHub.Kubectl(t, "patch", c.ownerRef, "--type=merge", "-p", `{"spec": {"suspend": null}}`).Must(t)
+	c.waitForLive(t, "deployment/checkout", imagePath, goodImage)
+	_, again, _ := strings.Cut(waitForStatus("someone on the hub has resumed the app", "To pause it again:"), "To pause it again:")
+	c.fails(t, c.command("pause"), "Its source stays pinned")
+	c.run(t, strings.Split(again, "\n")[0]+" --yes", "is rolled back, and paused")
+	c.closeAndWaitForGit(t)
 }

@@ -102,6 +102,13 @@ func TestAResponderOnOneSpokeOfAFleetNeedsNothingOnTheHub(t *testing.T) {
 		t.Errorf("the spoke has %d records", len(records))
 	}
 
+	t.Log("An auditor of both clusters sees the rows of both.")
+	auditorOf := func(w *world) *cluster.User {
+		return w.User(t, uniqueName("auditor")).Grant(t, cluster.Everywhere, cluster.Auditor)
+	}
+	auditor := auditorOf(c.world).WithContext(t, "hub", auditorOf(c.hub)).WithContext(t, "spoke", auditorOf(c.world))
+	wantSaid(t, auditor.Kubectl(t, "gitonly", "audit", "-A", "--contexts=hub,spoke", "--app=argocd/"+app).Must(t), []string{"Deployment/checkout", "gitonly-link"})
+
 	t.Log("The hub lists its spokes, and says where a window on their apps belongs.")
 	cluster.Eventually(t, func() error {
 		return lacks(c.hub.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "east", "west", "enforce")
@@ -137,6 +144,20 @@ func TestAPauseOnASpokeEndsByTheHubsClockWithTheLinkDown(t *testing.T) {
 			return lacks(fmt.Sprint(coverage.Items), string(v1alpha1.GapLinkDown))
 		})
 	})
+}
+
+func TestARehearsalThatTheHubDoesNotAnswerIsNotSaidToRollBack(t *testing.T) {
+	onlyInFullSuite(t)
+	c, link := argoCDSpoke.deploy(t, runbookShop(t)), sharedLink(t)
+	c.releaseBadly(t)
+	c.run(t, "kubectl gitonly break-glass --app "+c.name+" --reason INC-1")
+	c.waitForHeartbeat(t)
+	bringBack := c.git.TakeDown(c.name)
+	link.Kill()
+	t.Cleanup(func() { link.Start(suite) })
+	c.fails(t, c.command("rollback", "--yes"), "The pause, but no rollback, is STILL ASKED FOR")
+	bringBack()
+	c.run(t, "kubectl gitonly close --yes --app "+c.name)
 }
 
 func TestASpokeSaysThatAPauseHasRunOutOnASilentHub(t *testing.T) {

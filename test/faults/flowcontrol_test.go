@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"regexp"
 	"testing"
 
 	"gitonly.dev/gitonly/test/cluster"
@@ -41,6 +42,15 @@ func TestTheGuardsCallsDoNotQueueBehindTheWriteThatWaitsForThem(t *testing.T) {
 		cluster.Must(t, w.openAndFix(t.Context(), configMap(app, held), "fixed"))
 		app.Sync(t)
 		w.checkValue(t, configMap(app, held), "fixed")
+	}
+
+	t.Log("A hub's account has a built-in level of its own, which is not the guard's either.")
+	levelOf := func(account string) string {
+		log := w.Admin.Kubectl(t, "get", "--raw=/api/v1/namespaces/default", "-v=8", "--as=system:serviceaccount:"+account).Stderr
+		return regexp.MustCompile(`(?i)prioritylevel-uid\W+[\da-f-]{36}`).FindString(log)
+	}
+	if ofGuard, ofHub := levelOf("gitonly-system:gitonly"), levelOf("kube-system:argocd-manager"); ofGuard == "" || ofHub == "" || ofGuard == ofHub {
+		t.Errorf("the guard has %q, and a hub %q", ofGuard, ofHub)
 	}
 
 	t.Log("Without the chart's FlowSchema, a responder's write fails.")

@@ -99,6 +99,11 @@ spec:
     - message: the link may write only the ConfigMaps that carry its windows
       reason: Forbidden
       expression: request.?name.orValue('').startsWith('gitonly-relay-')
+    # The link takes the stamp off in each request, and only the guard puts it back. One that the guard had missed would end the pause.
+    - message: no guard has answered
+      reason: Forbidden
+      expression: >-
+        object == null || [object.metadata.?annotations.orValue({})].all(notes, !('gitonly.dev/break-glass' in notes) || 'gitonly.dev/break-glass-by' in notes)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

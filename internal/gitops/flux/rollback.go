@@ -181,6 +181,9 @@ func (pauser) RollbackProgress(owner, pinned *fields.Object, of *v1alpha1.Rollba
 func progressOf(owner, pinned *fields.Object, of *v1alpha1.Rollback, before v1alpha1.RollbackPhase) v1alpha1.RollbackStatus {
 	ready, isTarget := readyCondition(owner), isLatestAttempt(owner, of.ID)
 	switch {
+	// The owner may still be at the revision from an earlier rollback, while its source is pinned to another.
+	case before == v1alpha1.RollbackRunning && pinned != nil && !isPinnedTo(pinned, of.ID):
+		return v1alpha1.RollbackStatus{Phase: before}
 	case isTarget && ready.Get("status").Text() == "True":
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackSucceeded}
 	case isTarget && keptOnlyData(ready):
@@ -193,6 +196,9 @@ func progressOf(owner, pinned *fields.Object, of *v1alpha1.Rollback, before v1al
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackRunning, Message: "Flux is applying the revision, and runs its health checks"}
 	case before == v1alpha1.RollbackSucceeded || before == v1alpha1.RollbackUndone:
 		return v1alpha1.RollbackStatus{Phase: v1alpha1.RollbackUndone, Message: "Flux has since applied another revision"}
+	// A chart that cannot be rendered leaves no release in the history.
+	case gitops.NamesRevision(lastAttempted(owner), of.ID) && hasFailed(owner):
+		return failure(owner)
 	case pinned != nil && isPinnedTo(pinned, of.ID) && hasFailed(pinned):
 		return failure(pinned)
 	case pinned != nil && isPinnedTo(pinned, of.ID):

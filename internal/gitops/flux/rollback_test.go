@@ -100,6 +100,8 @@ func TestHowARollbackStands(t *testing.T) {
 		{at("<a>", "False"), "{}", pending, "Failed Kustomization shop is not Ready (Why)"},
 		{at("<a>", "True"), "{}", pending, "Succeeded "},
 		{at("<b>", "True"), "{}", succeeded, "Undone"},
+		{at("<a>", "True"), source("<b>", 2), v1alpha1.RollbackRunning, "Running"},
+		{at("<a>", "True"), source("<a>", 1), v1alpha1.RollbackRunning, "Succeeded"},
 		{at("<a>", "Unknown"), "{}", succeeded, "Succeeded"},
 		{at("<a>", "Unknown"), "{}", v1alpha1.RollbackFailed, "Failed"},
 		{at("<b>", "True"), source("<a>", 1), v1alpha1.RollbackFailed, "Failed"},
@@ -110,6 +112,15 @@ func TestHowARollbackStands(t *testing.T) {
 		if got := string(status.Phase) + " " + status.Message; !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s with %s gives %q, want %q", test.status, test.source, got, test.want)
 		}
+	}
+}
+
+func TestARollbackFailsIfTheEarlierChartCannotBeRendered(t *testing.T) {
+	release := ownerWith(t, kindHelmRelease, "shop", "chartRef: {kind: OCIRepository, name: chart}", `history: [{ociDigest: 'sha256:2', status: deployed}],
+  lastAttemptedRevisionDigest: 'sha256:1', conditions: [{type: Ready, status: 'False', reason: UpgradeFailed}]`)
+	source := fieldstest.YAML(t, "{kind: OCIRepository, spec: {ref: {digest: 'sha256:1'}}}")
+	if status := (pauser{}).RollbackProgress(release, source, &v1alpha1.Rollback{ID: "sha256:1"}, v1alpha1.RollbackRunning); status.Phase != v1alpha1.RollbackFailed {
+		t.Errorf("got %v", status)
 	}
 }
 

@@ -108,10 +108,15 @@ func describePause(p *printer, records *windows.Records, item results.Window) {
 		return
 	case pause.InEffect:
 		p.say("  Paused: %s is not synced.", window.Spec.Owner)
+		if relay := window.Status.Relay; relay != nil && relay.Message != "" {
+			p.say("  The hub %s reports: %s.", window.Relay().Hub, relay.Message)
+		}
 		noteHubsLimit(p, window)
 	case window.Status.Relay != nil:
 		p.say("  NOT paused: on the hub %s, the pause is %s.", window.Relay().Hub, strings.TrimSuffix(string(window.RelayPhase())+": "+window.Status.Relay.Message, ": "))
-		if window.RelayPhase().IsOver() {
+		if window.RelayPhase() == v1alpha1.RelayInterrupted {
+			p.say("  To pause it again:  %s", p.AboutApp(window, "rollback", "--reason", reason))
+		} else if window.RelayPhase().IsOver() {
 			p.say("  To ask again:  %s", p.AboutApp(window, "pause", "--reason", reason))
 		}
 	default:

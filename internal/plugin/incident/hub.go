@@ -120,6 +120,9 @@ func (o *opener) awaitHub(ctx context.Context, window *windows.Window, inEffect 
 	switch {
 	case window.RelayPhase().IsOver():
 		return fmt.Errorf("the app is NOT paused: %s", cmp.Or(window.Status.Relay.Message, "the pause has ended already"))
+	case window.RelayPhase() == v1alpha1.RelayInterrupted && inEffect:
+		return fmt.Errorf("the app is NOT paused: %s. Its source stays pinned. To pause it again:\n  %s",
+			window.Status.Relay.Message, o.AboutApp(window, "rollback", "--reason", windows.LatestGrant(window).Reason))
 	case !isDone():
 		return fmt.Errorf("the app is NOT paused: the hub %s %w. %s", window.Relay().Hub, errHubIsSilent, cmp.Or(window.Status.Relay.Message, "Its link may be down."))
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -162,6 +163,9 @@ func (o *opener) abandon(ctx context.Context, p place, window *windows.Window, c
 	if p.window != nil {
 		return fmt.Errorf("%w\nThe %s did not take effect. The window that was open before stays open", cause, o.Verb)
 	}
+	if isUsedByOthers(window) {
+		return fmt.Errorf("%w\nThe %s did not take effect. Its window stays open, since someone else has used it", cause, o.Verb)
+	}
 	ctx = context.WithoutCancel(ctx)
 	objects, err := carriers(ctx, o.Target, window)
 	if err == nil {
@@ -171,4 +175,10 @@ func (o *opener) abandon(ctx context.Context, p place, window *windows.Window, c
 		return fmt.Errorf("%w\nThe %s did not take effect, and its window could not be closed: %w", cause, o.Verb, err)
 	}
 	return fmt.Errorf("%w\nThe %s did not take effect, and its window is closed again", cause, o.Verb)
+}
+
+func isUsedByOthers(window *windows.Window) bool {
+	opener := window.Opening().By
+	return slices.ContainsFunc(window.Spec.Grants, func(grant v1alpha1.Grant) bool { return grant.By != opener }) ||
+		slices.ContainsFunc(window.Status.Changes, func(change v1alpha1.Change) bool { return change.By != opener })
 }

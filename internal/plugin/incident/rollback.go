@@ -52,6 +52,8 @@ type RollbackPlan struct {
 	// rehearsing is the window under which the engine has rehearsed, or nil.
 	rehearsing *windows.Window
 	toMark     []KeptObject
+	// askedAt tells this rollback from another responder's in the same window.
+	askedAt metav1.MicroTime
 }
 
 // RolledBack is the result of rollback.
@@ -166,7 +168,7 @@ func (r *RollbackPlan) Recheck(ctx context.Context) error {
 
 // Abandon closes the window that was opened for the rehearsal.
 func (r *RollbackPlan) Abandon(ctx context.Context, cause error) error {
-	return r.abandon(ctx, r.first, r.rehearsing, cause)
+	return r.giveUp(ctx, r.rehearsing, cause)
 }
 
 // Run rolls the app back, and waits for the engine.
@@ -178,9 +180,6 @@ func (r *RollbackPlan) Run(ctx context.Context) (*RolledBack, error) {
 	}
 	window, err := r.ask(ctx, r.next)
 	if err != nil {
-		if !r.first.stillStands(err) {
-			r.unmark(ctx, *r.FromGuard.Owner)
-		}
 		return nil, err
 	}
 	if pin := window.Spec.Pause.Pin(); pin != nil {
@@ -189,19 +188,16 @@ func (r *RollbackPlan) Run(ctx context.Context) (*RolledBack, error) {
 			err = r.setForPause(ctx, window, *pin)
 		}
 		if err != nil {
-			r.unmark(ctx, *window.Spec.Owner)
-			return nil, r.abandon(ctx, r.first, window, err)
+			return nil, r.giveUp(ctx, window, err)
 		}
 	}
-	if err = r.finish(ctx, window); err == nil {
-		r.unmark(ctx, *window.Spec.Owner)
-	}
-	if refusal := refusalOf(window); refusal != nil {
-		r.unmark(ctx, *window.Spec.Owner)
-		return nil, r.abandon(ctx, r.first, window, refusal)
+	err = r.finish(ctx, window)
+	if refusal := refusalOf(window); refusal != nil && !errors.Is(err, errSuperseded) {
+		return nil, r.giveUp(ctx, window, refusal)
 	} else if err != nil {
 		return nil, err
 	}
+	r.unmark(ctx, *window.Spec.Owner)
 	result := r.resultOf(window)
 	if rehearsed := window.Status.Rollback.Plan; rehearsed != nil {
 		shown := rollback.Lines(rollback.Bounded(r.Steps))
@@ -223,26 +219,38 @@ func isRolledBack(window *windows.Window) bool {
 }
 
 // ask records the rollback. The guard then puts it under its limit and, under Argo CD, starts it.
-func (r *RollbackPlan) ask(ctx context.Context, p place) (*windows.Window, error) {
+func (r *RollbackPlan) ask(ctx context.Context, p place) (window *windows.Window, err error) {
 	if p.window != nil {
 		// The guard takes an option that stays the same for an extension. To ask for it again, it is first taken off.
 		if old, _ := annotation.ParseOptions(p.object.GetAnnotations()[v1alpha1.AnnotationBreakGlassOptions]); old.SameRollback(p.options) {
-			if _, err := r.openPause(ctx, p.withoutRollback()); err != nil {
-				return nil, err
-			}
+			_, err = r.openPause(ctx, p.withoutRollback())
 		}
 	}
-	window, err := r.openPause(ctx, p)
+	if err == nil {
+		window, err = r.openPause(ctx, p)
+	}
 	if err != nil {
+		r.unmark(ctx, *r.FromGuard.Owner)
 		return nil, err
 	}
+	if asked := window.Rollback(); asked != nil {
+		r.askedAt = asked.At
+	}
 	if err := r.awaitHub(ctx, window, false); err != nil {
-		if err = cmp.Or(refusalOf(window), err); !r.first.stillStands(err) {
-			r.unmark(ctx, *window.Spec.Owner)
-		}
-		return nil, r.abandon(ctx, r.first, window, err)
+		return nil, r.giveUp(ctx, window, cmp.Or(refusalOf(window), err))
 	}
 	return window, nil
+}
+
+// giveUp takes back what was done for a rollback that has not started, unless one may yet run.
+func (r *RollbackPlan) giveUp(ctx context.Context, window *windows.Window, cause error) error {
+	if errors.Is(cause, errSuperseded) {
+		return fmt.Errorf("%w. To follow it:\n  %s", cause, r.About(window, "status"))
+	}
+	if !r.first.stillStands(cause) {
+		r.unmark(ctx, *window.Spec.Owner)
+	}
+	return r.abandon(ctx, r.first, window, cause)
 }
 
 // markUnderPause is for a hub, which pins the source as soon as it is asked to roll back.

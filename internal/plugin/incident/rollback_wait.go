@@ -17,6 +17,20 @@ import (
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
+// errSuperseded leaves the window and its marks to the other rollback.
+var errSuperseded = errors.New("another rollback of this app was asked for meanwhile, and its record has taken the place of this one's")
+
+// reread reports false if the read failed, since the API server may be busy in an incident. A rollback does not depend on it.
+func (r *RollbackPlan) reread(ctx context.Context, window *windows.Window) (isFresh bool, err error) {
+	if windows.Reread(ctx, r.Client, window) != nil {
+		return false, ctx.Err()
+	}
+	if latest := window.Rollback(); latest != nil && !latest.At.Equal(&r.askedAt) {
+		return false, errSuperseded
+	}
+	return true, nil
+}
+
 func refusalOf(window *windows.Window) error {
 	if status := window.Status.Rollback; status != nil && status.Phase == v1alpha1.RollbackRefused {
 		return fmt.Errorf("%s is not rolled back, because %s", window.Spec.Owner, status.Message)
@@ -28,8 +42,8 @@ func refusalOf(window *windows.Window) error {
 func (r *RollbackPlan) awaitStart(ctx context.Context, window *windows.Window) error {
 	var shown string
 	err := wait.PollUntilContextTimeout(ctx, time.Second/5, r.asked.Timeout, true, func(ctx context.Context) (done bool, err error) {
-		if err := windows.Reread(ctx, r.Client, window); err != nil {
-			return false, ctx.Err() // The API server may be busy in an incident.
+		if isFresh, err := r.reread(ctx, window); !isFresh {
+			return false, err
 		}
 		status := window.Status.Rollback
 		if status == nil || !window.OpenAt(r.Now()) {
@@ -75,8 +89,8 @@ func (r *RollbackPlan) await(ctx context.Context, window *windows.Window) error 
 	var shown string
 	isSuspended := window.Spec.Pause.Pin() != nil && breakglass.IsPaused(window)
 	return wait.PollUntilContextTimeout(ctx, time.Second/2, r.asked.Timeout, true, func(ctx context.Context) (done bool, err error) {
-		if err := windows.Reread(ctx, r.Client, window); err != nil {
-			return false, ctx.Err() // The API server may be busy in an incident. The rollback does not depend on this read.
+		if isFresh, err := r.reread(ctx, window); !isFresh {
+			return false, err
 		}
 		status := window.Status.Rollback
 		if status == nil || !window.OpenAt(r.Now()) {
@@ -85,7 +99,7 @@ func (r *RollbackPlan) await(ctx context.Context, window *windows.Window) error 
 		if status.Phase != v1alpha1.RollbackPending && status.Phase != v1alpha1.RollbackRunning {
 			return true, nil
 		}
-		if text := "Rolling back: " + cmp.Or(status.Message, "waiting for the sync to start"); text != shown {
+		if text := "Rolling back: " + cmp.Or(troubleOnHub(window), status.Message, "waiting for the sync to start"); text != shown {
 			shown = text
 			r.Progress(text)
 		}
@@ -95,6 +109,13 @@ func (r *RollbackPlan) await(ctx context.Context, window *windows.Window) error 
 		}
 		return false, err
 	})
+}
+
+func troubleOnHub(window *windows.Window) string {
+	if window.Status.Relay == nil {
+		return ""
+	}
+	return window.Status.Relay.Message
 }
 
 // sourceIsReady tells when a suspended owner may run again, without applying the bad release once more.
