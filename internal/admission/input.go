@@ -36,6 +36,10 @@ func (e *evaluation) policyInput(ctx context.Context, w write, use windowUse, cl
 			Mode: string(settings.Mode), NamespaceMode: string(e.Cluster.NamespaceMode(w.modeFrom)), Additions: string(settings.Additions),
 		},
 	}
+	// A spoke must be told why its request is refused, and the link passes on no warning.
+	if use.asksForTime() && e.relayedBy(w) != nil {
+		input.Settings.NamespaceMode = string(config.ModeEnforce)
+	}
 	if management := w.management; management != nil {
 		owner := management.Owner
 		input.Owner = &policy.Owner{Engine: owner.Engine, Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name, Standing: string(management.Relation)}

@@ -152,7 +152,7 @@ func pauseNotices(before, after *v1alpha1.BreakGlass) []Notice {
 	case now == v1alpha1.RelayEnded:
 		add(corev1.EventTypeWarning, "BreakGlassResumed", "The pause of %s has ended before its window: %s.", after.Spec.Owner, after.Status.Relay.Message)
 	// With no message, the hub only lets the engine run to roll back.
-	case was == v1alpha1.RelayInEffect && after.Status.Relay.Message != "":
+	case now == v1alpha1.RelayInterrupted || was == v1alpha1.RelayInEffect && after.Status.Relay.Message != "":
 		add(corev1.EventTypeWarning, "BreakGlassResumed", "The pause of %s is no longer confirmed: %s.", after.Spec.Owner, after.Status.Relay.Message)
 	}
 	if was, now := before.Status.Rollback, after.Status.Rollback; was != nil && now != nil && was.Phase != now.Phase &&

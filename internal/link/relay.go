@@ -156,6 +156,9 @@ func (r *relay) ask(ctx context.Context) error {
 	}
 	refusal := protocol.RefusalIn(err)
 	if refusal == nil {
+		if err == nil {
+			delete(r.refusedSince, r.request.ID)
+		}
 		return err
 	}
 	if r.refusedSince[r.request.ID].IsZero() {

@@ -118,6 +118,16 @@ func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 		isLinked(t)
 	})
 
+	t.Run("a hub that only warns says why it refuses", func(t *testing.T) {
+		hub.guard.Upgrade(t, cluster.Values{"mode": "warn"})
+		setOperation := func(value string) {
+			hub.lastResort(t).Kubectl(t, "patch", "-n", "argocd", "application/shop", "--type=merge", "-p", `{"operation": `+value+"}").Must(t)
+		}
+		setOperation(`{"sync": {}}`)
+		expect(t, admin, "an error", pause, "argocd app terminate-op")
+		setOperation("null")
+	})
+
 	t.Run("a rebuilt hub has no pause of the old one's, and does not remove that", func(t *testing.T) {
 		expect(t, admin, allow, pause, "is paused")
 		link.Kill()

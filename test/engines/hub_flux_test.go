@@ -208,6 +208,9 @@ func TestASpokesRollbackWithARefusedPinASecondResponderAndAnAdminOnTheHub(t *tes
 	onHub.Kubectl(t, "patch", c.ownerRef, "--type=merge", "-p", `{"spec": {"suspend": null}}`).Must(t)
 	c.waitForLive(t, "deployment/checkout", imagePath, goodImage)
 	_, again, _ := strings.Cut(waitForStatus("someone on the hub has resumed the app", "To pause it again:"), "To pause it again:")
+	cluster.Eventually(t, func() error {
+		return lacks(c.oncall.Kubectl(t, "get", "events").Stdout, "no longer confirmed: someone on the hub has resumed")
+	})
 	c.fails(t, c.command("pause"), "Its source stays pinned")
 	c.run(t, strings.Split(again, "\n")[0]+" --yes", "is rolled back, and paused")
 	c.closeAndWaitForGit(t)

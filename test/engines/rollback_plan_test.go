@@ -2,6 +2,8 @@ package engines
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -236,4 +238,29 @@ func TestArgoCDRehearsesARollbackThatThePluginCannotRender(t *testing.T) {
 	c.run(t, c.command("rollback", "--yes"), badImage+" -> "+goodImage, "create ConfigMap "+other+"/shared", "delete ConfigMap "+name+"/new-feature")
 	c.wantGoodRelease(t)
 	c.Admin.Kubectl(t, "get", "-n", other, "configmap/shared").Must(t)
+}
+
+func TestSayingNoAfterARehearsalLeavesAnotherRespondersRollback(t *testing.T) {
+	onlyInFullSuite(t)
+	t.Parallel()
+	name, answerNow := uniqueName("shop"), filepath.Join(t.TempDir(), "answer-now")
+	app := sharedArgoCD(t).deploy(t, name, runbookShop(t), argocd.ServerSide, autoPrune, "spec: {source: {directory: {exclude: 'notes/*'}}}")
+	c := newChild(t, app.shop(), nil, "application/"+name, standin.ArgoCDNamespace)
+	c.releaseBadly(t)
+
+	hesitant := make(chan cluster.Result, 1)
+	go func() {
+		// script gives the plugin a terminal.
+		hesitant <- c.oncall.Shell(t, fmt.Sprintf(`(echo y; until [ -e %s ]; do sleep 0.2; done; echo n) | script -qec "%s" /dev/null`, answerNow, c.command("rollback")))
+	}()
+	cluster.Eventually(t, func() error {
+		return lacks(c.oncall.Kubectl(t, "get", "breakglasses", "--output=jsonpath={.items[*].status.rollback.phase}").Stdout, "Rehearsed")
+	})
+	time.Sleep(3 * time.Second) // Nothing shows when the plugin has come to its question.
+	second := c.User(t, uniqueName("second")+"@example.com").Grant(t, name, "edit", cluster.Responder).In(t, name)
+	second.Shell(t, c.command("rollback", "--yes")).Must(t)
+	cluster.Must(t, os.WriteFile(answerNow, nil, 0o600))
+	wantSaid(t, <-hesitant, []string{"another rollback of this app"})
+	c.run(t, "kubectl gitonly status", "Paused: ")
+	c.wantGoodRelease(t)
 }

@@ -146,13 +146,13 @@ func (o *opener) set(ctx context.Context, field v1alpha1.PauseField, value strin
 }
 
 // stillStands is true of a request that got no answer, in a window that stays open.
-func (p place) stillStands(cause error) bool {
-	return p.window != nil && errors.Is(cause, errHubIsSilent)
+func (p place) stillStands(window *windows.Window, cause error) bool {
+	return errors.Is(cause, errHubIsSilent) && (p.window != nil || isUsedByOthers(window))
 }
 
 // abandon closes a window that was opened only for a pause that could not be made.
 func (o *opener) abandon(ctx context.Context, p place, window *windows.Window, cause error) error {
-	if p.stillStands(cause) {
+	if p.stillStands(window, cause) {
 		asked := o.Verb
 		if rollback := window.Rollback(); rollback != nil && rollback.RehearseOnly {
 			asked = "pause, but no rollback,"

@@ -168,6 +168,13 @@ func (r *RollbackPlan) Recheck(ctx context.Context) error {
 
 // Abandon closes the window that was opened for the rehearsal.
 func (r *RollbackPlan) Abandon(ctx context.Context, cause error) error {
+	// The user may have taken long to answer, and another responder may depend on the window by now.
+	switch isFresh, err := r.reread(context.WithoutCancel(ctx), r.rehearsing); {
+	case err != nil:
+		cause = err
+	case !isFresh:
+		return fmt.Errorf("%w\nThe app stays paused, since its window could not be read. To end that:\n  %s", cause, r.About(r.rehearsing, "close"))
+	}
 	return r.giveUp(ctx, r.rehearsing, cause)
 }
 
@@ -247,7 +254,7 @@ func (r *RollbackPlan) giveUp(ctx context.Context, window *windows.Window, cause
 	if errors.Is(cause, errSuperseded) {
 		return fmt.Errorf("%w. To follow it:\n  %s", cause, r.About(window, "status"))
 	}
-	if !r.first.stillStands(cause) {
+	if !r.first.stillStands(window, cause) {
 		r.unmark(ctx, *window.Spec.Owner)
 	}
 	return r.abandon(ctx, r.first, window, cause)
