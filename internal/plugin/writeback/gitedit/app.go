@@ -47,6 +47,8 @@ type app struct {
 	isOwn bool
 	// isFromCluster is set for an app that was not found in Git, and so may be the same as one that was.
 	isFromCluster bool
+	// isGuessed is set if the repository of a source is not known, and one that has its folder stands in.
+	isGuessed bool
 	// isImagined is set for the next app that a set would generate.
 	isImagined bool
 	// instance is the app's name in Argo CD's marks, where an object has shown it.

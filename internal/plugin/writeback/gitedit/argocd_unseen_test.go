@@ -61,7 +61,7 @@ func TestNoOtherAppChangesUnseen(t *testing.T) {
 		"also under the older templates":         {files: patching(false, "'{{file}}'"), lineage: shopFrom(usesCommon), requests: checkoutWith(scale), replaced: inOwnManifest},
 		"one that cannot be generated": {
 			files:   manifests.with(applicationSet(true, "- list: {elements: [{env: prod}, {env: test}]}", "shop-{{.env | slugify}}", "path: manifests")),
-			lineage: generatedFrom(inRepository("manifests")), requests: checkoutWith(scale), refusal: "is shared",
+			lineage: generatedFrom(inRepository("manifests")), requests: checkoutWith(scale), refusal: "may also change every further app of ApplicationSet shops",
 		},
 		"one that a hidden file generates": {
 			files: manifests.with(tree{"envs/prod/.app.json": "{}", "envs/test/.app.json": "{}"}).

@@ -58,7 +58,7 @@ func TestOneClusterOfTwoThatShareAFolderGetsTheFix(t *testing.T) {
 		},
 		"even if no known owner deploys the other's": {
 			files:   cluster("production", "").with(unbuilt).with(tree{"apps/app.yaml": deployment, "clusters/staging/apps.yaml": both[productionApps]}),
-			lineage: lineage, requests: checkoutWith(scale), refusal: "apps/app.yaml is shared",
+			lineage: lineage, requests: checkoutWith(scale), refusal: "apps/app.yaml may be shared, so the edit may also change Kustomization apps of clusters/staging",
 		},
 		"or both do, with leave": {
 			files: both, lineage: lineage[:1], requests: checkoutWith(scale), adjust: shared,

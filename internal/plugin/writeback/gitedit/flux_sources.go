@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops/argocd"
 	"gitonly.dev/gitonly/internal/gitops/flux"
@@ -57,7 +59,13 @@ func fluxSources(ctx context.Context, a *app, manifest map[string]any) []v1alpha
 		return nil // It is a patch of one.
 	}
 	object := a.sourceNamedBy(reference)
-	declared, _ := fields.ObjectFrom(helm.Merge(a.fluxSource(ctx, object), nil)) // It came from JSON.
+	document := a.fluxSource(ctx, object)
+	if document == nil && a.isFromCluster && !a.isOwn && object.Kind == gitRepository {
+		if _, err := a.get(ctx, object); apierrors.IsNotFound(err) {
+			return nil // An owner in the cluster whose source is not there reads no file.
+		}
+	}
+	declared, _ := fields.ObjectFrom(helm.Merge(document, nil)) // It came from JSON.
 	source := flux.SourceOf(declared)
 	source.URL = cmp.Or(source.URL, v1alpha1.ObjectRef{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}.String())
 	if !isHelmRelease(a.ref) {

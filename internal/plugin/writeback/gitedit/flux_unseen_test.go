@@ -99,3 +99,19 @@ func TestWhatFluxWouldNotKeepIsAvoidedOrSaid(t *testing.T) {
 		},
 	})
 }
+
+func TestAnOwnerInTheClusterWhoseSourceCannotBeRead(t *testing.T) {
+	other := decode(t, `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {namespace: team, name: other},
+  spec: {path: ./apps, sourceRef: {kind: GitRepository, name: theirs}}}`)
+	files, requests := cluster("production", "").with(tree{"apps/app.yaml": deployment}), live(t, deployment, fix(scale))
+	tryLayouts(t, map[string]layout{
+		"may share the file": {
+			lineage: shopRelease[1:2], files: tree{"apps/app.yaml": deployment}, requests: requests, cluster: readable{"Kustomization team/other": other},
+			refusal: "may also change Kustomization other",
+		},
+		"shares nothing if that source is absent": {
+			lineage: shopRelease[1:], files: files, requests: requests, cluster: readable{"Kustomization team/other": other, "GitRepository team/theirs": nil},
+			replaced: map[string][2]string{"apps/app.yaml": {"replicas: 3", "replicas: 10"}},
+		},
+	})
+}

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 )
 
@@ -33,14 +36,18 @@ func (f folders) Follows(dir string, source v1alpha1.Source) bool {
 	return dir == f[repositoryURL] && source.URL == repositoryURL && !strings.HasPrefix(source.Revision, "v")
 }
 
-// readable is what the user may read of a cluster, by "Kind namespace/name".
+// readable is what the user may read of a cluster, by "Kind namespace/name". A nil one is known to be absent.
 type readable map[string]map[string]any
 
 func (r readable) Get(_ context.Context, object v1alpha1.ObjectRef) (map[string]any, error) {
-	if r[object.String()] == nil {
+	switch document, isReadable := r[object.String()]; {
+	case !isReadable:
 		return nil, errors.New("forbidden")
+	case document == nil:
+		return nil, apierrors.NewNotFound(schema.GroupResource{}, object.Name)
+	default:
+		return document, nil
 	}
-	return r[object.String()], nil
 }
 
 // List is forbidden for a kind of which nothing is readable.

@@ -129,6 +129,7 @@ func (a *app) guessed(ctx context.Context, source v1alpha1.Source) *checkout {
 	for _, c := range a.writable() {
 		dir, err := a.folderIn(c, source)
 		if !strings.HasPrefix(source.URL, "oci://") && (source.Ref != "" || err == nil && dir != ".") {
+			a.isGuessed = true
 			return c
 		}
 	}

@@ -24,12 +24,19 @@ var errNoEffect = errors.New("the attempt misses the field")
 type SharedError struct {
 	// Place is a file, or an object that holds values.
 	Place string
-	// Changed are the apps that were seen to change. Unproved are others that read it.
+	// Changed are the apps that were seen to change. Unproved are others that read it, or may.
 	Changed, Unproved []string
 }
 
 func (e *SharedError) Error() string {
-	return fmt.Sprintf("%s is shared, and the edit would also change %s", e.Place, plain.Some(slices.Concat(e.Changed, e.Unproved), 5))
+	if len(e.Changed) == 0 {
+		return fmt.Sprintf("%s may be shared, so the edit may also change %s", e.Place, plain.Some(e.Unproved, 5))
+	}
+	message := fmt.Sprintf("%s is shared, and the edit would also change %s", e.Place, plain.Some(e.Changed, 5))
+	if len(e.Unproved) > 0 {
+		message += ", and perhaps " + plain.Some(e.Unproved, 3)
+	}
+	return message
 }
 
 // outsideGitError ends the search for a place, since any other would hide the value's real one.
@@ -109,8 +116,10 @@ func (d *Draft) checkOthers(ctx context.Context, before snapshot, meant []*app) 
 		names, isLinked := &shared.Unproved, slices.ContainsFunc(changed, other.reads(ctx).behindLinks().has)
 		if rendered++; !other.isImagined && !isLinked && rendered <= mostRendered && (d.acceptsShared || len(shared.Changed) < enoughChanged) {
 			d.options.Progress("Checking " + other.String())
-			if names = &shared.Changed; !other.changesBetween(ctx, before, after, nil) {
+			if !other.changesBetween(ctx, before, after, nil) {
 				continue
+			} else if !other.isGuessed {
+				names = &shared.Changed
 			}
 		}
 		if name := other.distinctName(ctx); !slices.Contains(slices.Concat(shared.Changed, shared.Unproved), name) {
@@ -193,7 +202,7 @@ func (d *Draft) share(shared *SharedError) error {
 		d.note("%s is shared, so this also changes %s.", shared.Place, strings.Join(shared.Changed, ", "))
 	}
 	if len(shared.Unproved) > 0 {
-		d.note("%s is shared, so this may also change %s.", shared.Place, strings.Join(shared.Unproved, ", "))
+		d.note("%s may be shared, so this may also change %s.", shared.Place, strings.Join(shared.Unproved, ", "))
 	}
 	return nil
 }
