@@ -100,3 +100,11 @@ func (b *BreakGlass) RelayPhase() RelayPhase {
 	}
 	return b.Status.Relay.Phase
 }
+
+// RelayMessage is empty unless a hub has something to say of the window's pause.
+func (b *BreakGlass) RelayMessage() string {
+	if b.Status.Relay == nil {
+		return ""
+	}
+	return b.Status.Relay.Message
+}

@@ -108,8 +108,8 @@ func describePause(p *printer, records *windows.Records, item results.Window) {
 		return
 	case pause.InEffect:
 		p.say("  Paused: %s is not synced.", window.Spec.Owner)
-		if relay := window.Status.Relay; relay != nil && relay.Message != "" {
-			p.say("  The hub %s reports: %s.", window.Relay().Hub, relay.Message)
+		if message := window.RelayMessage(); message != "" {
+			p.say("  The hub %s reports: %s.", window.Relay().Hub, message)
 		}
 		noteHubsLimit(p, window)
 	case window.Status.Relay != nil:

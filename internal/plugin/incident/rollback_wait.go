@@ -99,7 +99,7 @@ func (r *RollbackPlan) await(ctx context.Context, window *windows.Window) error 
 		if status.Phase != v1alpha1.RollbackPending && status.Phase != v1alpha1.RollbackRunning {
 			return true, nil
 		}
-		if text := "Rolling back: " + cmp.Or(troubleOnHub(window), status.Message, "waiting for the sync to start"); text != shown {
+		if text := "Rolling back: " + cmp.Or(window.RelayMessage(), status.Message, "waiting for the sync to start"); text != shown {
 			shown = text
 			r.Progress(text)
 		}
@@ -109,13 +109,6 @@ func (r *RollbackPlan) await(ctx context.Context, window *windows.Window) error 
 		}
 		return false, err
 	})
-}
-
-func troubleOnHub(window *windows.Window) string {
-	if window.Status.Relay == nil {
-		return ""
-	}
-	return window.Status.Relay.Message
 }
 
 // sourceIsReady tells when a suspended owner may run again, without applying the bad release once more.
