@@ -20,6 +20,17 @@ type Roster struct {
 	HubAccounts []string `json:"hubAccounts,omitempty"`
 	// HubWriters are the users that seem to be hubs with no link.
 	HubWriters []HubWriter `json:"hubWriters,omitempty"`
+	// Surveyed is set once the guard has looked through the cluster for the marks of unknown owners.
+	Surveyed bool `json:"surveyed,omitempty"`
+	// UnknownMark is the latest of those marks that no tenant can have planted.
+	UnknownMark *UnknownMark `json:"unknownMark,omitempty"`
+}
+
+// UnknownMark shows that an engine has written an object for an owner that the guard has never seen.
+type UnknownMark struct {
+	Object    ObjectRef   `json:"object"`
+	Owner     OwnerRef    `json:"owner"`
+	WrittenAt metav1.Time `json:"writtenAt"`
 }
 
 // HubWriter is a user who is no known engine, and has sent a write as one does, for an object that no owner here lists.
@@ -27,7 +38,7 @@ type HubWriter struct {
 	User string `json:"user"`
 	// Namespace is the only one in which this counts. It is empty if the user may write that kind in all of them.
 	Namespace string `json:"namespace,omitempty"`
-	// Object is one that was written to, and Owner is what its mark names.
+	// Object is one that was written to, and Owner is what its mark names. A Helm release's Secret names none.
 	Object ObjectRef `json:"object"`
 	Owner  OwnerRef  `json:"owner"`
 	// Until is set if the user has sent only dry runs, as a person's `flux diff` does too. Each further one moves it.

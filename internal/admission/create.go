@@ -56,7 +56,7 @@ func (e *evaluation) readCreation(request *wire.Request) write {
 	ref.Namespace, ref.Name = metadata.Get("namespace").Text(), cmp.Or(metadata.Get("name").Text(), metadata.Get("generateName").Text()+"*")
 	return write{
 		Write:   gitops.Write{Subject: gitops.Subject{Ref: ref, Old: request.Old}, New: request.New, User: request.User.Name},
-		request: request, stage: Mutate, modeFrom: ref.Namespace, actor: e.Directory.Identify(request.User, request.FieldManager, ""),
+		request: request, stage: Mutate, manager: managerOf(request), modeFrom: ref.Namespace, actor: e.Directory.Identify(request.User, request.FieldManager, ""),
 	}
 }
 

@@ -33,6 +33,7 @@ type write struct {
 	parentUnknown bool
 
 	actor      actor.Actor
+	manager    string
 	management *ownership.Management
 	// markFault says why an object that looks managed is not.
 	markFault error
@@ -68,7 +69,7 @@ func (e *evaluation) readWrite(ctx context.Context, stage Stage, request *wire.R
 		w.management = known.ResolveRelease(w.Subject)
 		w.uninstalls = w.management != nil
 	}
-	w.User, w.modeFrom = request.User.Name, w.Ref.HomeNamespace()
+	w.User, w.manager, w.modeFrom = request.User.Name, managerOf(request), w.Ref.HomeNamespace()
 	if w.actor = e.identify(ctx, w); w.actor.Kind == actor.Engine && w.isUnchecked() {
 		w.management = nil
 	}

@@ -9,6 +9,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
+	"gitonly.dev/gitonly/internal/admission/wire"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
@@ -66,27 +67,33 @@ func (w write) identifyingManager() string {
 
 // creditedManager is who will own the changed fields.
 func (w write) creditedManager() string {
-	if w.request.FieldManager != "" || w.isDeletion() {
-		return w.request.FieldManager
-	}
-	manager := fields.Writer(w.request.Old, w.request.New)
-	if manager == "" && w.request.Subresource == "scale" && w.actor.Kind == actor.Person {
+	if w.manager == "" && w.request.Subresource == "scale" && w.actor.Kind == actor.Person {
 		return "kubectl"
 	}
-	return manager
+	return w.manager
+}
+
+// managerOf is the field manager that a request names, or else the one whose entry it changes.
+func managerOf(request *wire.Request) string {
+	if request.FieldManager != "" || request.Operation == wire.Delete {
+		return request.FieldManager
+	}
+	return fields.Writer(request.Old, request.New)
 }
 
 // asHubWriter is nil unless someone who is no known engine writes as one, for an owner on a hub.
 func (e *evaluation) asHubWriter(w write) *v1alpha1.HubWriter {
-	if w.stage != Mutate || w.management == nil || w.actor.Kind == actor.Engine || w.actor.UI || w.request.Subresource != "" {
+	if w.stage != Mutate || w.actor.Kind == actor.Engine || w.actor.UI || w.request.Subresource != "" {
 		return nil
 	}
+	var owner *v1alpha1.OwnerRef
+	switch {
+	case w.management == nil:
+		owner = e.Cluster.ReleaserOnHub(w.Write)
 	// A restore from a backup writes an applier's entry into managedFields too. Only a replacer names no manager in its request.
-	manager := w.creditedManager()
-	if w.request.FieldManager == "" && engines.Role(manager) != gitops.Replacer {
-		return nil
+	case w.request.FieldManager != "" || engines.Role(w.manager) == gitops.Replacer:
+		owner = e.Cluster.OwnerOnHub(w.Write, w.manager)
 	}
-	owner := e.Cluster.OwnerOnHub(w.Write, manager)
 	if owner == nil {
 		return nil
 	}

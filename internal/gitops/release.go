@@ -1,6 +1,8 @@
 package gitops
 
 import (
+	"strings"
+
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/object/fields"
 )
@@ -22,6 +24,19 @@ func ReleaseIn(ref v1alpha1.ObjectRef, object *fields.Object) (Release, bool) {
 		return Release{}, false
 	}
 	return Release{ref.Namespace, object.Label("name")}, true
+}
+
+// HasRevision goes by the name of one of Helm's Secrets.
+func (r Release) HasRevision(secret v1alpha1.ObjectRef) bool {
+	revision, isOwn := strings.CutPrefix(secret.Name, "sh.helm.release.v1."+r.Name+".v")
+	return isOwn && !strings.Contains(revision, ".") && secret.IsSecret() && secret.Namespace == r.Namespace
+}
+
+// CompletesRelease reports whether a write notes how an install, an upgrade or a rollback has ended.
+func CompletesRelease(write Write) bool {
+	_, isRevision := ReleaseIn(write.Ref, write.Old)
+	isPending := func(revision *fields.Object) bool { return strings.HasPrefix(revision.Label("status"), "pending-") }
+	return isRevision && isPending(write.Old) && write.New != nil && write.New.IsObject() && !isPending(write.New)
 }
 
 // RemovesRelease reports whether a write starts to uninstall a release, or deletes the revision that is deployed.

@@ -207,6 +207,49 @@ func TestAWriteLikeAHubsCountsOnlyWhereItsWriterHasRights(t *testing.T) {
 	expectSoon(t, w.Admin, allow, deletion("scratch-2"))
 }
 
+// Neither hub here sends the guard a write, and the guard may list nothing in the Namespace that is to be deleted.
+func TestTheMarksOfAQuietHubKeepItsSecretsAndATenantsDoNot(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, cluster.Options{})
+	w := &world{Cluster: c, gitops: standin.Install(t, c)}
+	w.gitops.Deploy(t, standin.Flux, "local", standin.Shop(t, "local").Only(t, "Secret/checkout"))
+	for _, namespace := range []string{"team", "keys", "scratch"} {
+		w.CreateNamespace(t, namespace)
+	}
+	hub, tenant := w.User(t, "argocd-on-the-hub", "system:masters"), w.User(t, "tenant@example.com").Grant(t, "team", cluster.Editor)
+	syncFromHub(t, hub, "afar", "/ConfigMap:team/early", "data: {}").Must(t)
+	syncFromHub(t, hub, "afar", "/Secret:keys/signing", "type: Opaque").Must(t)
+	w.guard = c.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	deletion := func(namespace string) string { return "kubectl delete --wait=false namespace/" + namespace }
+	surveyAgain := func() {
+		w.guard.Stop(t)
+		w.guard.Start(t)
+	}
+
+	t.Log("A mark from before the guard may be a leftover, so it counts only for the Namespaces of that time.")
+	expectSoon(t, w.Admin, deny, deletion("keys"), "ConfigMap team/early has the mark of Argo CD Application afar", "noUnlinkedHubs")
+	report := w.Admin.Kubectl(t, "gitonly", "doctor")
+	report.ExitCode = 0
+	cluster.Must(t, verdictError(report, allow, []string{"team/early", "only for Namespaces from before", "noUnlinkedHubs"}))
+	expectSoon(t, w.Admin, allow, "kubectl create namespace preview-$$ && "+deletion("preview-$$"))
+
+	t.Log("The sign goes with that mark, and a tenant's is none.")
+	syncFromHub(t, tenant, "made-up", "/ConfigMap:team/planted", "data: {}").Must(t)
+	w.lastResort(t).Kubectl(t, "delete", "-n", "team", "configmap/early").Must(t)
+	surveyAgain()
+	expectSoon(t, w.Admin, allow, deletion("scratch"))
+
+	t.Log("A new mark where no tenant can write counts for every Namespace.")
+	w.CreateNamespace(t, "web")
+	syncFromHub(t, hub, "afar", "/ConfigMap:web/late", "data: {}").Must(t)
+	w.CreateNamespace(t, "later")
+	surveyAgain()
+	expectSoon(t, w.Admin, deny, deletion("later"), "ConfigMap web/late has the mark")
+	expect(t, w.Admin, deny, deletion("keys"))
+	expect(t, w.Admin, allow, "kubectl annotate namespace/later gitonly.dev/disposable=true")
+	expect(t, w.Admin, allow, deletion("later"))
+}
+
 // breakListsIn stores an object that the API server can no longer convert, so that the list of its kind fails.
 func breakListsIn(t *testing.T, w *world, namespace string) {
 	t.Helper()

@@ -120,7 +120,7 @@ var (
 		// The link's pod runs only once a test asks for a spoke.
 		sharedGuard = w.InstallGuard(t, cluster.GuardOptions{Values: cluster.WithLink()})
 		w.guard = sharedGuard
-		w.wantNoHubWritersAtTheEnd(t)
+		w.wantNoSignOfHubAtTheEnd(t)
 		return w
 	})
 	sharedGuard *cluster.Guard

@@ -35,7 +35,7 @@ func sharedSpoke(name string) func(t cluster.T) *spoke {
 	return shared(func(t cluster.T) *spoke {
 		s := newSpoke(t, sharedWorld(t), name)
 		s.addLaterWebhook(t)
-		s.wantNoHubWritersAtTheEnd(t)
+		s.wantNoSignOfHubAtTheEnd(t)
 		sharedLink(t)
 		return s
 	})
@@ -56,12 +56,12 @@ func newSpoke(t cluster.T, hub *world, name string) *spoke {
 	return &spoke{w, name}
 }
 
-// wantNoHubWritersAtTheEnd checks that nothing which the tests make the engines do leaves a false sign of a hub with no link.
-func (w *world) wantNoHubWritersAtTheEnd(t cluster.T) {
+// wantNoSignOfHubAtTheEnd checks that nothing which the tests make the engines do leaves a false sign of a hub with no link.
+func (w *world) wantNoSignOfHubAtTheEnd(t cluster.T) {
 	t.Cleanup(func() {
 		var roster v1alpha1.Roster
-		if err := w.Client.Get(context.Background(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); client.IgnoreNotFound(err) != nil || len(roster.HubWriters) > 0 {
-			t.Errorf("the Roster has the writers %v: %v", roster.HubWriters, err)
+		if err := w.Client.Get(context.Background(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); client.IgnoreNotFound(err) != nil || len(roster.HubWriters) > 0 || roster.UnknownMark != nil {
+			t.Errorf("the Roster has the writers %v, and the mark %v: %v", roster.HubWriters, roster.UnknownMark, err)
 		}
 	})
 }

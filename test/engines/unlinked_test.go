@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -101,6 +102,18 @@ func TestAFluxHubWithNoLinkIsPausedAndToldOfAFixWithTheUsersOwnRights(t *testing
 	c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
 }
 
+// waitForSignOfHub waits until a dry run of a Namespace's deletion warns of that sign. If the sign is empty, it must not warn at all.
+func (w *world) waitForSignOfHub(t *testing.T, namespace, sign string) {
+	t.Helper()
+	cluster.Eventually(t, func() error {
+		warning := w.Admin.Kubectl(t, "delete", "--dry-run=server", "namespace", namespace).Must(t).Stderr
+		if sign == "" && warning != "" {
+			return errors.New(warning)
+		}
+		return lacks(warning, sign)
+	})
+}
+
 func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T) {
 	onlyInFullSuite(t)
 	needFlux(t)
@@ -109,18 +122,51 @@ func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T)
 	s.git, s.guard = hub.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
 	cluster.Must(t, hub.Client.Create(t.Context(), s.adminForFlux(t, "flux-on-the-hub", name)))
 	startFlux(t, s).deployKustomization(t, uniqueName("local"), runbookShop(t))
-	deletion := func() cluster.Result { return s.Admin.Kubectl(t, "delete", "--dry-run=server", "namespace", name) }
 	s.CreateNamespace(t, name)
-	cluster.Eventually(t, func() error { return lacks(deletion().String(), "deleted") })
-	if warning := deletion().Stderr; warning != "" {
-		t.Fatalf("a cluster with no hub has a sign of one: %s", warning)
-	}
+	s.waitForSignOfHub(t, name, "")
 
 	app := hub.deployKustomization(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination())
 	app.Heal(t)
-	cluster.Eventually(t, func() error { return lacks(deletion().Stderr, "flux-on-the-hub has sent a write") })
+	s.waitForSignOfHub(t, name, "flux-on-the-hub has sent a write")
 	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Flux Kustomization flux-system/"+name)
 	cluster.Must(t, lacks(s.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "It seems to write as flux-on-the-hub", "engines:"))
+}
+
+func TestAFluxHubThatHasOnlyInstalledAChartKeepsItsSecrets(t *testing.T) {
+	onlyInFullSuite(t)
+	needFlux(t)
+	t.Parallel()
+	hub, s, name := unlinkedFlux(t), newWorld(t), uniqueName("shop")
+	s.git, s.guard = hub.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	cluster.Must(t, hub.Client.Create(t.Context(), s.adminForFlux(t, "flux-on-the-hub", name)))
+	startFlux(t, s).deployHelmRelease(t, uniqueName("local"), runbookShop(t))
+	s.CreateNamespace(t, name)
+	s.waitForSignOfHub(t, name, "")
+
+	hub.deployHelmRelease(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination(), "spec: {driftDetection: null}")
+	s.waitForSignOfHub(t, name, "flux-on-the-hub has sent a write")
+	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Flux HelmRelease")
+	cluster.Must(t, lacks(s.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "It seems to write as flux-on-the-hub", "engines:"))
+}
+
+func TestAnArgoCDHubThatHasOnlyCreatedObjectsKeepsItsSecrets(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	t.Parallel()
+	hub, s := unlinkedArgoCD(t), &spoke{newWorld(t), uniqueName("quiet")}
+	s.git, s.guard = hub.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	cluster.Must(t, hub.Client.Create(t.Context(), s.User(t, "argocd-on-the-hub", "system:masters").ClusterSecret(t, s.name)))
+	startArgoCD(t, s.world).deploy(t, uniqueName("local"), runbookShop(t), argocd.ClientSide)
+	keys, web := uniqueName("keys"), uniqueName("web")
+	s.CreateNamespace(t, keys)
+	s.CreateNamespace(t, web)
+	s.waitForSignOfHub(t, keys, "")
+
+	const intoThoseNamespaces = "spec: {syncPolicy: {syncOptions: null}}"
+	hub.deploy(t, keys, runbookShop(t).Only(t, "Secret/checkout"), argocd.ClientSide, s.argoCDDestination(), intoThoseNamespaces)
+	hub.deploy(t, web, runbookShop(t).Only(t, "ConfigMap/checkout"), argocd.ClientSide, s.argoCDDestination(), intoThoseNamespaces)
+	s.waitForSignOfHub(t, keys, "has the mark of Argo CD Application "+web)
+	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", keys), "a hub with no link")
 }
 
 func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {

@@ -55,6 +55,7 @@ clientConfig:
     - name: may-be-managed
       expression: |-
         {{- include "gitonly.mayBeManaged" . | nindent 8 }} ||
+        {{- include "gitonly.mayCompleteRelease" . | nindent 8 }} ||
         {{ include "gitonly.isOwnConfig" . }}
     - name: not-kubernetes-itself
       expression: |-

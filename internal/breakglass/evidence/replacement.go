@@ -3,7 +3,6 @@ package evidence
 import (
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,7 +21,7 @@ const mostReplacedFields = 200
 // replacements is the evidence of an object that a person has created in place of a deleted one. No webhook need have seen
 // that, so it goes by managedFields. Once the engine has written the object, those no longer show what the person made.
 func (r Reader) replacements(subject gitops.Subject) (events []breakglass.Event) {
-	createdAt, _ := time.Parse(time.RFC3339, subject.Old.Get("metadata", "creationTimestamp").Text())
+	createdAt := subject.Old.CreatedAt()
 	for _, deletion := range r.view.Replaceable(createdAt) {
 		managers := subject.Old.Managers()
 		byHand := slice.Where(managers, func(manager fields.Manager) bool {

@@ -73,7 +73,8 @@ type Namespace struct {
 	Terminating bool
 	Creates     v1alpha1.Creates
 
-	writers []*gitops.OwnerKind
+	createdAt time.Time
+	writers   []*gitops.OwnerKind
 }
 
 // The topics of namespaces.
@@ -99,7 +100,10 @@ func (n *Namespace) Topics() (topics []catalog.Topic) {
 func digestNamespace(object *fields.Object) any {
 	mode, _ := config.ParseMode(object.Label(v1alpha1.LabelMode))
 	creates := v1alpha1.Creates(object.Label(v1alpha1.LabelCreates))
-	return &Namespace{Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates, writers: writersOf(object)}
+	return &Namespace{
+		Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates,
+		createdAt: object.CreatedAt(), writers: writersOf(object),
+	}
 }
 
 // NamespaceMode is the mode that a namespace's label sets, or empty.

@@ -33,6 +33,27 @@ func (c Cluster) OwnerOnHub(write gitops.Write, fieldManager string) *v1alpha1.O
 	return nil
 }
 
+// ReleaserOnHub is nil unless a write completes a Helm release that no owner here has. The owner has no name.
+// An install only creates objects, so this is the one write of it that the guard is sent.
+func (c Cluster) ReleaserOnHub(write gitops.Write) *v1alpha1.OwnerRef {
+	if !gitops.CompletesRelease(write) {
+		return nil
+	}
+	// Helm names no field manager in its requests. Anyone but the engine would have added an entry of their own.
+	writers := writersOf(write.New)
+	if len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" || c.isRevisionOfOwner(write.Ref) {
+		return nil
+	}
+	return &v1alpha1.OwnerRef{Engine: writers[0].Engine.Name(), Kind: writers[0].Kind}
+}
+
+func (c Cluster) isRevisionOfOwner(secret v1alpha1.ObjectRef) bool {
+	return secret.IsSecret() && slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool {
+		releaser, releases := owner.Kind.Engine.(gitops.Releaser)
+		return releases && releaser.ReleaseOf(owner).HasRevision(secret)
+	})
+}
+
 // IsObsolete reports whether a writer has turned out to be no hub with no link, or no longer shows one.
 func (c Cluster) IsObsolete(writer v1alpha1.HubWriter) bool {
 	owner := c.namedBy(writer.Owner, writer.Object)
@@ -44,7 +65,7 @@ func (c Cluster) IsObsolete(writer v1alpha1.HubWriter) bool {
 	case IsMirrored(owner) && slices.Contains(owner.Mirrored.Spec.Accounts, writer.User):
 		return true
 	default:
-		return slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object)
+		return slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object) || c.isRevisionOfOwner(writer.Object)
 	}
 }
 

@@ -79,6 +79,38 @@ func TestWhichWritesShowAHub(t *testing.T) {
 	}
 }
 
+func TestAHelmReleaseThatNoAppHereHasShowsAHub(t *testing.T) {
+	revision := func(release, status, managers string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: helm.sh/release.v1, metadata: {namespace: flux-system, name: sh.helm.release.v1.%[1]s.v1,
+  labels: {name: %[1]s, status: %s}, managedFields: [%s]}}`, release, status, managers)
+	}
+	const flux, person = "{manager: helm-controller}", "{manager: helm}"
+	local := ownershiptest.FluxOwner("HelmRelease")
+	for name, test := range map[string]struct {
+		cluster                     []string
+		release, from, to, managers string
+		shows                       bool
+	}{
+		"it is installed":              {nil, "shop", "pending-install", "deployed", flux, true},
+		"an upgrade fails":             {nil, "shop", "pending-upgrade", "failed", flux, true},
+		"a local one starts alike":     {[]string{local}, "shop.v2", "pending-install", "deployed", flux, true},
+		"it is a local app's":          {[]string{local}, "shop", "pending-install", "deployed", flux, false},
+		"a deleted app's is removed":   {nil, "shop", "deployed", "uninstalling", flux, false},
+		"a person installs it":         {nil, "shop", "pending-install", "deployed", person, false},
+		"a person unsticks a leftover": {nil, "shop", "pending-install", "failed", flux + "," + person, false},
+		"a link that is down may lag":  {[]string{hub("a", "central", time.Hour)}, "shop", "pending-install", "deployed", flux, false},
+	} {
+		write := writeOf(t, revision(test.release, test.from, test.managers), revision(test.release, test.to, test.managers))
+		if owner := ownershiptest.New(t, test.cluster...).ReleaserOnHub(write); (owner != nil) != test.shows || owner != nil && owner.Kind != "HelmRelease" {
+			t.Errorf("%s: got %v", name, owner)
+		}
+	}
+	writer := v1alpha1.HubWriter{User: "far", Object: ownershiptest.Subject(t, revision("shop", "deployed", flux)).Ref}
+	if ownershiptest.New(t).IsObsolete(writer) || !ownershiptest.New(t, local).IsObsolete(writer) {
+		t.Error("a release's writer must be obsolete once an app here has that release, and not before")
+	}
+}
+
 func TestAWriterIsASignOnlyWhereItCounts(t *testing.T) {
 	const sign = "far has sent a write as Flux Kustomization flux-system/apps"
 	namesake := ownershiptest.FluxOwner("Kustomization", "other_other__Secret")

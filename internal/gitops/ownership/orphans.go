@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -16,18 +17,10 @@ import (
 const lastWrites = time.Minute
 
 var rosters = ownKind("Roster", "rosters", func(object *fields.Object) any {
-	var roster Roster
-	// The CRD's schema has checked the shapes.
-	_, _, _ = object.Get("owners").Into(&roster.Owners), object.Get("hubAccounts").Into(&roster.HubAccounts), object.Get("hubWriters").Into(&roster.HubWriters)
+	roster := &v1alpha1.Roster{}
+	_ = object.Into(roster) // The CRD's schema has checked the shape.
 	return roster
 })
-
-// Roster is the digest of the Roster.
-type Roster struct {
-	Owners      map[string]string
-	HubAccounts []string
-	HubWriters  []v1alpha1.HubWriter
-}
 
 // RosterKey names an owner in the Roster. hub is the ID of a mirrored one's.
 func RosterKey(ref v1alpha1.OwnerRef, hub string) string {
@@ -38,9 +31,11 @@ func RosterKey(ref v1alpha1.OwnerRef, hub string) string {
 	return key
 }
 
-// Roster is empty if there is none.
-func (c Cluster) Roster() Roster {
-	return catalog.Get[Roster](c.Catalog, rosters.Key("", v1alpha1.RosterName))
+var noRoster v1alpha1.Roster
+
+// Roster is empty if there is none. It must not be changed.
+func (c Cluster) Roster() *v1alpha1.Roster {
+	return cmp.Or(catalog.Get[*v1alpha1.Roster](c.Catalog, rosters.Key("", v1alpha1.RosterName)), &noRoster)
 }
 
 // isOrphan is true only on proof that Git no longer has a marked object. owner is the one that the mark names, or nil.

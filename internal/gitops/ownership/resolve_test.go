@@ -26,6 +26,7 @@ func describe(management *ownership.Management) string {
 func object(kind, metadata string) string {
 	version := map[string]string{
 		"Deployment": "apps/v1", "ClusterRole": "rbac.authorization.k8s.io/v1", "ClusterIssuer": "cert-manager.io/v1",
+		"RoleBinding": "rbac.authorization.k8s.io/v1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1",
 		"CustomResourceDefinition": "apiextensions.k8s.io/v1", "Application": "argoproj.io/v1alpha1", "ConfigMap": "v1", "Namespace": "v1",
 	}[kind]
 	return "{apiVersion: " + version + ", kind: " + kind + ", metadata: {" + metadata + "}}"

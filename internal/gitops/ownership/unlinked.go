@@ -168,13 +168,13 @@ func (c Cluster) signOfHub(ctx context.Context, container v1alpha1.ObjectRef) st
 		return unexplained
 	case len(strangers) == len(engines.All):
 		return "This cluster has no app of its own, so a hub with no link may manage it."
-	// Leftovers of old apps are common, so in most clusters the mark of an unknown owner shows nothing.
-	// A CRD is seldom deleted, and takes objects from every namespace with it, so that is always worth a search.
+	// Leftovers of old apps are common, so where nothing else hints at a hub, only some marks of unknown owners count.
+	// A CRD is seldom deleted, and takes objects from every namespace with it, so for that they all do.
 	case container.IsNamespace() && len(c.unlinkedIdentities()) == 0 && !slices.ContainsFunc(strangers, c.hasWrittenNamespace):
-		return ""
+		return c.surveyedSign(container.Name)
 	}
 	isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }
-	found := c.search(ctx, gitops.UsualResources(), isUnknown)
+	found := c.search(ctx, surveyed, isUnknown)
 	switch at := slices.IndexFunc(found.owners, isUnknown); {
 	case at >= 0:
 		return fmt.Sprintf("This cluster has objects of %s, which may be on a hub with no link.", found.owners[at])

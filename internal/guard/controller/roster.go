@@ -121,7 +121,8 @@ func (r *Roster) write(ctx context.Context, cluster ownership.Cluster, present [
 		})
 	}
 	before, hubAccounts := cluster.Roster(), installs.HubAccounts(cluster.Catalog)
-	if maps.Equal(before.Owners, nextRoster(before.Owners, present, departed, counts)) && slices.Equal(before.HubAccounts, hubAccounts) &&
+	// Even an empty Roster is written, since its age says since when the guard has watched.
+	if before.UID != "" && maps.Equal(before.Owners, nextRoster(before.Owners, present, departed, counts)) && slices.Equal(before.HubAccounts, hubAccounts) &&
 		slices.Equal(before.HubWriters, nextWriters(cluster, before.HubWriters, added)) {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,6 +31,12 @@ func NewObject(value *jsonview.Value) *Object { return &Object{Value: value} }
 func ObjectFrom(object any) (*Object, error) {
 	value, err := jsonview.From(object)
 	return NewObject(value), err
+}
+
+// CreatedAt is zero for an object that has not been stored.
+func (o *Object) CreatedAt() time.Time {
+	at, _ := time.Parse(time.RFC3339, o.Get("metadata", "creationTimestamp").Text())
+	return at
 }
 
 // Detached copies an object out of a request's body, which is wiped when the request ends.

@@ -37,7 +37,7 @@ func outOfSync(_ context.Context, s *Snapshot) []Finding {
 		since := cmp.Or(lag.Since, s.leftSyncAt[string(o.ref.UID)])
 		length := timetext.FormatDuration(s.now.Sub(since).Round(time.Minute))
 		if since.IsZero() {
-			since, _ = time.Parse(time.RFC3339, o.Get("metadata", "creationTimestamp").Text())
+			since = o.CreatedAt()
 			length = "longer than its Events go back"
 		}
 		if lag.State != "" && s.now.Sub(since) > s.OutOfSyncFor {

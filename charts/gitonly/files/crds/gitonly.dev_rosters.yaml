@@ -46,7 +46,7 @@ spec:
                   type: string
                 object:
                   description: Object is one that was written to, and Owner is what
-                    its mark names.
+                    its mark names. A Helm release's Secret names none.
                   properties:
                     group:
                       type: string
@@ -121,6 +121,70 @@ spec:
               type: string
             description: Owners are by KIND/NAMESPACE/NAME, which @HUB follows for
               a mirrored one. A value is when the owner was found gone, or empty.
+            type: object
+          surveyed:
+            description: Surveyed is set once the guard has looked through the cluster
+              for the marks of unknown owners.
+            type: boolean
+          unknownMark:
+            description: UnknownMark is the latest of those marks that no tenant can
+              have planted.
+            properties:
+              object:
+                description: ObjectRef names an object that was written.
+                properties:
+                  group:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                  resource:
+                    description: Resource is the plural name in the object's URL.
+                    type: string
+                  uid:
+                    description: |-
+                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                      intent and helps make sure that UIDs and names do not get conflated.
+                    type: string
+                  version:
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              owner:
+                description: OwnerRef names the Application, ApplicationSet, Kustomization
+                  or HelmRelease that manages an object.
+                properties:
+                  engine:
+                    description: Engine is "Argo CD" or "Flux".
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    description: Name is empty for an owner in another cluster that
+                      has left no mark on the object.
+                    type: string
+                  namespace:
+                    description: Namespace is empty for an owner in another cluster
+                      whose mark does not name one.
+                    type: string
+                required:
+                - engine
+                - kind
+                - name
+                type: object
+              writtenAt:
+                format: date-time
+                type: string
+            required:
+            - object
+            - owner
+            - writtenAt
             type: object
         type: object
     served: true

@@ -1,0 +1,127 @@
+package ownership
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops"
+	"gitonly.dev/gitonly/internal/gitops/catalog"
+	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/text/plain"
+	"gitonly.dev/gitonly/internal/text/timetext"
+)
+
+// A hub that only creates objects, or has been quiet since the guard came, sends the guard no write. Its marks still show it.
+// Listing a whole cluster takes too long for a request, so a survey does that in the background, and the Roster keeps the result.
+
+// largestMark keeps the Roster within etcd's limit, since a mark can be of any length.
+const largestMark = 1000
+
+var (
+	roleBindings = v1alpha1.ObjectRef{Group: rbacv1.GroupName, Version: "v1", Kind: "RoleBinding", Resource: "rolebindings"}
+	// surveyed starts with the kind that shows which namespaces have tenants.
+	surveyed = append([]v1alpha1.ObjectRef{
+		roleBindings,
+		{Group: rbacv1.GroupName, Version: "v1", Kind: "ClusterRoleBinding", Resource: "clusterrolebindings"},
+		{Version: "v1", Kind: namespaces.Kind, Resource: namespaces.Resource},
+	}, gitops.UsualResources()...)
+)
+
+// Survey finds the latest mark of an unknown owner that no tenant can have planted. It may be nil. The Reader must be a Searcher.
+func (c Cluster) Survey(ctx context.Context) (latest *v1alpha1.UnknownMark, err error) {
+	searcher, _ := c.Reader.(Searcher)
+	hasTenants, tenantsUntil := map[string]bool{}, plantableFrom(c.Roster())
+	for _, kind := range surveyed {
+		err := searcher.Visit(ctx, kind, func(object *fields.Object) bool {
+			ref := kind
+			ref.Namespace, ref.Name = object.Get("metadata", "namespace").Text(), object.Get("metadata", "name").Text()
+			if kind == roleBindings {
+				hasTenants[ref.Namespace] = true
+			}
+			mark := c.unknownMarkOn(gitops.Subject{Ref: ref, Old: object})
+			if mark == nil || hasTenants[ref.HomeNamespace()] && mark.WrittenAt.After(tenantsUntil) {
+				return true
+			}
+			if latest == nil || mark.WrittenAt.After(latest.WrittenAt.Time) {
+				latest = mark
+			}
+			return true
+		})
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", kind.Resource, err)
+		}
+	}
+	return latest, nil
+}
+
+// plantableFrom is the time after which a tenant's mark does not count. A tenant can write any time into managedFields,
+// so after the first survey this can only go back.
+func plantableFrom(roster *v1alpha1.Roster) time.Time {
+	switch mark := roster.UnknownMark; {
+	case mark != nil && mark.WrittenAt.Before(&roster.CreationTimestamp):
+		return mark.WrittenAt.Time
+	case mark != nil || !roster.Surveyed:
+		return roster.CreationTimestamp.Time
+	default:
+		return time.Time{}
+	}
+}
+
+// unknownMarkOn is nil unless an engine has written an object in this cluster, for an owner that the guard has never seen.
+func (c Cluster) unknownMarkOn(subject gitops.Subject) *v1alpha1.UnknownMark {
+	for _, engine := range engines.All {
+		for _, claim := range engine.Claims(c.View, subject) {
+			if claim.Fault != nil || claim.Doubtful || claim.Hook || subject.Old.Terminating() {
+				continue
+			}
+			mark := &v1alpha1.UnknownMark{Object: subject.Ref, Owner: claim.Owner, WrittenAt: metav1.NewTime(lastWriteOf(claim, subject))}
+			// A restore from a backup keeps the times of another cluster's writes.
+			isCopy := mark.WrittenAt.Add(lastWrites).Before(subject.Old.CreatedAt())
+			isKnown := c.cachedOwner(claim, subject.Ref) != nil || c.IsExplained(mark) || c.wasHere(claim, mark.WrittenAt.Time)
+			if !isCopy && !isKnown && len(plain.JSON(mark)) <= largestMark {
+				return mark
+			}
+		}
+	}
+	return nil
+}
+
+// IsExplained reports whether an owner that is known now accounts for a mark, as after a hub is linked.
+func (c Cluster) IsExplained(mark *v1alpha1.UnknownMark) bool {
+	return c.namedBy(mark.Owner, mark.Object) != nil || c.isListed(mark.Owner, mark.Object)
+}
+
+// surveyedSign says why a Namespace may hold a hub's objects, going by the last survey. With no name, it speaks of any.
+func (c Cluster) surveyedSign(name string) string {
+	mark := c.Roster().UnknownMark
+	if mark == nil || c.IsExplained(mark) {
+		return ""
+	}
+	sign := fmt.Sprintf("%s has the mark of %s, which may be on a hub with no link.", mark.Object, mark.Owner)
+	switch since, namespace := c.knowsOwnersSince(mark.Owner.Engine), catalog.Get[*Namespace](c.Catalog, namespaces.Key("", name)); {
+	case mark.WrittenAt.After(since):
+		return sign
+	// Such a mark is often a leftover, and shows nothing about the time that the guard has watched.
+	case name == "" || namespace != nil && !namespace.createdAt.After(since):
+		return fmt.Sprintf("%s That counts only for Namespaces from before %s.", sign, timetext.Format(since.Add(time.Second)))
+	default:
+		return ""
+	}
+}
+
+// knowsOwnersSince is when the guard came or, if that was later, a link of the engine. An app that went before then is unknown.
+func (c Cluster) knowsOwnersSince(engine string) time.Time {
+	since := c.Roster().CreationTimestamp.Time
+	for _, hub := range c.Hubs() {
+		if hub.Engine == engine && hub.createdAt.After(since) {
+			since = hub.createdAt
+		}
+	}
+	return since
+}

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/gitops/ownership"
+)
+
+const (
+	shortestRest = time.Minute
+	// restFactor keeps a replica from listing for more than a hundredth of its time, however large the cluster is.
+	restFactor    = 100
+	longestSurvey = 5 * time.Minute
+)
+
+// Survey keeps the latest mark of an unknown owner on the Roster.
+type Survey struct {
+	Live    client.Client
+	Cluster func() ownership.Cluster
+
+	dueAt time.Time
+	// explained is the mark for which a survey has been brought forward.
+	explained v1alpha1.ObjectRef
+}
+
+// Keep is to be called often, once the catalog has been filled.
+func (s *Survey) Keep(ctx context.Context) error {
+	cluster := s.Cluster()
+	before := cluster.Roster()
+	// A mark that is explained now may have hidden an earlier one.
+	if mark := before.UnknownMark; mark != nil && mark.Object != s.explained && cluster.IsExplained(mark) {
+		s.dueAt, s.explained = time.Time{}, mark.Object
+	}
+	if cluster.Config.NoUnlinkedHubs || before.UID == "" || cluster.Now.Before(s.dueAt) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestSurvey)
+	defer cancel()
+	latest, err := cluster.Survey(ctx)
+	s.dueAt = time.Now().Add(max(shortestRest, restFactor*time.Since(cluster.Now)))
+	if err == nil && (!before.Surveyed || !equality.Semantic.DeepEqual(before.UnknownMark, latest)) {
+		err = s.write(ctx, latest)
+	}
+	if err != nil {
+		return fmt.Errorf("looking for the marks of a hub: %w", err)
+	}
+	return nil
+}
+
+func (s *Survey) write(ctx context.Context, latest *v1alpha1.UnknownMark) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		var record v1alpha1.Roster
+		if err := s.Live.Get(ctx, client.ObjectKey{Name: v1alpha1.RosterName}, &record); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		record.Surveyed, record.UnknownMark = true, latest
+		return s.Live.Update(ctx, &record)
+	})
+}
