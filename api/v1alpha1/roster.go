@@ -5,6 +5,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // RosterName is the name of a cluster's only Roster.
 const RosterName = "cluster"
 
+// MostOnRoster is how many owners a Roster lists, which keeps it within etcd's limit. The objects of one that is left out stay guarded when it goes.
+const MostOnRoster = 10_000
+
 // Roster lists the owners that the guard has seen. An object whose owner is missing is an orphan only if that owner is listed:
 // any other may be on a hub. Only the guard writes it.
 //
@@ -22,7 +25,7 @@ type Roster struct {
 	HubWriters []HubWriter `json:"hubWriters,omitempty"`
 	// Surveyed is set once the guard has looked through the cluster for the marks of unknown owners.
 	Surveyed bool `json:"surveyed,omitempty"`
-	// UnknownMark is the latest of those marks that no tenant can have planted.
+	// UnknownMark is the latest of those marks that shows a hub.
 	UnknownMark *UnknownMark `json:"unknownMark,omitempty"`
 }
 

@@ -16,6 +16,8 @@ func (r Release) String() string { return "Helm release " + r.Namespace + "/" + 
 type Releaser interface {
 	// ReleaseOf is the zero value for an owner that has none.
 	ReleaseOf(*Owner) Release
+	// HasReleased is true once an owner has written a revision. Until then its release is only what its author says.
+	HasReleased(*Owner) bool
 }
 
 // ReleaseIn tells which release an object is a revision of. It reports false for anything but Helm's Secrets.
@@ -29,7 +31,7 @@ func ReleaseIn(ref v1alpha1.ObjectRef, object *fields.Object) (Release, bool) {
 // HasRevision goes by the name of one of Helm's Secrets.
 func (r Release) HasRevision(secret v1alpha1.ObjectRef) bool {
 	revision, isOwn := strings.CutPrefix(secret.Name, "sh.helm.release.v1."+r.Name+".v")
-	return isOwn && !strings.Contains(revision, ".") && secret.IsSecret() && secret.Namespace == r.Namespace
+	return isOwn && !strings.Contains(revision, ".") && secret.Namespace == r.Namespace
 }
 
 // CompletesRelease reports whether a write notes how an install, an upgrade or a rollback has ended.

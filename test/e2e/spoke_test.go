@@ -207,7 +207,26 @@ func TestAWriteLikeAHubsCountsOnlyWhereItsWriterHasRights(t *testing.T) {
 	expectSoon(t, w.Admin, allow, deletion("scratch-2"))
 }
 
-// Neither hub here sends the guard a write, and the guard may list nothing in the Namespace that is to be deleted.
+func TestTheEndOfAHubsHelmInstallShowsThatHubAndPassesWhileTheGuardIsDown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1})
+	w.gitops.Deploy(t, standin.Flux, "local", standin.Shop(t, "local").Only(t, "Secret/checkout"))
+	w.CreateNamespace(t, "keys")
+	hub := w.User(t, "flux-on-the-hub", "system:masters").In(t, "keys")
+	install := func(release string) {
+		for verb, status := range []string{"pending-install", "deployed"} {
+			hub.KubectlWithInput(t, fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: helm.sh/release.v1,
+  metadata: {name: sh.helm.release.v1.%[1]s.v1, labels: {name: %[1]s, status: %s}}}`, release, status),
+				[]string{"create", "replace"}[verb], "--field-manager=helm-controller", "-f", "-").Must(t)
+		}
+	}
+	install("keys")
+	expectSoon(t, w.Admin, deny, "kubectl delete --wait=false namespace/keys", "flux-on-the-hub has sent a write as Flux HelmRelease")
+	w.guard.Stop(t)
+	install("while-down")
+}
+
+// The hub here sends the guard no write, and the guard may list nothing in the Namespace that is to be deleted.
 func TestTheMarksOfAQuietHubKeepItsSecretsAndATenantsDoNot(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, cluster.Options{})

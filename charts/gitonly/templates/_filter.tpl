@@ -2,7 +2,7 @@
 What the API server sends to the guard. These run in the API server, so a request that they
 filter out never waits for the guard, and goes through while it is down.
 
-internal/admission/filter says the same in Go, and a test compares the two.
+internal/admission/filter has the validating webhook's conditions in Go, and a test compares the two.
 
 A CEL error would refuse the write, hence the has() before every optional field.
 */}}

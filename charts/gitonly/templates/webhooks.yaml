@@ -55,7 +55,9 @@ clientConfig:
     - name: may-be-managed
       expression: |-
         {{- include "gitonly.mayBeManaged" . | nindent 8 }} ||
+        {{- if not .Values.noUnlinkedHubs }}
         {{- include "gitonly.mayCompleteRelease" . | nindent 8 }} ||
+        {{- end }}
         {{ include "gitonly.isOwnConfig" . }}
     - name: not-kubernetes-itself
       expression: |-

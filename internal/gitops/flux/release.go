@@ -14,3 +14,9 @@ func (Engine) ReleaseOf(owner *gitops.Owner) gitops.Release {
 	}
 	return gitops.Release{Namespace: cmp.Or(details.storageNamespace, owner.Ref.Namespace), Name: details.helm.ReleaseName}
 }
+
+// HasReleased implements gitops.Releaser.
+func (Engine) HasReleased(owner *gitops.Owner) bool {
+	details, _ := owner.Detail.(*detail)
+	return details != nil && details.helm != nil && details.helm.Version != ""
+}

@@ -41,17 +41,23 @@ func (c Cluster) ReleaserOnHub(write gitops.Write) *v1alpha1.OwnerRef {
 	}
 	// Helm names no field manager in its requests. Anyone but the engine would have added an entry of their own.
 	writers := writersOf(write.New)
-	if len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" || c.isRevisionOfOwner(write.Ref) {
+	if isNamed, _ := c.ownsRelease(write.Ref); isNamed || len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" {
 		return nil
 	}
 	return &v1alpha1.OwnerRef{Engine: writers[0].Engine.Name(), Kind: writers[0].Kind}
 }
 
-func (c Cluster) isRevisionOfOwner(secret v1alpha1.ObjectRef) bool {
-	return secret.IsSecret() && slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool {
-		releaser, releases := owner.Kind.Engine.(gitops.Releaser)
-		return releases && releaser.ReleaseOf(owner).HasRevision(secret)
-	})
+// ownsRelease tells whether any owner names the Helm release of which an object is a revision, and whether one has installed it.
+func (c Cluster) ownsRelease(revision v1alpha1.ObjectRef) (named, installed bool) {
+	if !revision.IsSecret() {
+		return false, false
+	}
+	for _, owner := range c.Owners.All() {
+		if releaser, releases := owner.Kind.Engine.(gitops.Releaser); releases && releaser.ReleaseOf(owner).HasRevision(revision) {
+			named, installed = true, installed || releaser.HasReleased(owner)
+		}
+	}
+	return named, installed
 }
 
 // IsObsolete reports whether a writer has turned out to be no hub with no link, or no longer shows one.
@@ -65,7 +71,8 @@ func (c Cluster) IsObsolete(writer v1alpha1.HubWriter) bool {
 	case IsMirrored(owner) && slices.Contains(owner.Mirrored.Spec.Accounts, writer.User):
 		return true
 	default:
-		return slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object) || c.isRevisionOfOwner(writer.Object)
+		_, isInstalled := c.ownsRelease(writer.Object)
+		return isInstalled || slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object)
 	}
 }
 

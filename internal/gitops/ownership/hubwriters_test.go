@@ -106,8 +106,9 @@ func TestAHelmReleaseThatNoAppHereHasShowsAHub(t *testing.T) {
 		}
 	}
 	writer := v1alpha1.HubWriter{User: "far", Object: ownershiptest.Subject(t, revision("shop", "deployed", flux)).Ref}
-	if ownershiptest.New(t).IsObsolete(writer) || !ownershiptest.New(t, local).IsObsolete(writer) {
-		t.Error("a release's writer must be obsolete once an app here has that release, and not before")
+	installed := strings.Replace(local, "status: {", "status: {history: [{name: shop, chartVersion: 1.0.0}], ", 1)
+	if ownershiptest.New(t, local).IsObsolete(writer) || !ownershiptest.New(t, installed).IsObsolete(writer) {
+		t.Error("a release's writer must be obsolete once an app here has installed that release, and not if one only names it")
 	}
 }
 

@@ -33,10 +33,10 @@ var (
 	}, gitops.UsualResources()...)
 )
 
-// Survey finds the latest mark of an unknown owner that no tenant can have planted. It may be nil. The Reader must be a Searcher.
+// Survey finds the latest mark of an unknown owner that shows a hub. It may be nil. The Reader must be a Searcher.
 func (c Cluster) Survey(ctx context.Context) (latest *v1alpha1.UnknownMark, err error) {
 	searcher, _ := c.Reader.(Searcher)
-	hasTenants, tenantsUntil := map[string]bool{}, plantableFrom(c.Roster())
+	hasTenants, accepted, forgotten := map[string]bool{}, acceptedUntil(c.Roster()), forgottenUntil(c.Roster())
 	for _, kind := range surveyed {
 		err := searcher.Visit(ctx, kind, func(object *fields.Object) bool {
 			ref := kind
@@ -45,10 +45,11 @@ func (c Cluster) Survey(ctx context.Context) (latest *v1alpha1.UnknownMark, err 
 				hasTenants[ref.Namespace] = true
 			}
 			mark := c.unknownMarkOn(gitops.Subject{Ref: ref, Old: object})
-			if mark == nil || hasTenants[ref.HomeNamespace()] && mark.WrittenAt.After(tenantsUntil) {
+			if mark == nil || latest != nil && !mark.WrittenAt.After(latest.WrittenAt.Time) {
 				return true
 			}
-			if latest == nil || mark.WrittenAt.After(latest.WrittenAt.Time) {
+			// A tenant may have planted it, or its owner may have been here.
+			if isDoubtful := hasTenants[ref.HomeNamespace()] || !mark.WrittenAt.After(forgotten); !isDoubtful || !mark.WrittenAt.After(accepted) {
 				latest = mark
 			}
 			return true
@@ -60,9 +61,9 @@ func (c Cluster) Survey(ctx context.Context) (latest *v1alpha1.UnknownMark, err 
 	return latest, nil
 }
 
-// plantableFrom is the time after which a tenant's mark does not count. A tenant can write any time into managedFields,
-// so after the first survey this can only go back.
-func plantableFrom(roster *v1alpha1.Roster) time.Time {
+// acceptedUntil is the time up to which a doubtful mark counts too: when the guard came. A tenant can write any time
+// into managedFields, so after the first survey this can only go back.
+func acceptedUntil(roster *v1alpha1.Roster) time.Time {
 	switch mark := roster.UnknownMark; {
 	case mark != nil && mark.WrittenAt.Before(&roster.CreationTimestamp):
 		return mark.WrittenAt.Time
@@ -73,23 +74,38 @@ func plantableFrom(roster *v1alpha1.Roster) time.Time {
 	}
 }
 
-// unknownMarkOn is nil unless an engine has written an object in this cluster, for an owner that the guard has never seen.
-func (c Cluster) unknownMarkOn(subject gitops.Subject) *v1alpha1.UnknownMark {
+// forgottenUntil is zero unless the Roster is full. It then has dropped the owners that went before the earliest that it lists.
+func forgottenUntil(roster *v1alpha1.Roster) (earliest time.Time) {
+	if len(roster.Owners) < v1alpha1.MostOnRoster {
+		return earliest
+	}
+	for _, since := range roster.Owners {
+		if goneAt, err := time.Parse(time.RFC3339, since); err == nil && (earliest.IsZero() || goneAt.Before(earliest)) {
+			earliest = goneAt
+		}
+	}
+	return earliest
+}
+
+// unknownMarkOn is nil unless an engine has written an object in this cluster, and the guard has seen no owner that its marks name.
+func (c Cluster) unknownMarkOn(subject gitops.Subject) (unknown *v1alpha1.UnknownMark) {
 	for _, engine := range engines.All {
 		for _, claim := range engine.Claims(c.View, subject) {
-			if claim.Fault != nil || claim.Doubtful || claim.Hook || subject.Old.Terminating() {
+			if claim.Fault != nil || claim.Doubtful {
 				continue
 			}
 			mark := &v1alpha1.UnknownMark{Object: subject.Ref, Owner: claim.Owner, WrittenAt: metav1.NewTime(lastWriteOf(claim, subject))}
+			if claim.Hook || c.cachedOwner(claim, subject.Ref) != nil || c.IsExplained(mark) || c.wasHere(claim, mark.WrittenAt.Time) {
+				return nil
+			}
 			// A restore from a backup keeps the times of another cluster's writes.
 			isCopy := mark.WrittenAt.Add(lastWrites).Before(subject.Old.CreatedAt())
-			isKnown := c.cachedOwner(claim, subject.Ref) != nil || c.IsExplained(mark) || c.wasHere(claim, mark.WrittenAt.Time)
-			if !isCopy && !isKnown && len(plain.JSON(mark)) <= largestMark {
-				return mark
+			if !isCopy && !subject.Old.Terminating() && len(plain.JSON(mark)) <= largestMark {
+				unknown = mark
 			}
 		}
 	}
-	return nil
+	return unknown
 }
 
 // IsExplained reports whether an owner that is known now accounts for a mark, as after a hub is linked.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
 )
 
@@ -21,6 +22,15 @@ func rosterWith(members string) string {
 func rosterWithMarkFrom(writtenAt string) string {
 	return rosterWith(`surveyed: true, unknownMark: {object: {kind: ConfigMap, namespace: other, name: settings}, writtenAt: "` + writtenAt + `",
   owner: {engine: Flux, kind: Kustomization, namespace: flux-system, name: shop}}`)
+}
+
+// fullSince is a Roster with no room left, whose owners went at that time.
+func fullSince(goneAt string) string {
+	owners := make([]string, v1alpha1.MostOnRoster)
+	for i := range owners {
+		owners[i] = fmt.Sprintf("Application/argocd/preview-%d: %q", i, goneAt)
+	}
+	return rosterWith("surveyed: true, owners: {" + strings.Join(owners, ",") + "}")
 }
 
 // writtenByFlux is an object of the Kustomization shop. place is its name, and any namespace.
@@ -41,14 +51,17 @@ func TestWhichMarksASurveyKeeps(t *testing.T) {
 		"one since":                 {[]string{later, settings(july)}, "settings"},
 		"the latest of several":     {[]string{first, settings(may), writtenByFlux("ConfigMap", "namespace: a, name: new", july), writtenByFlux("Namespace", "name: b", april)}, "new"},
 
-		"its owner is here":         {[]string{later, settings(july), ownershiptest.FluxOwner("Kustomization")}, none},
-		"its owner is mirrored":     {[]string{later, settings(july), hub("a", "central", 0), mirror("a", "")}, none},
-		"another owner lists it":    {[]string{later, settings(july), ownershiptest.FluxOwner("HelmRelease", "other_settings__ConfigMap")}, none},
-		"its owner was here":        {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + august + `"}`), hub("a", "central", 0), settings(july)}, none},
-		"but went before the write": {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + june + `"}`), hub("a", "central", 0), settings(july)}, "settings"},
-		"a person has copied it":    {[]string{later, strings.Replace(configMapOf("afar"), "name: afar", `name: afar, creationTimestamp: "`+july+`"`, 1)}, none},
-		"it is from a backup":       {[]string{later, strings.Replace(settings(july), july, august, 1)}, none},
-		"its owner's name is huge":  {[]string{later, strings.Replace(settings(july), "/name: shop", "/name: "+strings.Repeat("x", 2000), 1)}, none},
+		"its owner is here":                 {[]string{later, settings(july), ownershiptest.FluxOwner("Kustomization")}, none},
+		"its owner is mirrored":             {[]string{later, settings(july), hub("a", "central", 0), mirror("a", "")}, none},
+		"another owner lists it":            {[]string{later, settings(july), ownershiptest.FluxOwner("HelmRelease", "other_settings__ConfigMap")}, none},
+		"its owner was here":                {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + august + `"}`), hub("a", "central", 0), settings(july)}, none},
+		"but went before the write":         {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + june + `"}`), hub("a", "central", 0), settings(july)}, "settings"},
+		"an app here has adopted it":        {[]string{later, strings.Replace(settings(july), "labels: {", "labels: {"+ownershiptest.HelmReleaseLabels+", ", 1), ownershiptest.FluxOwner("HelmRelease")}, none},
+		"a full Roster may have dropped it": {[]string{fullSince(august), settings(july)}, none},
+		"but not yet":                       {[]string{fullSince(june), settings(july)}, "settings"},
+		"a person has copied it":            {[]string{later, strings.Replace(configMapOf("afar"), "name: afar", `name: afar, creationTimestamp: "`+july+`"`, 1)}, none},
+		"it is from a backup":               {[]string{later, strings.Replace(settings(july), july, august, 1)}, none},
+		"its owner's name is huge":          {[]string{later, strings.Replace(settings(july), "/name: shop", "/name: "+strings.Repeat("x", 2000), 1)}, none},
 
 		"among tenants, from before the guard": {[]string{first, tenants, settings(may)}, "settings"},
 		"and found again":                      {[]string{rosterWithMarkFrom(may), tenants, settings(may)}, "settings"},

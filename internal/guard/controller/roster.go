@@ -27,12 +27,8 @@ import (
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
-const (
-	// mostOnRoster keeps the record within etcd's limit. The objects of an owner that is left out stay guarded when it goes.
-	mostOnRoster = 10_000
-	// rosterCheck is how often the Roster is compared although no owner has come or gone, as for an engine that was removed.
-	rosterCheck = 5 * time.Second
-)
+// rosterCheck is how often the Roster is compared although no owner has come or gone, as for an engine that was removed.
+const rosterCheck = 5 * time.Second
 
 // Roster keeps the record of which owners this cluster has had, and of the hubs' accounts and writers in it.
 type Roster struct {
@@ -152,7 +148,7 @@ func nextRoster(before map[string]string, present []string, departed map[string]
 		next[key] = ""
 	}
 	maps.DeleteFunc(next, func(key, _ string) bool { return !counts(key) })
-	if surplus := len(next) - mostOnRoster; surplus > 0 {
+	if surplus := len(next) - v1alpha1.MostOnRoster; surplus > 0 {
 		// An owner that is still here goes first, since it is listed again when it is seen to go.
 		for _, key := range slices.SortedFunc(maps.Keys(next), func(a, b string) int { return cmp.Or(cmp.Compare(next[a], next[b]), cmp.Compare(a, b)) })[:surplus] {
 			delete(next, key)

@@ -14,10 +14,9 @@ import (
 )
 
 const (
-	shortestRest = time.Minute
-	// restFactor keeps a replica from listing for more than a hundredth of its time, however large the cluster is.
-	restFactor    = 100
-	longestSurvey = 5 * time.Minute
+	shortestRest, longestRest = time.Minute, time.Hour
+	// restFactor keeps a replica in a large cluster from listing for more than a hundredth of its time.
+	restFactor = 100
 )
 
 // Survey keeps the latest mark of an unknown owner on the Roster.
@@ -41,12 +40,10 @@ func (s *Survey) Keep(ctx context.Context) error {
 	if cluster.Config.NoUnlinkedHubs || before.UID == "" || cluster.Now.Before(s.dueAt) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, longestSurvey)
-	defer cancel()
 	latest, err := cluster.Survey(ctx)
-	s.dueAt = time.Now().Add(max(shortestRest, restFactor*time.Since(cluster.Now)))
+	s.dueAt = time.Now().Add(min(longestRest, max(shortestRest, restFactor*time.Since(cluster.Now))))
 	if err == nil && (!before.Surveyed || !equality.Semantic.DeepEqual(before.UnknownMark, latest)) {
-		err = s.write(ctx, latest)
+		err = s.write(ctx, before, latest)
 	}
 	if err != nil {
 		return fmt.Errorf("looking for the marks of a hub: %w", err)
@@ -54,11 +51,15 @@ func (s *Survey) Keep(ctx context.Context) error {
 	return nil
 }
 
-func (s *Survey) write(ctx context.Context, latest *v1alpha1.UnknownMark) error {
+// write gives way if another replica has written since this survey began, as that result may be the newer one.
+func (s *Survey) write(ctx context.Context, before *v1alpha1.Roster, latest *v1alpha1.UnknownMark) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		var record v1alpha1.Roster
 		if err := s.Live.Get(ctx, client.ObjectKey{Name: v1alpha1.RosterName}, &record); err != nil {
 			return client.IgnoreNotFound(err)
+		}
+		if record.Surveyed != before.Surveyed || !equality.Semantic.DeepEqual(record.UnknownMark, before.UnknownMark) {
+			return nil
 		}
 		record.Surveyed, record.UnknownMark = true, latest
 		return s.Live.Update(ctx, &record)

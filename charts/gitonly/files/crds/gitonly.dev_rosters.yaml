@@ -127,8 +127,7 @@ spec:
               for the marks of unknown owners.
             type: boolean
           unknownMark:
-            description: UnknownMark is the latest of those marks that no tenant can
-              have planted.
+            description: UnknownMark is the latest of those marks that shows a hub.
             properties:
               object:
                 description: ObjectRef names an object that was written.
