@@ -118,6 +118,24 @@ func TestTheLinkFollowsChangesToAHubsClusters(t *testing.T) {
 		isLinked(t)
 	})
 
+	t.Run("an unanswered pause stands if a second responder has used its window meanwhile", func(t *testing.T) {
+		second := east.User(t, "second@example.com").Grant(t, "shop", cluster.Editor, cluster.Responder).In(t, "shop")
+		link.Kill()
+		fixed := make(chan error)
+		go func() {
+			fixed <- cluster.Try(t, func(t cluster.T) {
+				cluster.Eventually(t, func() error { return second.Shell(t, "kubectl set env deploy/shop SECOND=fix").Err() })
+			})
+		}()
+		expect(t, admin, "an error", pause, "STILL ASKED FOR")
+		cluster.Must(t, <-fixed)
+		link.Start(t)
+		waitToSee(t, admin, "kubectl gitonly status", "Paused: ")
+		expect(t, second, allow, "kubectl set env deploy/shop SECOND-")
+		expect(t, admin, allow, closeIt)
+		waitToSee(t, hub.Admin, "kubectl get -n argocd application/shop -o json | grep -q "+v1alpha1.AnnotationPausedUntil+" || echo resumed", "resumed")
+	})
+
 	t.Run("a hub that only warns says why it refuses", func(t *testing.T) {
 		hub.guard.Upgrade(t, cluster.Values{"mode": "warn"})
 		setOperation := func(value string) {

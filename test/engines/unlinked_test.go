@@ -162,11 +162,18 @@ func TestAnArgoCDHubThatHasOnlyCreatedObjectsKeepsItsSecrets(t *testing.T) {
 	s.CreateNamespace(t, web)
 	s.waitForSignOfHub(t, keys, "")
 
-	const intoThoseNamespaces = "spec: {syncPolicy: {syncOptions: null}}"
-	hub.deploy(t, keys, runbookShop(t).Only(t, "Secret/checkout"), argocd.ClientSide, s.argoCDDestination(), intoThoseNamespaces)
-	hub.deploy(t, web, runbookShop(t).Only(t, "ConfigMap/checkout"), argocd.ClientSide, s.argoCDDestination(), intoThoseNamespaces)
+	const replacesAndMakesNoNamespace = "spec: {syncPolicy: {syncOptions: [Replace=true]}}"
+	settings := runbookShop(t).Only(t, "ConfigMap/checkout")
+	hub.deploy(t, keys, runbookShop(t).Only(t, "Secret/checkout"), argocd.ClientSide, s.argoCDDestination(), replacesAndMakesNoNamespace)
+	app := hub.deploy(t, web, settings, argocd.ClientSide, s.argoCDDestination(), replacesAndMakesNoNamespace)
 	s.waitForSignOfHub(t, keys, "has the mark of Argo CD Application "+web)
 	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", keys), "a hub with no link")
+
+	t.Log("Its first update shows who it is, although a replacement names no field manager.")
+	app.Repo.Write(t, manifestsFile, settings.Patch(t, "ConfigMap/checkout", "data: {added: later}").YAML(t))
+	app.Repo.Commit(t)
+	app.Refresh(t)
+	s.waitForSignOfHub(t, keys, "argocd-on-the-hub has sent a write")
 }
 
 func TestWhatArgoCDLeavesUnmarkedIsGuardedOnASpokeWithNoLink(t *testing.T) {
