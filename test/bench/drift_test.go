@@ -25,18 +25,7 @@ import (
 // BenchmarkDrift scans a cluster with no guard, in which every Deployment has been restarted by hand, and one of each app edited.
 func BenchmarkDrift(b *testing.B) {
 	const apps, objectsEach = 100, 100
-	c := cluster.Start(b, cluster.Options{})
-	standin.InstallCRDs(b, c, "argoproj.io")
-	c.CreateNamespace(b, standin.ArgoCDNamespace)
-	var filling errgroup.Group
-	filling.SetLimit(atOnce)
-	for i := range apps {
-		filling.Go(func() error {
-			return cluster.Try(b, func(t cluster.T) { deployWithDrift(t, c, fmt.Sprint("team-", i), objectsEach) })
-		})
-	}
-	cluster.Must(b, filling.Wait())
-
+	c := clusterWithDrift(b, apps, objectsEach)
 	kinds := strings.Fields(c.Admin.Kubectl(b, "api-resources", "--verbs=list,create", "-o", "name").Must(b).Stdout)
 	kinds = slices.DeleteFunc(kinds, func(kind string) bool {
 		resource, _, _ := strings.Cut(kind, ".")
@@ -62,6 +51,23 @@ func BenchmarkDrift(b *testing.B) {
 	what := fmt.Sprintf("drift -A: %d objects", apps*objectsEach)
 	results.ratio(what, scan, "kubectl get", get, 2)
 	results.amount(what+", peak memory", float64(peak)/1024, " MiB", 200)
+}
+
+// clusterWithDrift has no guard.
+func clusterWithDrift(b *testing.B, apps, objectsEach int) *cluster.Cluster {
+	b.Helper()
+	c := cluster.Start(b, cluster.Options{})
+	standin.InstallCRDs(b, c, "argoproj.io")
+	c.CreateNamespace(b, standin.ArgoCDNamespace)
+	var filling errgroup.Group
+	filling.SetLimit(atOnce)
+	for i := range apps {
+		filling.Go(func() error {
+			return cluster.Try(b, func(t cluster.T) { deployWithDrift(t, c, fmt.Sprint("team-", i), objectsEach) })
+		})
+	}
+	cluster.Must(b, filling.Wait())
+	return c
 }
 
 // deployWithDrift writes an app's objects as a client-side sync of Argo CD leaves them.
