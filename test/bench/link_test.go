@@ -26,6 +26,8 @@ const (
 	spokeCount = 20
 	// fleetResources is how many objects each Application lists.
 	fleetResources = 10
+	// changes is how many Applications are changed to time their mirrors.
+	changes = 500
 )
 
 // fleet is a hub whose spokes share one API server. Each has a Secret, a connection and a Hub of its own.
@@ -45,10 +47,12 @@ func BenchmarkLink(b *testing.B) {
 	few := mebibytes(b, f.link.Process(), peakResident)
 	f.growTo(b, applications)
 	what := fmt.Sprintf("Link: %d Applications over %d spokes", applications, spokeCount)
+	// The API server counts a write only after a watch has shown it, so the count starts before the changes, which need one each.
+	mirrors := f.writes(b, "mirrors") + changes
 	results.amount(what+", from a change to its mirror, 99th percentile", f.delay(b, "one").Seconds()*1000, " ms", 5000)
 
 	const quiet = 30 * time.Second
-	mirrors, heartbeats := f.writes(b, "mirrors"), f.writes(b, "hubs")
+	heartbeats := f.writes(b, "hubs")
 	time.Sleep(quiet)
 	results.amount(what+", mirrors written in 30 quiet seconds", f.writes(b, "mirrors")-mirrors, "", 0)
 	results.amount(what+", heartbeats for each spoke in those", (f.writes(b, "hubs")-heartbeats)/spokeCount, "", quiet.Seconds()/5+1)
@@ -107,10 +111,10 @@ func (f *fleet) growTo(t cluster.T, size int) {
 	})
 }
 
-// delay changes 500 Applications, 25 in a second, and returns the 99th percentile of how long their mirrors took.
+// delay changes Applications, 25 in a second, and returns the 99th percentile of how long their mirrors took.
 func (f *fleet) delay(t cluster.T, revision string) time.Duration {
 	t.Helper()
-	const changes, period = 500, time.Second / 25
+	const period = time.Second / 25
 	watcher, err := client.NewWithWatch(f.spokes.Admin.Config(), client.Options{Scheme: f.spokes.Client.Scheme()})
 	cluster.Must(t, err)
 	var page v1alpha1.MirrorList
