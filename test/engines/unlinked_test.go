@@ -102,6 +102,15 @@ func TestAFluxHubWithNoLinkIsPausedAndToldOfAFixWithTheUsersOwnRights(t *testing
 	c.wantLive(t, "deployment/checkout", "{.spec.replicas}", "10")
 }
 
+// unnamedSpoke has no account or value that shows this hub. name is that of the hub's Secret for it.
+func (f *flux) unnamedSpoke(t *testing.T, name string) *world {
+	t.Helper()
+	s := newWorld(t)
+	s.git, s.guard = f.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	cluster.Must(t, f.Client.Create(t.Context(), s.adminForFlux(t, "flux-on-the-hub", name)))
+	return s
+}
+
 // waitForSignOfHub waits until a dry run of a Namespace's deletion warns of that sign. If the sign is empty, it must not warn at all.
 func (w *world) waitForSignOfHub(t *testing.T, namespace, sign string) {
 	t.Helper()
@@ -118,9 +127,8 @@ func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T)
 	onlyInFullSuite(t)
 	needFlux(t)
 	t.Parallel()
-	hub, s, name := unlinkedFlux(t), newWorld(t), uniqueName("shop")
-	s.git, s.guard = hub.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
-	cluster.Must(t, hub.Client.Create(t.Context(), s.adminForFlux(t, "flux-on-the-hub", name)))
+	hub, name := unlinkedFlux(t), uniqueName("shop")
+	s := hub.unnamedSpoke(t, name)
 	startFlux(t, s).deployKustomization(t, uniqueName("local"), runbookShop(t))
 	s.CreateNamespace(t, name)
 	s.waitForSignOfHub(t, name, "")
@@ -136,9 +144,8 @@ func TestAFluxHubThatHasOnlyInstalledAChartKeepsItsSecrets(t *testing.T) {
 	onlyInFullSuite(t)
 	needFlux(t)
 	t.Parallel()
-	hub, s, name := unlinkedFlux(t), newWorld(t), uniqueName("shop")
-	s.git, s.guard = hub.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
-	cluster.Must(t, hub.Client.Create(t.Context(), s.adminForFlux(t, "flux-on-the-hub", name)))
+	hub, name := unlinkedFlux(t), uniqueName("shop")
+	s := hub.unnamedSpoke(t, name)
 	startFlux(t, s).deployHelmRelease(t, uniqueName("local"), runbookShop(t))
 	s.CreateNamespace(t, name)
 	s.waitForSignOfHub(t, name, "")
