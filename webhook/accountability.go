@@ -45,7 +45,7 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 	return errors.Join(
 		s.manager.Add(keeper),
 		s.every(time.Second/2, metrics.StageLookup, whenReady(s.roster.Keep)),
-		s.every(time.Second/2, metrics.StageLookup, whenReady((&controller.Survey{Live: s.live, Cluster: g.cluster}).Keep)),
+		s.every(time.Second/2, metrics.StageLookup, whenReady(s.survey.Keep)),
 		s.every(time.Second/2, metrics.StageConfig, whenReady(s.publishHubs)),
 		s.every(time.Second, metrics.StageAudit, whenReady(func(ctx context.Context) error { return changes.Record(ctx, g.cluster()) })),
 		(&controller.Retention{

@@ -77,6 +77,7 @@ type server struct {
 	archive  store.Archive
 	coverage *coverage.Keeper
 	roster   *controller.Roster
+	survey   *controller.Survey
 
 	synced, stopping atomic.Bool
 }
@@ -136,6 +137,9 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 	}
 	s.roster = &controller.Roster{Live: s.live, Bindings: s.manager.GetClient(), Cluster: s.guard.cluster, HubWriters: &s.guard.hubWriters, IsAllowed: s.isAllowed}
 	s.watcher.Catalog.OnChange = s.roster.Saw
+	if s.survey, err = controller.NewSurvey(connection, s.live, s.guard.cluster); err != nil {
+		return err
+	}
 	// The manager's cache starts only after the first settings have been loaded.
 	finder, bindings := &installs.Finder{Client: s.live}, client.Reader(s.live)
 	configFile := &configFiles{

@@ -156,17 +156,20 @@ rules:
 	return path, cluster.Options{APIServerArgs: []string{"--audit-log-path=" + path, "--audit-policy-file=" + policy}}
 }
 
-// foregroundCalls also leaves out retention, which alone lists windows by pages.
+// foregroundCalls also leaves out the survey of marks, and retention, which alone lists windows by pages.
 func foregroundCalls(t *testing.T, log string) (calls []string) {
 	t.Helper()
 	content, err := os.ReadFile(log)
 	cluster.Must(t, err)
 	for line := range strings.Lines(string(content)) {
-		var event struct{ Verb, RequestURI string }
+		var event struct{ Verb, RequestURI, UserAgent string }
 		if !strings.HasSuffix(line, "\n") {
 			break // It is still being written.
 		}
 		cluster.Must(t, json.Unmarshal([]byte(line), &event))
+		if event.UserAgent == "gitonly-survey" {
+			continue
+		}
 		if path, query, _ := strings.Cut(event.RequestURI, "?"); !strings.HasSuffix(path, "/breakglasses") || !strings.HasPrefix(query, "limit=") {
 			calls = append(calls, event.Verb+" "+path)
 		}
