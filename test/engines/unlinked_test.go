@@ -1,7 +1,6 @@
 package engines
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -111,16 +110,23 @@ func (f *flux) unnamedSpoke(t *testing.T, name string) *world {
 	return s
 }
 
-// waitForSignOfHub waits until a dry run of a Namespace's deletion warns of that sign. If the sign is empty, it must not warn at all.
+func (w *world) rehearseDeletion(t *testing.T, namespace string) cluster.Result {
+	t.Helper()
+	return w.Admin.Kubectl(t, "delete", "--dry-run=server", "namespace", namespace)
+}
+
+// wantNoSignOfHub does not wait for a sign to pass, since even a brief one is a wrong denial.
+func (w *world) wantNoSignOfHub(t *testing.T, namespace string) {
+	t.Helper()
+	cluster.Eventually(t, func() error { return lacks(w.rehearseDeletion(t, namespace).String(), "deleted") })
+	if warning := w.rehearseDeletion(t, namespace).Stderr; warning != "" {
+		t.Fatalf("a cluster with no hub has a sign of one: %s", warning)
+	}
+}
+
 func (w *world) waitForSignOfHub(t *testing.T, namespace, sign string) {
 	t.Helper()
-	cluster.Eventually(t, func() error {
-		warning := w.Admin.Kubectl(t, "delete", "--dry-run=server", "namespace", namespace).Must(t).Stderr
-		if sign == "" && warning != "" {
-			return errors.New(warning)
-		}
-		return lacks(warning, sign)
-	})
+	cluster.Eventually(t, func() error { return lacks(w.rehearseDeletion(t, namespace).Stderr, sign) })
 }
 
 func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T) {
@@ -131,7 +137,7 @@ func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T)
 	s := hub.unnamedSpoke(t, name)
 	startFlux(t, s).deployKustomization(t, uniqueName("local"), runbookShop(t))
 	s.CreateNamespace(t, name)
-	s.waitForSignOfHub(t, name, "")
+	s.wantNoSignOfHub(t, name)
 
 	app := hub.deployKustomization(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination())
 	app.Heal(t)
@@ -148,7 +154,7 @@ func TestAFluxHubThatHasOnlyInstalledAChartKeepsItsSecrets(t *testing.T) {
 	s := hub.unnamedSpoke(t, name)
 	startFlux(t, s).deployHelmRelease(t, uniqueName("local"), runbookShop(t))
 	s.CreateNamespace(t, name)
-	s.waitForSignOfHub(t, name, "")
+	s.wantNoSignOfHub(t, name)
 
 	hub.deployHelmRelease(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination(), "spec: {driftDetection: null}")
 	s.waitForSignOfHub(t, name, "flux-on-the-hub has sent a write")
@@ -167,9 +173,10 @@ func TestAnArgoCDHubThatHasOnlyCreatedObjectsKeepsItsSecrets(t *testing.T) {
 	keys, web := uniqueName("keys"), uniqueName("web")
 	s.CreateNamespace(t, keys)
 	s.CreateNamespace(t, web)
-	s.waitForSignOfHub(t, keys, "")
+	s.wantNoSignOfHub(t, keys)
 
-	const replacesAndMakesNoNamespace = "spec: {syncPolicy: {syncOptions: [Replace=true]}}"
+	// A self-heal can follow the first sync before Argo CD has seen its objects, and would then create them again.
+	const replacesAndMakesNoNamespace = "spec: {syncPolicy: {automated: {selfHeal: false}, syncOptions: [Replace=true]}}"
 	settings := runbookShop(t).Only(t, "ConfigMap/checkout")
 	hub.deploy(t, keys, runbookShop(t).Only(t, "Secret/checkout"), argocd.ClientSide, s.argoCDDestination(), replacesAndMakesNoNamespace)
 	app := hub.deploy(t, web, settings, argocd.ClientSide, s.argoCDDestination(), replacesAndMakesNoNamespace)

@@ -41,7 +41,10 @@ func (c Cluster) ReleaserOnHub(write gitops.Write) *v1alpha1.OwnerRef {
 	}
 	// Helm names no field manager in its requests. Anyone but the engine would have added an entry of their own.
 	writers := writersOf(write.New)
-	if isNamed, _ := c.ownsRelease(write.Ref); isNamed || len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" {
+	if len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" {
+		return nil
+	}
+	if isNamed, _ := c.ownsRelease(write.Ref); isNamed {
 		return nil
 	}
 	return &v1alpha1.OwnerRef{Engine: writers[0].Engine.Name(), Kind: writers[0].Kind}
