@@ -47,6 +47,7 @@ func (s *server) addAccountability(files *configFiles, certificate getCertificat
 		s.every(time.Second/2, metrics.StageLookup, whenReady(s.roster.Keep)),
 		s.every(time.Second/2, metrics.StageLookup, whenReady(s.survey.Keep)),
 		s.every(time.Second/2, metrics.StageConfig, whenReady(s.publishHubs)),
+		s.every(time.Second/5, metrics.StageConfig, whenReady(s.publishHiddenKinds)),
 		s.every(time.Second, metrics.StageAudit, whenReady(func(ctx context.Context) error { return changes.Record(ctx, g.cluster()) })),
 		(&controller.Retention{
 			Client: s.live, Metrics: s.metrics, Windows: g.store.All, Home: s.Namespace,

@@ -71,6 +71,7 @@ func (g *guard) handlers(ready func() error, isSecret func(context.Context, stri
 	return map[string]http.Handler{
 		secretpath.Mutate + "{secret}":  secret(open("mutate", g.admit)),
 		secretpath.Records + "{secret}": secret(open("records", g.admitRecordWrite)),
+		secretpath.Hubs + "{secret}":    secret(open("hubs", g.noteCreation)),
 		"/verify":                       open("validate", g.verify),
 		"/verify-records":               open("records", g.verifyRecordWrite),
 		"/":                             http.HandlerFunc(stranger),

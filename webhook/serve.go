@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,7 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/config"
+	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/installs"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
@@ -128,7 +130,7 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 		return err
 	}
 	s.watcher = &catalog.Watcher{
-		Source: source, Catalog: catalog.New(), Kinds: append(ownership.Kinds(), installs.HubAccountKinds()...),
+		Source: source, Catalog: catalog.New(), Kinds: append(slices.Concat(ownership.Kinds(), installs.HubAccountKinds()), filter.APIServices),
 		OnError: func(err error) { s.metrics.Error(metrics.StageWatch, err) },
 	}
 	s.guard = &guard{

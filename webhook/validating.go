@@ -7,11 +7,7 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"gitonly.dev/gitonly/internal/admission/filter"
 )
 
 // watchValidatingWebhook tells the guard whether that webhook judges people. It does not unless the chart is enforcing, and an
@@ -37,20 +33,4 @@ func judgesPeople(object any) bool {
 			return strings.HasPrefix(condition.Name, "a-person")
 		})
 	})
-}
-
-// publishHubs tells the API server which users are linked hubs, so that their usual writes pass while the guard is down.
-func (s *server) publishHubs(ctx context.Context) error {
-	stored := &admissionv1.ValidatingWebhookConfiguration{}
-	if err := s.manager.GetClient().Get(ctx, client.ObjectKey{Name: s.Name}, stored, client.UnsafeDisableDeepCopy); err != nil {
-		return client.IgnoreNotFound(err) // An installer makes it last, and an admin may delete it.
-	}
-	next := filter.WithHubs(stored, s.guard.cluster().HubIdentities())
-	if next == nil {
-		return nil
-	}
-	if err := s.live.Patch(ctx, next, client.StrategicMergeFrom(stored, client.MergeFromWithOptimisticLock{})); err != nil && !apierrors.IsConflict(err) {
-		return fmt.Errorf("naming the linked hubs in the validating webhook: %w", err)
-	}
-	return nil // After a conflict, the next call sees what is left to do.
 }

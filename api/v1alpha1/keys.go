@@ -64,6 +64,8 @@ const (
 	ValidatingWebhook = "validate." + Group
 	// CreatesWebhook is asked about new objects, in the namespaces that have LabelCreates.
 	CreatesWebhook = "creates." + Group
+	// HubsWebhook is told of the Secrets and custom resources that are created as an engine does. It judges nothing.
+	HubsWebhook = "hubs." + Group
 	// RecordsWebhook and VerifyRecordsWebhook are asked about gitonly's own records.
 	RecordsWebhook       = "records." + Group
 	VerifyRecordsWebhook = "verify-records." + Group

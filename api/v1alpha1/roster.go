@@ -23,27 +23,30 @@ type Roster struct {
 	HubAccounts []string `json:"hubAccounts,omitempty"`
 	// HubWriters are the users that seem to be hubs with no link.
 	HubWriters []HubWriter `json:"hubWriters,omitempty"`
-	// Surveyed is set once the guard has looked through the cluster for the marks of unknown owners.
-	Surveyed bool `json:"surveyed,omitempty"`
-	// UnknownMark is the latest of those marks that shows a hub.
-	UnknownMark *UnknownMark `json:"unknownMark,omitempty"`
+	// SurveyedAt is when the guard looked through the cluster for the marks of unknown owners.
+	SurveyedAt *metav1.Time `json:"surveyedAt,omitempty"`
+	// UnknownMarks are those of them that are still there: one for each owner and namespace.
+	UnknownMarks []UnknownMark `json:"unknownMarks,omitempty"`
 }
 
-// UnknownMark shows that an engine has written an object for an owner that the guard has never seen.
+// UnknownMark is on an object whose owner the guard has never seen.
 type UnknownMark struct {
-	Object    ObjectRef   `json:"object"`
-	Owner     OwnerRef    `json:"owner"`
-	WrittenAt metav1.Time `json:"writtenAt"`
+	Object ObjectRef `json:"object"`
+	Owner  OwnerRef  `json:"owner"`
+	// MayBeLocal is set if the engine that it names ran in this cluster, so that a deleted app may have left it.
+	MayBeLocal bool `json:"mayBeLocal,omitempty"`
 }
 
-// HubWriter is a user who is no known engine, and has sent a write as one does, for an object that no owner here lists.
+// HubWriter is a user who has sent a write as an engine does, for an object that no owner here lists.
 type HubWriter struct {
 	User string `json:"user"`
 	// Namespace is the only one in which this counts. It is empty if the user may write that kind in all of them.
 	Namespace string `json:"namespace,omitempty"`
-	// Object is one that was written to, and Owner is what its mark names. A Helm release's Secret names none.
+	// Object is one that was written to, and Owner is what its mark names. A CRD and a Helm release's Secret name none.
 	Object ObjectRef `json:"object"`
 	Owner  OwnerRef  `json:"owner"`
+	// Linked is set if a linked hub had this identity already, so that the write seems to be a second hub's.
+	Linked bool `json:"linked,omitempty"`
 	// Until is set if the user has sent only dry runs, as a person's `flux diff` does too. Each further one moves it.
 	Until *metav1.Time `json:"until,omitempty"`
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
 	"gitonly.dev/gitonly/internal/admission/classify"
@@ -18,9 +16,6 @@ import (
 
 // podTimeout leaves time to record a write whose pod is slow to read, before the mutating webhook fails open.
 const podTimeout = 1200 * time.Millisecond
-
-// dryRunCounts is how long a dry run shows a hub. It outlasts a hub that is down or suspended over a weekend.
-const dryRunCounts = 4 * 24 * time.Hour
 
 // identify classes the writer of an object whose owner is known. A pod is read only for a write that is guarded.
 func (e *evaluation) identify(ctx context.Context, w write) actor.Actor {
@@ -79,29 +74,6 @@ func managerOf(request *wire.Request) string {
 		return request.FieldManager
 	}
 	return fields.Writer(request.Old, request.New)
-}
-
-// asHubWriter is nil unless someone who is no known engine writes as one, for an owner on a hub.
-func (e *evaluation) asHubWriter(w write) *v1alpha1.HubWriter {
-	if w.stage != Mutate || w.actor.Kind == actor.Engine || w.actor.UI || w.request.Subresource != "" {
-		return nil
-	}
-	var owner *v1alpha1.OwnerRef
-	switch {
-	case w.management == nil:
-		owner = e.Cluster.ReleaserOnHub(w.Write)
-	// A restore from a backup writes an applier's entry into managedFields too. Only a replacer names no manager in its request.
-	case w.request.FieldManager != "" || engines.Role(w.manager) == gitops.Replacer:
-		owner = e.Cluster.OwnerOnHub(w.Write, w.manager)
-	}
-	if owner == nil {
-		return nil
-	}
-	writer := &v1alpha1.HubWriter{User: actor.EverySession(w.actor.Name), Namespace: w.Ref.HomeNamespace(), Object: w.Ref, Owner: *owner}
-	if w.request.DryRun {
-		writer.Until = new(metav1.NewTime(e.Now.Add(dryRunCounts)))
-	}
-	return writer
 }
 
 // ownChanges leaves out what other mutating webhooks did to a person's or a controller's update.

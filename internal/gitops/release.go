@@ -34,13 +34,6 @@ func (r Release) HasRevision(secret v1alpha1.ObjectRef) bool {
 	return isOwn && !strings.Contains(revision, ".") && secret.Namespace == r.Namespace
 }
 
-// CompletesRelease reports whether a write notes how an install, an upgrade or a rollback has ended.
-func CompletesRelease(write Write) bool {
-	_, isRevision := ReleaseIn(write.Ref, write.Old)
-	isPending := func(revision *fields.Object) bool { return strings.HasPrefix(revision.Label("status"), "pending-") }
-	return isRevision && isPending(write.Old) && write.New != nil && write.New.IsObject() && !isPending(write.New)
-}
-
 // RemovesRelease reports whether a write starts to uninstall a release, or deletes the revision that is deployed.
 // Helm's other writes to its Secrets note what it has done already. Refusing those would leave a release pending for ever.
 func RemovesRelease(write Write) bool {

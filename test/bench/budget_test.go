@@ -16,7 +16,7 @@ import (
 	"gitonly.dev/gitonly/test/standin"
 )
 
-func TestAnAdminPaysTwoWebhookEntriesAtMostAndNoneForCreatesOrPodAndNodeStatus(t *testing.T) {
+func TestAnAdminPaysTwoWebhookEntriesAtMostAndNoneForUsualCreatesOrPodAndNodeStatus(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, cluster.Options{})
 	w.deployCheckout(t, standin.Flux, "shop")
@@ -33,6 +33,8 @@ func TestAnAdminPaysTwoWebhookEntriesAtMostAndNoneForCreatesOrPodAndNodeStatus(t
 		{"a scale", `patch deployment/checkout --subresource=scale --patch={"spec":{"replicas":NUMBER}} --dry-run=server`, 2},
 		{"a create", `create configmap number-NUMBER`, 0},
 		{"a create of a workload", `create deployment number-NUMBER --image=app`, 0},
+		{"a create of a Pod", `run number-NUMBER --image=app --overrides={"spec":{"serviceAccountName":"app"}}`, 0},
+		{"a create of a Secret, which may be a hub's", `create secret generic number-NUMBER`, 1},
 		{"Pod status", `patch ` + pod + ` --subresource=status --patch={"status":{"message":"NUMBER"}}`, 0},
 		{"Node status", `patch node/node --subresource=status --patch={"status":{"capacity":{"pods":"NUMBER"}}}`, 0},
 	} {

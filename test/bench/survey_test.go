@@ -16,7 +16,7 @@ import (
 	"gitonly.dev/gitonly/test/cluster"
 )
 
-// BenchmarkSurvey measures the background search for a hub's marks.
+// BenchmarkSurvey measures the search for a hub's marks.
 func BenchmarkSurvey(b *testing.B) {
 	const apps, objectsEach = 100, 100
 	c := clusterWithDrift(b, apps, objectsEach)
@@ -24,7 +24,7 @@ func BenchmarkSurvey(b *testing.B) {
 	cluster.Must(b, err)
 	// With an empty catalog every mark is unknown, which is the most work.
 	survey, get := interleaved(b, 5, func() error {
-		if mark, err := ownership.New(catalog.New(), config.Default(), source).Survey(b.Context()); mark == nil {
+		if marks, err := ownership.New(catalog.New(), config.Default(), source).Survey(b.Context()); len(marks) == 0 {
 			return errors.Join(errors.New("no mark was found"), err)
 		}
 		return nil
@@ -37,8 +37,8 @@ func BenchmarkSurvey(b *testing.B) {
 	guard := c.InstallGuard(b, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
 	cluster.Eventually(b, func() error {
 		var roster v1alpha1.Roster
-		if err := c.Client.Get(b.Context(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); !roster.Surveyed || roster.UnknownMark != nil {
-			return errors.Join(fmt.Errorf("surveyed: %t, with the mark %v", roster.Surveyed, roster.UnknownMark), err)
+		if err := c.Client.Get(b.Context(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); roster.SurveyedAt == nil || len(roster.UnknownMarks) > 0 {
+			return errors.Join(fmt.Errorf("surveyed at %v, with the marks %v", roster.SurveyedAt, roster.UnknownMarks), err)
 		}
 		return nil
 	})

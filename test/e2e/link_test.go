@@ -60,6 +60,17 @@ func TestTheLink(t *testing.T) {
 		waitToSee(t, admin, "kubectl get auditentries -A -o json", "central as "+manager.Name)
 	})
 
+	t.Run("a second hub with the same account shows by a Secret, until its app is mirrored", func(t *testing.T) {
+		c.CreateNamespace(t, "keys")
+		spoke := &world{Cluster: c}
+		spoke.waitToBeToldOf(t, anySecret)
+		expectSoon(t, admin, allow, deletionOf("keys")+" --dry-run=server")
+		syncFromHub(t, manager, "second", "/Secret:keys/signing", "type: Opaque").Must(t)
+		expectSoon(t, admin, deny, deletionOf("keys"), manager.Name+" has sent a write as Argo CD Application second")
+		deploy("second")
+		waitToSee(t, admin, "kubectl get rosters.gitonly.dev cluster -o jsonpath=writers={.hubWriters}.", "writers=.")
+	})
+
 	t.Run("only the hub's identity writes a mirror", func(t *testing.T) {
 		const refusal = "only a hub's link"
 		mirror := strings.TrimSpace(admin.Kubectl(t, "get", "mirrors.gitonly.dev", "-o", "name").Must(t).Stdout)

@@ -60,8 +60,8 @@ func newSpoke(t cluster.T, hub *world, name string) *spoke {
 func (w *world) wantNoSignOfHubAtTheEnd(t cluster.T) {
 	t.Cleanup(func() {
 		var roster v1alpha1.Roster
-		if err := w.Client.Get(context.Background(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); client.IgnoreNotFound(err) != nil || len(roster.HubWriters) > 0 || roster.UnknownMark != nil {
-			t.Errorf("the Roster has the writers %v, and the mark %v: %v", roster.HubWriters, roster.UnknownMark, err)
+		if err := w.Client.Get(context.Background(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); client.IgnoreNotFound(err) != nil || len(roster.HubWriters) > 0 || len(roster.UnknownMarks) > 0 {
+			t.Errorf("the Roster has the writers %v, and the marks %v: %v", roster.HubWriters, roster.UnknownMarks, err)
 		}
 	})
 }

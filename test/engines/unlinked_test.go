@@ -139,11 +139,27 @@ func TestAFluxHubThatNobodyHasNamedKeepsItsSecretsBesideALocalFlux(t *testing.T)
 	s.CreateNamespace(t, name)
 	s.wantNoSignOfHub(t, name)
 
-	app := hub.deployKustomization(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination())
-	app.Heal(t)
+	hub.deployKustomization(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination())
 	s.waitForSignOfHub(t, name, "flux-on-the-hub has sent a write")
 	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Flux Kustomization flux-system/"+name)
 	cluster.Must(t, lacks(s.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "It seems to write as flux-on-the-hub", "engines:"))
+}
+
+func TestAFluxHubThatWasThereBeforeTheGuardShowsByItsDryRuns(t *testing.T) {
+	onlyInFullSuite(t)
+	needFlux(t)
+	t.Parallel()
+	hub, s, name := unlinkedFlux(t), newWorld(t), uniqueName("shop")
+	s.git = hub.git
+	cluster.Must(t, hub.Client.Create(t.Context(), s.adminForFlux(t, "flux-on-the-hub", name)))
+	startFlux(t, s).deployKustomization(t, uniqueName("local"), runbookShop(t))
+	s.CreateNamespace(t, name)
+	app := hub.deployKustomization(t, name, runbookShop(t).Only(t, "Secret/checkout"), (&spoke{s, name}).fluxDestination())
+
+	s.guard = s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	app.Heal(t)
+	s.waitForSignOfHub(t, name, "flux-on-the-hub has sent a write")
+	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Flux Kustomization flux-system/"+name)
 }
 
 func TestAFluxHubThatHasOnlyInstalledAChartKeepsItsSecrets(t *testing.T) {
@@ -162,28 +178,52 @@ func TestAFluxHubThatHasOnlyInstalledAChartKeepsItsSecrets(t *testing.T) {
 	cluster.Must(t, lacks(s.Admin.Kubectl(t, "gitonly", "doctor").Stdout, "It seems to write as flux-on-the-hub", "engines:"))
 }
 
-func TestAnArgoCDHubThatHasOnlyCreatedObjectsKeepsItsSecrets(t *testing.T) {
+// unnamedSpoke has an Argo CD of its own, and no account or value that shows this hub.
+func (a *argoCD) unnamedSpoke(t *testing.T) *spoke {
+	t.Helper()
+	s := &spoke{newWorld(t), uniqueName("quiet")}
+	s.git, s.guard = a.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
+	cluster.Must(t, a.Client.Create(t.Context(), s.User(t, "argocd-on-the-hub", "system:masters").ClusterSecret(t, s.name)))
+	startArgoCD(t, s.world).deploy(t, uniqueName("local"), runbookShop(t), argocd.ClientSide)
+	return s
+}
+
+// syncsOnceWith makes no Namespace. A self-heal can follow the first sync before Argo CD has seen its objects, and would then create them again.
+func syncsOnceWith(option string) string {
+	return "spec: {syncPolicy: {automated: {selfHeal: false}, syncOptions: [" + option + "]}}"
+}
+
+func TestAnArgoCDHubThatHasCreatedOneHiddenObjectKeepsIt(t *testing.T) {
 	onlyInFullSuite(t)
 	needArgoCD(t)
 	t.Parallel()
-	hub, s := unlinkedArgoCD(t), &spoke{newWorld(t), uniqueName("quiet")}
-	s.git, s.guard = hub.git, s.InstallGuard(t, cluster.GuardOptions{Values: cluster.Values{"replicas": 1}})
-	cluster.Must(t, hub.Client.Create(t.Context(), s.User(t, "argocd-on-the-hub", "system:masters").ClusterSecret(t, s.name)))
-	startArgoCD(t, s.world).deploy(t, uniqueName("local"), runbookShop(t), argocd.ClientSide)
-	keys, web := uniqueName("keys"), uniqueName("web")
+	for option, object := range map[string]string{"Validate=true": "Queue/orders", "ServerSideApply=true": "Secret/checkout", "Replace=true": "Secret/checkout"} {
+		t.Run(option, func(t *testing.T) {
+			hub, name := unlinkedArgoCD(t), uniqueName("keys")
+			s := hub.unnamedSpoke(t)
+			hidden := s.prepareByHand(t, name).Only(t, object)
+			s.User(t, "tenant@example.com").Grant(t, name, "edit")
+			s.wantNoSignOfHub(t, name)
+
+			hub.deploy(t, name, hidden, argocd.ClientSide, s.argoCDDestination(), syncsOnceWith(option))
+			s.waitForSignOfHub(t, name, "argocd-on-the-hub has sent a write")
+			wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", name), "Argo CD Application "+name)
+		})
+	}
+}
+
+func TestAnArgoCDHubShowsByAReplacementAlthoughThatNamesNoFieldManager(t *testing.T) {
+	onlyInFullSuite(t)
+	needArgoCD(t)
+	t.Parallel()
+	hub, keys, web := unlinkedArgoCD(t), uniqueName("keys"), uniqueName("web")
+	s := hub.unnamedSpoke(t)
 	s.CreateNamespace(t, keys)
 	s.CreateNamespace(t, web)
+	settings := runbookShop(t).Only(t, "ConfigMap/checkout")
+	app := hub.deploy(t, web, settings, argocd.ClientSide, s.argoCDDestination(), syncsOnceWith("Replace=true"))
 	s.wantNoSignOfHub(t, keys)
 
-	// A self-heal can follow the first sync before Argo CD has seen its objects, and would then create them again.
-	const replacesAndMakesNoNamespace = "spec: {syncPolicy: {automated: {selfHeal: false}, syncOptions: [Replace=true]}}"
-	settings := runbookShop(t).Only(t, "ConfigMap/checkout")
-	hub.deploy(t, keys, runbookShop(t).Only(t, "Secret/checkout"), argocd.ClientSide, s.argoCDDestination(), replacesAndMakesNoNamespace)
-	app := hub.deploy(t, web, settings, argocd.ClientSide, s.argoCDDestination(), replacesAndMakesNoNamespace)
-	s.waitForSignOfHub(t, keys, "has the mark of Argo CD Application "+web)
-	wantDenied(t, s.Admin.Kubectl(t, "delete", "--wait=false", "namespace", keys), "a hub with no link")
-
-	t.Log("Its first update shows who it is, although a replacement names no field manager.")
 	app.Repo.Write(t, manifestsFile, settings.Patch(t, "ConfigMap/checkout", "data: {added: later}").YAML(t))
 	app.Repo.Commit(t)
 	app.Refresh(t)

@@ -85,13 +85,6 @@ request.kind.kind == 'Secret' && request.kind.group == '' && oldObject.?type.orV
     oldObject.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') == 'helm-controller'))
 {{- end -}}
 
-{{/* Flux notes how an install or an upgrade has ended. An install sends the guard no other write, so this is how a hub first shows. */}}
-{{- define "gitonly.mayCompleteRelease" -}}
-request.kind.kind == 'Secret' && request.kind.group == '' && object != null && oldObject != null &&
-  oldObject.?type.orValue('') == 'helm.sh/release.v1' && oldObject.metadata.?labels.?status.orValue('').startsWith('pending-') &&
-  oldObject.metadata.?managedFields.orValue([]).exists(m, m.?manager.orValue('') == 'helm-controller')
-{{- end -}}
-
 {{/* Given a list of identities, a CEL expression that is true for their requests. */}}
 {{- define "gitonly.userIsOneOf" -}}
 {{- $names := list }}{{ $patterns := list }}{{ $groups := list }}{{ $tests := list }}

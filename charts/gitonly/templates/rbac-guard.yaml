@@ -97,6 +97,8 @@ rules:
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [list]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [csistoragecapacities], verbs: [list]}
+  # To learn which API groups are not Kubernetes' own, and so may have kinds that the guard may not list.
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list, watch]}
   # To notice that a hub has been let in.
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [argocd-manager], verbs: [watch]}
   - {apiGroups: [gitonly.dev], resources: [hubs, mirrors, rosters], verbs: [get, list, watch]}
@@ -130,7 +132,7 @@ rules:
   - apiGroups: [gitonly.dev]
     resources: [rollbacklimits]
     verbs: [get, list, create, update, delete]
-  # To notice that one has been deleted or altered, to publish its secret path, the linked hubs and, without cert-manager, its CA.
+  # To notice that one has been deleted or altered, to publish its secret path, the linked hubs, the rules for hubs' creates and, without cert-manager, its CA.
   {{- range $resource, $own := dict "mutatingwebhookconfigurations" (printf "zz-%s" $name) "validatingwebhookconfigurations" $name }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [{{ $resource }}]

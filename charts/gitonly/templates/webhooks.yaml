@@ -55,9 +55,6 @@ clientConfig:
     - name: may-be-managed
       expression: |-
         {{- include "gitonly.mayBeManaged" . | nindent 8 }} ||
-        {{- if not .Values.noUnlinkedHubs }}
-        {{- include "gitonly.mayCompleteRelease" . | nindent 8 }} ||
-        {{- end }}
         {{ include "gitonly.isOwnConfig" . }}
     - name: not-kubernetes-itself
       expression: |-
@@ -70,6 +67,7 @@ clientConfig:
         {{ include "gitonly.isOwnConfig" . }}
 {{ include "gitonly.recordsWebhook" . }}
 {{ include "gitonly.createsWebhook" . }}
+{{ include "gitonly.hubsWebhook" . }}
 {{- end }}
 
 {{- define "gitonly.validatingWebhooks" -}}

@@ -26,6 +26,18 @@ func Webhooks(configuration metav1.Object) (webhooks []admissionv1.MutatingWebho
 	return stored.Webhooks, mutates
 }
 
+// GuardedGroups are the API groups whose objects the API server sends to the guard.
+func GuardedGroups(configuration *admissionv1.MutatingWebhookConfiguration) (groups []string) {
+	for _, webhook := range configuration.Webhooks {
+		for _, rule := range webhook.Rules {
+			if webhook.Name == v1alpha1.MutatingWebhook && slices.Contains(rule.Resources, "*") {
+				groups = append(groups, rule.APIGroups...)
+			}
+		}
+	}
+	return groups
+}
+
 // Alteration says how a webhook configuration differs from what the chart rendered. It is empty if it does not.
 func Alteration(configuration metav1.Object) string {
 	webhooks, mutates := Webhooks(configuration)
@@ -58,8 +70,11 @@ func digestOf(webhooks []admissionv1.MutatingWebhook, mutates bool) string {
 		if service := webhook.ClientConfig.Service; service != nil && mutates {
 			service.Path = nil
 		}
-		if webhook.Name == v1alpha1.ValidatingWebhook {
+		switch webhook.Name {
+		case v1alpha1.ValidatingWebhook:
 			webhook.MatchConditions = slices.DeleteFunc(webhook.MatchConditions, namesHubs)
+		case v1alpha1.HubsWebhook:
+			webhook.Rules = nil
 		}
 	}
 	// Helm writes the keys of a map in order.

@@ -73,8 +73,7 @@ type Namespace struct {
 	Terminating bool
 	Creates     v1alpha1.Creates
 
-	createdAt time.Time
-	writers   []*gitops.OwnerKind
+	writers []*gitops.OwnerKind
 }
 
 // The topics of namespaces.
@@ -100,10 +99,7 @@ func (n *Namespace) Topics() (topics []catalog.Topic) {
 func digestNamespace(object *fields.Object) any {
 	mode, _ := config.ParseMode(object.Label(v1alpha1.LabelMode))
 	creates := v1alpha1.Creates(object.Label(v1alpha1.LabelCreates))
-	return &Namespace{
-		Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates,
-		createdAt: object.CreatedAt(), writers: writersOf(object),
-	}
+	return &Namespace{Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates, writers: writersOf(object)}
 }
 
 // NamespaceMode is the mode that a namespace's label sets, or empty.

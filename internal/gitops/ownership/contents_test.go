@@ -67,7 +67,7 @@ func TestADeletionIsHarmlessOnlyIfNothingHidesAHubsObjects(t *testing.T) {
 	}
 	argoCD, flux, marked := appTo("in-cluster", "local"), ownershiptest.FluxOwner("Kustomization"), configMapOf("afar")
 	byHelmController := namespaceBy("other", "helm-controller")
-	const hubsAccountIs, hubsMark = "kube-system:argocd-manager passes as an engine", "objects of Argo CD Application afar"
+	const hubsAccountIs, hubsMark = "kube-system:argocd-manager passes as an engine", "has the mark of Argo CD Application afar"
 	for name, test := range map[string]struct {
 		cluster                []string
 		container, broken, why string
@@ -94,8 +94,9 @@ func TestADeletionIsHarmlessOnlyIfNothingHidesAHubsObjects(t *testing.T) {
 		"a hub's Argo CD made it":              {[]string{flux}, byArgoCD, "", "Argo CD has made it"},
 		"a hub's Helm controller made it":      {[]string{argoCD}, namespaceBy("shop", "helm-controller"), "", "Flux has made it"},
 		"a hub's or the local Argo CD made it": {[]string{argoCD, hubsAccount}, byArgoCD, "", "Argo CD has made it"},
-		"a hub's Helm controller made another": {[]string{argoCD, marked, byHelmController}, byHand, "", hubsMark},
+		"a hub's Helm controller made another": {[]string{argoCD, writtenByFlux("ConfigMap", "namespace: other, name: settings", may), byHelmController}, byHand, "", "has the mark of Flux"},
 		"a retired engine made another":        {[]string{argoCD, byHelmController}, byHand, "", harmless},
+		"and the local one has leftovers":      {[]string{argoCD, marked, byHelmController}, byHand, "", harmless},
 
 		"it is said to be disposable": {[]string{hubsAccount}, disposable("True"), "configmaps", harmless},
 		"it is said not to be":        {[]string{hubsAccount}, disposable("false"), "", hubsAccountIs},

@@ -7,47 +7,57 @@ import (
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 // The mark of an unknown owner may be an old app's leftover. But no engine writes to a leftover, so such a write shows a hub,
 // also if nobody has named its identity. Flux sends one for every object of a Kustomization, as a dry run, each time it reconciles.
 
-// OwnerOnHub is the owner for which a write with that field manager is made, unless an owner that is known here can explain it.
+// OwnerOnHub is the owner for which an update with that field manager is made, unless an owner that is known here can explain it.
 func (c Cluster) OwnerOnHub(write gitops.Write, fieldManager string) *v1alpha1.OwnerRef {
+	return c.unexplainedOwner(write, fieldManager, func(engine gitops.Engine, named v1alpha1.OwnerRef) bool {
+		// An app here lists another's leftover only once it has taken that over.
+		return !slices.ContainsFunc(engine.Claims(c.View, write.Subject), func(old gitops.Claim) bool { return old.Owner == named })
+	})
+}
+
+// CreatedForHub is OwnerOnHub for a create. byEngine says that the user passes as an engine, whose apps list a new object only later.
+func (c Cluster) CreatedForHub(write gitops.Write, fieldManager string, byEngine bool) *v1alpha1.OwnerRef {
+	// No HelmRelease lists the CRDs of its chart.
+	mayListLater := func(gitops.Engine, v1alpha1.OwnerRef) bool { return byEngine || catalog.CRDs.Is(write.Ref) }
+	if owner := c.unexplainedOwner(write, fieldManager, mayListLater); owner != nil || byEngine {
+		return owner
+	}
+	// Argo CD marks no CRD, and Helm no Secret of a release, so their owner has no name. Anyone but an engine would have an entry of their own.
+	_, isRevision := gitops.ReleaseIn(write.Ref, write.New)
+	writers := writersOf(write.New)
+	if !isRevision && !catalog.CRDs.Is(write.Ref) || len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" {
+		return nil
+	}
+	isMarked := len(writers[0].Engine.Claims(c.View, gitops.Subject{Ref: write.Ref, Old: write.New})) > 0
+	if isNamed, _ := c.ownsRelease(write.Ref); isNamed || isMarked || len(c.Owners.Listing(catalog.KeyOf(write.Ref))) > 0 {
+		return nil
+	}
+	return &v1alpha1.OwnerRef{Engine: writers[0].Engine.Name(), Kind: writers[0].Kind}
+}
+
+// unexplainedOwner is one that the written object's mark names. An owner here of that name explains it, if it may yet come to list the object.
+func (c Cluster) unexplainedOwner(write gitops.Write, fieldManager string, mayListLater func(gitops.Engine, v1alpha1.OwnerRef) bool) *v1alpha1.OwnerRef {
 	for _, engine := range engines.All {
 		if !engine.Role(fieldManager).WritesGit() || c.linkTrouble(engine) != "" {
 			continue
 		}
-		stored := engine.Claims(c.View, write.Subject)
 		for _, claim := range engine.Claims(c.View, gitops.Subject{Ref: write.Ref, Old: write.New}) {
 			if claim.Fault != nil || claim.Doubtful || claim.Hook || c.isListed(claim.Owner, write.Ref) {
 				continue
 			}
-			// An app here lists another's leftover only once it has taken that over.
-			takesOver := !slices.ContainsFunc(stored, func(old gitops.Claim) bool { return old.Owner == claim.Owner })
-			if owner := c.cachedOwner(claim, write.Ref); owner == nil && !c.wasHere(claim, c.Now) || owner != nil && owner.Omits(write.Ref) && !takesOver {
+			owner := c.cachedOwner(claim, write.Ref)
+			if owner == nil && !c.wasHere(claim, c.Now) || owner != nil && owner.Omits(write.Ref) && !mayListLater(engine, claim.Owner) {
 				return &claim.Owner
 			}
 		}
 	}
 	return nil
-}
-
-// ReleaserOnHub is nil unless a write completes a Helm release that no owner here has. The owner has no name.
-// An install only creates objects, so this is the one write of it that the guard is sent.
-func (c Cluster) ReleaserOnHub(write gitops.Write) *v1alpha1.OwnerRef {
-	if !gitops.CompletesRelease(write) {
-		return nil
-	}
-	// Helm names no field manager in its requests. Anyone but the engine would have added an entry of their own.
-	writers := writersOf(write.New)
-	if len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" {
-		return nil
-	}
-	if isNamed, _ := c.ownsRelease(write.Ref); isNamed {
-		return nil
-	}
-	return &v1alpha1.OwnerRef{Engine: writers[0].Engine.Name(), Kind: writers[0].Kind}
 }
 
 // ownsRelease tells whether any owner names the Helm release of which an object is a revision, and whether one has installed it.
@@ -71,7 +81,10 @@ func (c Cluster) IsObsolete(writer v1alpha1.HubWriter) bool {
 		return true
 	case writer.Namespace != "" && catalog.Get[*Namespace](c.Catalog, namespaces.Key("", writer.Namespace)) == nil:
 		return true
-	case IsMirrored(owner) && slices.Contains(owner.Mirrored.Spec.Accounts, writer.User):
+	// An app can deploy before its mirror has come.
+	case writer.Linked:
+		return owner != nil || c.isListed(writer.Owner, writer.Object)
+	case owner != nil && c.treatment(owner.Kind, gitops.Subject{Ref: writer.Object, Old: fields.NewObject(nil)}, owner).Impersonates(writer.User):
 		return true
 	default:
 		_, isInstalled := c.ownsRelease(writer.Object)

@@ -9,6 +9,7 @@ import (
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
+	"gitonly.dev/gitonly/internal/object/fields"
 )
 
 const keyOfShop = "shop_key__Secret"
@@ -79,33 +80,60 @@ func TestWhichWritesShowAHub(t *testing.T) {
 	}
 }
 
-func TestAHelmReleaseThatNoAppHereHasShowsAHub(t *testing.T) {
-	revision := func(release, status, managers string) string {
-		return fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: helm.sh/release.v1, metadata: {namespace: flux-system, name: sh.helm.release.v1.%[1]s.v1,
-  labels: {name: %[1]s, status: %s}, managedFields: [%s]}}`, release, status, managers)
-	}
-	const flux, person = "{manager: helm-controller}", "{manager: helm}"
-	local := ownershiptest.FluxOwner("HelmRelease")
+func revisionOf(release, managers string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: helm.sh/release.v1, metadata: {namespace: flux-system, name: sh.helm.release.v1.%[1]s.v1,
+  labels: {name: %[1]s, status: pending-install}, managedFields: [%s]}}`, release, managers)
+}
+
+func TestWhichCreatesShowAHub(t *testing.T) {
+	const kustomize, helm, argoCD = "kustomize-controller", "helm-controller", "argocd-controller"
+	secret, namesake := secretOf("Kustomization", ""), ownershiptest.FluxOwner("Kustomization", "shop_other__Secret")
+	release, revision := ownershiptest.FluxOwner("HelmRelease"), revisionOf("shop", "{manager: helm-controller}")
+	crd := object("CustomResourceDefinition", "name: queues.example.com, managedFields: [{manager: argocd-controller}]")
+	chartsCRD := object("CustomResourceDefinition", "name: queues.example.com, managedFields: [{manager: helm-controller}], labels: {"+ownershiptest.HelmReleaseLabels+"}")
+	listsCRD := ownershiptest.Application("local", "{name: in-cluster}", "{group: apiextensions.k8s.io, kind: CustomResourceDefinition, name: queues.example.com, status: OutOfSync}")
 	for name, test := range map[string]struct {
-		cluster                     []string
-		release, from, to, managers string
-		shows                       bool
+		cluster              []string
+		object, manager      string
+		byStranger, byEngine bool
 	}{
-		"it is installed":              {nil, "shop", "pending-install", "deployed", flux, true},
-		"an upgrade fails":             {nil, "shop", "pending-upgrade", "failed", flux, true},
-		"a local one starts alike":     {[]string{local}, "shop.v2", "pending-install", "deployed", flux, true},
-		"it is a local app's":          {[]string{local}, "shop", "pending-install", "deployed", flux, false},
-		"a deleted app's is removed":   {nil, "shop", "deployed", "uninstalling", flux, false},
-		"a person installs it":         {nil, "shop", "pending-install", "deployed", person, false},
-		"a person unsticks a leftover": {nil, "shop", "pending-install", "failed", flux + "," + person, false},
-		"a link that is down may lag":  {[]string{hub("a", "central", time.Hour)}, "shop", "pending-install", "deployed", flux, false},
+		"the owner is unknown":         {nil, secret, kustomize, true, true},
+		"the owner does not list it":   {[]string{namesake}, secret, kustomize, true, false},
+		"the owner lists it":           {[]string{ownershiptest.FluxOwner("Kustomization", keyOfShop)}, secret, kustomize, false, false},
+		"a person copies it":           {nil, secret, "kubectl-create", false, false},
+		"a hook":                       {nil, secretOf("HelmRelease", "annotations: {helm.sh/hook: pre-install}"), helm, false, false},
+		"an engine's own Secret":       {nil, object("Secret", "namespace: shop, name: key, managedFields: [{manager: argocd-controller}]"), argoCD, false, false},
+		"a release":                    {nil, revision, helm, true, false},
+		"a local one starts alike":     {[]string{release}, revisionOf("shop.v2", "{manager: helm-controller}"), helm, true, false},
+		"a local app's release":        {[]string{release}, revision, helm, false, false},
+		"a person's release":           {nil, revisionOf("shop", "{manager: helm}"), "helm", false, false},
+		"a person restores a release":  {nil, revisionOf("shop", "{manager: helm-controller}, {manager: kubectl-create}"), "kubectl-create", false, false},
+		"a link that is down may lag":  {[]string{hub("a", "central", time.Hour)}, revision, helm, false, false},
+		"an unmarked CRD":              {nil, crd, argoCD, true, false},
+		"that a local app lists":       {[]string{listsCRD}, crd, argoCD, false, false},
+		"the CRD of a hub's chart":     {nil, chartsCRD, helm, true, true},
+		"the CRD of a local app's one": {[]string{release}, chartsCRD, helm, false, false},
 	} {
-		write := writeOf(t, revision(test.release, test.from, test.managers), revision(test.release, test.to, test.managers))
-		if owner := ownershiptest.New(t, test.cluster...).ReleaserOnHub(write); (owner != nil) != test.shows || owner != nil && owner.Kind != "HelmRelease" {
-			t.Errorf("%s: got %v", name, owner)
+		created := ownershiptest.Subject(t, test.object)
+		write := gitops.Write{Subject: gitops.Subject{Ref: created.Ref, Old: fields.NewObject(nil)}, New: created.Old}
+		for byEngine, shows := range map[bool]bool{false: test.byStranger, true: test.byEngine} {
+			if owner := ownershiptest.New(t, test.cluster...).CreatedForHub(write, test.manager, byEngine); (owner != nil) != shows {
+				t.Errorf("%s, by an engine: %t: got %v", name, byEngine, owner)
+			}
 		}
 	}
-	writer := v1alpha1.HubWriter{User: "far", Object: ownershiptest.Subject(t, revision("shop", "deployed", flux)).Ref}
+}
+
+func TestAWriterWithALinksIdentityCountsUntilItsOwnerIsMirrored(t *testing.T) {
+	writer := v1alpha1.HubWriter{User: "far", Linked: true, Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"}}
+	if ownershiptest.New(t, linkAs("far", 0)).IsObsolete(writer) || !ownershiptest.New(t, hub("a", "central", 0), mirror("a", "")).IsObsolete(writer) {
+		t.Error("the link alone must not end it, and the mirror must")
+	}
+}
+
+func TestTheWriterOfAReleaseCountsUntilAnAppHereHasInstalledIt(t *testing.T) {
+	local := ownershiptest.FluxOwner("HelmRelease")
+	writer := v1alpha1.HubWriter{User: "far", Object: ownershiptest.Subject(t, revisionOf("shop", "{manager: helm-controller}")).Ref}
 	installed := strings.Replace(local, "status: {", "status: {history: [{name: shop, chartVersion: 1.0.0}], ", 1)
 	if ownershiptest.New(t, local).IsObsolete(writer) || !ownershiptest.New(t, installed).IsObsolete(writer) {
 		t.Error("a release's writer must be obsolete once an app here has installed that release, and not if one only names it")

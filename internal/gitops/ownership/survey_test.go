@@ -7,30 +7,37 @@ import (
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
+	"gitonly.dev/gitonly/internal/text/plain"
 )
 
 // In these tests the guard came in June.
 const (
-	april, may, june = "2026-04-01T00:00:00Z", "2026-05-01T00:00:00Z", "2026-06-01T00:00:00Z"
-	july, august     = "2026-07-01T00:00:00Z", "2026-08-01T00:00:00Z"
+	may, june    = "2026-05-01T00:00:00Z", "2026-06-01T00:00:00Z"
+	july, august = "2026-07-01T00:00:00Z", "2026-08-01T00:00:00Z"
 )
 
 func rosterWith(members string) string {
 	return `{apiVersion: gitonly.dev/v1alpha1, kind: Roster, metadata: {name: cluster, creationTimestamp: "` + june + `"}, ` + members + `}`
 }
 
-func rosterWithMarkFrom(writtenAt string) string {
-	return rosterWith(`surveyed: true, unknownMark: {object: {kind: ConfigMap, namespace: other, name: settings}, writtenAt: "` + writtenAt + `",
-  owner: {engine: Flux, kind: Kustomization, namespace: flux-system, name: shop}}`)
+func surveyedWith(marks ...v1alpha1.UnknownMark) string {
+	return rosterWith(`surveyedAt: "` + june + `", unknownMarks: ` + plain.JSON(marks))
 }
 
-// fullSince is a Roster with no room left, whose owners went at that time.
-func fullSince(goneAt string) string {
-	owners := make([]string, v1alpha1.MostOnRoster)
-	for i := range owners {
-		owners[i] = fmt.Sprintf("Application/argocd/preview-%d: %q", i, goneAt)
+// markIn is that of the Kustomization shop.
+func markIn(namespace string, mayBeLocal bool) v1alpha1.UnknownMark {
+	return v1alpha1.UnknownMark{
+		Object: v1alpha1.ObjectRef{Kind: "ConfigMap", Namespace: namespace, Name: "settings"}, MayBeLocal: mayBeLocal,
+		Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"},
 	}
-	return rosterWith("surveyed: true, owners: {" + strings.Join(owners, ",") + "}")
+}
+
+func fullOf(mayBeLocal bool) string {
+	marks := make([]v1alpha1.UnknownMark, 100)
+	for i := range marks {
+		marks[i] = markIn(fmt.Sprint("gone-", i), mayBeLocal)
+	}
+	return surveyedWith(marks...)
 }
 
 // writtenByFlux is an object of the Kustomization shop. place is its name, and any namespace.
@@ -38,75 +45,101 @@ func writtenByFlux(kind, place, at string) string {
 	return object(kind, fmt.Sprintf(`%s, creationTimestamp: %[2]q, managedFields: [{manager: kustomize-controller, time: %[2]q}], labels: {%s}`, place, at, ownershiptest.KustomizationLabels))
 }
 
+func linkedIn(month string) string {
+	return strings.Replace(hub("a", "central", 0), "name: a,", `name: a, creationTimestamp: "`+month+`",`, 1)
+}
+
 func TestWhichMarksASurveyKeeps(t *testing.T) {
-	settings := func(at string) string { return writtenByFlux("ConfigMap", "namespace: other, name: settings", at) }
-	tenants := object("RoleBinding", "namespace: other, name: team")
-	first, later := rosterWith(""), rosterWith("surveyed: true")
+	in := func(namespace, name string) string {
+		return writtenByFlux("ConfigMap", "namespace: "+namespace+", name: "+name, july)
+	}
+	first, settings := rosterWith(""), in("other", "settings")
+	localFlux := strings.Replace(ownershiptest.FluxOwner("Kustomization"), "name: shop", "name: local", 1)
 	const none = ""
 	for name, test := range map[string]struct {
 		cluster []string
 		want    string
 	}{
-		"one from before the guard": {[]string{first, settings(may)}, "settings"},
-		"one since":                 {[]string{later, settings(july)}, "settings"},
-		"the latest of several":     {[]string{first, settings(may), writtenByFlux("ConfigMap", "namespace: a, name: new", july), writtenByFlux("Namespace", "name: b", april)}, "new"},
+		"one for each namespace":      {[]string{first, settings, in("other", "twin"), in("third", "keys")}, "settings keys"},
+		"one on a Namespace":          {[]string{first, writtenByFlux("Namespace", "name: shop", may)}, "shop"},
+		"its engine runs here":        {[]string{first, settings, localFlux}, "settings?"},
+		"or once did":                 {[]string{rosterWith(`owners: {HelmRelease/flux-system/old: "` + may + `"}`), settings}, "settings?"},
+		"or came only later":          {[]string{surveyedWith(markIn("other", false)), settings, localFlux}, "settings"},
+		"another engine's goes first": {[]string{first, settings, localFlux, configMapOf("afar")}, "afar settings?"},
 
-		"its owner is here":                 {[]string{later, settings(july), ownershiptest.FluxOwner("Kustomization")}, none},
-		"its owner is mirrored":             {[]string{later, settings(july), hub("a", "central", 0), mirror("a", "")}, none},
-		"another owner lists it":            {[]string{later, settings(july), ownershiptest.FluxOwner("HelmRelease", "other_settings__ConfigMap")}, none},
-		"its owner was here":                {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + august + `"}`), hub("a", "central", 0), settings(july)}, none},
-		"but went before the write":         {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + june + `"}`), hub("a", "central", 0), settings(july)}, "settings"},
-		"an app here has adopted it":        {[]string{later, strings.Replace(settings(july), "labels: {", "labels: {"+ownershiptest.HelmReleaseLabels+", ", 1), ownershiptest.FluxOwner("HelmRelease")}, none},
-		"a full Roster may have dropped it": {[]string{fullSince(august), settings(july)}, none},
-		"but not yet":                       {[]string{fullSince(june), settings(july)}, "settings"},
-		"a person has copied it":            {[]string{later, strings.Replace(configMapOf("afar"), "name: afar", `name: afar, creationTimestamp: "`+july+`"`, 1)}, none},
-		"it is from a backup":               {[]string{later, strings.Replace(settings(july), july, august, 1)}, none},
-		"its owner's name is huge":          {[]string{later, strings.Replace(settings(july), "/name: shop", "/name: "+strings.Repeat("x", 2000), 1)}, none},
+		"its owner is here":          {[]string{first, settings, ownershiptest.FluxOwner("Kustomization")}, none},
+		"its owner is mirrored":      {[]string{first, settings, hub("a", "central", 0), mirror("a", "")}, none},
+		"another owner lists it":     {[]string{first, settings, ownershiptest.FluxOwner("HelmRelease", "other_settings__ConfigMap")}, none},
+		"its owner was here":         {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + august + `"}`), hub("a", "central", 0), settings}, none},
+		"but went before the write":  {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + june + `"}`), hub("a", "central", 0), settings}, "settings"},
+		"an app here has adopted it": {[]string{first, strings.Replace(settings, "labels: {", "labels: {"+ownershiptest.HelmReleaseLabels+", ", 1), ownershiptest.FluxOwner("HelmRelease")}, none},
+		"its owner's name is huge":   {[]string{first, strings.Replace(settings, "/name: shop", "/name: "+strings.Repeat("x", 2000), 1)}, none},
 
-		"among tenants, from before the guard": {[]string{first, tenants, settings(may)}, "settings"},
-		"and found again":                      {[]string{rosterWithMarkFrom(may), tenants, settings(may)}, "settings"},
-		"a tenant plants one":                  {[]string{first, tenants, settings(july)}, none},
-		"on its own Namespace":                 {[]string{later, tenants, writtenByFlux("Namespace", "name: other", july)}, none},
-		"or on its own RoleBinding":            {[]string{later, writtenByFlux("RoleBinding", "namespace: other, name: team", july)}, none},
-		"or backdates one":                     {[]string{later, tenants, settings(may)}, none},
-		"or moves one forward":                 {[]string{rosterWithMarkFrom(april), tenants, settings(may)}, none},
-		"or hides behind a hub's":              {[]string{rosterWithMarkFrom(august), tenants, settings(july)}, none},
-		"no tenant can write this kind":        {[]string{later, tenants, writtenByFlux("ClusterRoleBinding", "name: operator", july)}, "operator"},
+		"another object has the same mark":    {[]string{surveyedWith(markIn("other", false)), in("other", "twin")}, "twin"},
+		"a tenant plants one":                 {[]string{surveyedWith(), settings}, none},
+		"or backdates one":                    {[]string{surveyedWith(), writtenByFlux("ConfigMap", "namespace: other, name: settings", may)}, none},
+		"or copies one from elsewhere":        {[]string{surveyedWith(markIn("third", false)), settings}, none},
+		"or plants one among many leftovers":  {[]string{fullOf(true), settings}, none},
+		"there was no room for it":            {[]string{fullOf(false), settings}, "settings"},
+		"nor for one more leftover":           {[]string{fullOf(true), settings, localFlux}, "settings?"},
+		"a hub has been linked since":         {[]string{surveyedWith(), linkedIn(august), settings}, "settings"},
+		"that link was there for that survey": {[]string{surveyedWith(), linkedIn(may), settings}, none},
 	} {
-		mark, err := ownershiptest.New(t, test.cluster...).Survey(t.Context())
-		if err != nil || (mark == nil) != (test.want == none) || mark != nil && mark.Object.Name != test.want {
-			t.Errorf("%s: got %v, and %v", name, mark, err)
+		marks, err := ownershiptest.New(t, test.cluster...).Survey(t.Context())
+		var got []string
+		for _, mark := range marks {
+			got = append(got, mark.Object.Name+map[bool]string{true: "?"}[mark.MayBeLocal])
+		}
+		if err != nil || strings.Join(got, " ") != test.want {
+			t.Errorf("%s: got %v, and %v", name, got, err)
 		}
 	}
 }
 
-func TestASurveyThatCannotSeeTheTenantsFails(t *testing.T) {
-	cluster := ownershiptest.New(t, rosterWith(""), writtenByFlux("ConfigMap", "namespace: other, name: settings", july))
-	cluster.Forbidden = []string{"rolebindings"}
-	if mark, err := cluster.Survey(t.Context()); mark != nil || err == nil || !strings.Contains(err.Error(), "rolebindings") {
-		t.Errorf("got %v, and %v", mark, err)
+func TestManyLeftoversLeaveRoomForAHubsMark(t *testing.T) {
+	objects := []string{rosterWith(`owners: {HelmRelease/flux-system/local: ""}`)}
+	for i := range 150 {
+		objects = append(objects, writtenByFlux("ConfigMap", fmt.Sprintf("namespace: team-%d, name: settings", i), may))
+	}
+	marks, err := ownershiptest.New(t, append(objects, configMapOf("afar"))...).Survey(t.Context())
+	if err != nil || len(marks) != 100 || marks[0].Owner.Name != "afar" {
+		t.Errorf("got %v, and %v", marks, err)
 	}
 }
 
-func TestAMarkThatMayBeALeftoverCountsOnlyForNamespacesFromThatTime(t *testing.T) {
+func TestASurveyThatMayNotListFails(t *testing.T) {
+	cluster := ownershiptest.New(t, rosterWith(""), writtenByFlux("Namespace", "name: shop", july))
+	cluster.Forbidden = []string{"rolebindings"}
+	if marks, err := cluster.Survey(t.Context()); marks != nil || err == nil || !strings.Contains(err.Error(), "rolebindings") {
+		t.Errorf("got %v, and %v", marks, err)
+	}
+}
+
+func TestWhereASurveyedMarkCounts(t *testing.T) {
 	const sign = "ConfigMap other/settings has the mark of Flux Kustomization flux-system/shop"
-	linkedInAugust := strings.Replace(hub("a", "central", 0), "name: a,", `name: a, creationTimestamp: "`+august+`",`, 1)
-	const september = "2026-09-01T00:00:00Z"
+	madeIn := func(month, container string) string {
+		return strings.Replace(container, "metadata: {", `metadata: {creationTimestamp: "`+month+`", `, 1)
+	}
+	namespace, hubs, leftover := object("Namespace", "name: shop"), surveyedWith(markIn("other", false)), surveyedWith(markIn("other", true))
+	planted := writtenByFlux("ConfigMap", "namespace: other, name: settings", july)
 	for name, test := range map[string]struct {
-		cluster     []string
-		madeAt, why string
+		cluster        []string
+		container, why string
 	}{
-		"both are older than the guard":  {[]string{rosterWithMarkFrom(april)}, may, "only for Namespaces from before 2026-06-01"},
-		"the Namespace is newer":         {[]string{rosterWithMarkFrom(may)}, july, harmless},
-		"the mark is newer too":          {[]string{rosterWithMarkFrom(july)}, august, sign},
-		"but older than a link":          {[]string{rosterWithMarkFrom(july), linkedInAugust}, september, harmless},
-		"as is the Namespace":            {[]string{rosterWithMarkFrom(july), linkedInAugust}, july, sign},
-		"that link has mirrored its app": {[]string{rosterWithMarkFrom(july), linkedInAugust, mirror("a", "")}, july, harmless},
+		"an older Namespace":             {[]string{hubs}, madeIn(may, namespace), "only for Namespaces and CRDs from before 2026-06-01"},
+		"a newer Namespace":              {[]string{hubs}, madeIn(july, namespace), harmless},
+		"a link has mirrored its app":    {[]string{hubs, linkedIn(may), mirror("a", "")}, madeIn(may, namespace), harmless},
+		"a leftover and a Namespace":     {[]string{leftover}, madeIn(may, namespace), harmless},
+		"a leftover and an older CRD":    {[]string{leftover}, madeIn(may, queues), sign},
+		"a leftover and a newer CRD":     {[]string{leftover}, madeIn(july, queues), harmless},
+		"a tenant's mark and a CRD":      {[]string{surveyedWith(), planted}, madeIn(may, queues), harmless},
+		"a tenant's mark and Namespace":  {[]string{surveyedWith(), planted, namespaceBy("other", "helm-controller")}, madeIn(may, namespace), harmless},
+		"before the first survey":        {[]string{rosterWith(""), planted}, madeIn(july, namespace), sign},
+		"before the survey after a link": {[]string{surveyedWith(), linkedIn(august), planted}, madeIn(july, namespace), sign},
 	} {
-		namespace := object("Namespace", `name: shop, creationTimestamp: "`+test.madeAt+`"`)
-		cluster := asTheGuard(t, append(test.cluster, appTo("in-cluster", "local"), namespace)...)
-		expectDoubt(t, name, cluster, namespace, test.why)
+		cluster := asTheGuard(t, append(test.cluster, appTo("in-cluster", "local"))...)
+		expectDoubt(t, name, cluster, test.container, test.why)
 		cluster.Config.NoUnlinkedHubs = true
-		expectDoubt(t, name+", with an admin's word", cluster, namespace, harmless)
+		expectDoubt(t, name+", with an admin's word", cluster, test.container, harmless)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
@@ -19,6 +20,8 @@ import (
 
 // No inventory here lists the objects of a hub with no link, so what the guard cannot see may be that hub's: a CRD that Argo CD
 // leaves unmarked, or an object of a kind that cannot be listed. That counts only in a cluster that shows a sign of such a hub.
+
+const unfinishedSearch = "The search for the marks of a hub with no link did not get to its end."
 
 // writtenBy is the topic of the Namespaces that an engine has written.
 type writtenBy struct{ engine string }
@@ -37,15 +40,17 @@ func writersOf(object *fields.Object) (kinds []*gitops.OwnerKind) {
 
 // isStranger is true of an engine that has no linked hub and no owner here, nor one on the Roster.
 func (c Cluster) isStranger(engine gitops.Engine) bool {
-	if slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == engine.Name() }) {
-		return false
-	}
+	return !slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == engine.Name() }) && !c.hasHadOwners(engine)
+}
+
+// hasHadOwners is true of an engine that runs in this cluster. Mirrored owners do not count.
+func (c Cluster) hasHadOwners(engine gitops.Engine) bool {
 	for key := range c.Roster().Owners {
-		if slices.ContainsFunc(engine.OwnerKinds(), func(kind *gitops.OwnerKind) bool { return strings.HasPrefix(key, kind.Kind+"/") }) {
-			return false
+		if !strings.Contains(key, "@") && slices.ContainsFunc(engine.OwnerKinds(), func(kind *gitops.OwnerKind) bool { return strings.HasPrefix(key, kind.Kind+"/") }) {
+			return true
 		}
 	}
-	return !slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool { return owner.Kind.Engine == engine })
+	return slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool { return owner.Kind.Engine == engine && !IsMirrored(owner) })
 }
 
 // linkTrouble says why a linked hub's engine may have objects here that no mirror lists. It is empty if all is well.
@@ -131,7 +136,7 @@ func (c Cluster) whyOwnersMayBeUnknown(ctx context.Context, container gitops.Sub
 	if maker := c.unnamedOwnerOf(container.Old); maker != nil {
 		return maker.Engine + " has made it, perhaps from a hub with no link." + wayOut
 	}
-	if sign := c.signOfHub(ctx, container.Ref); sign != "" {
+	if sign := c.signOfHub(ctx, container.Ref, container.Old.CreatedAt()); sign != "" {
 		return sign + wayOut
 	}
 	return ""
@@ -139,7 +144,7 @@ func (c Cluster) whyOwnersMayBeUnknown(ctx context.Context, container gitops.Sub
 
 // SignOfHub says why some Namespaces, or all, may hold the Secrets of a hub with no link. It may be empty.
 func (c Cluster) SignOfHub(ctx context.Context) string {
-	if sign := c.signOfHub(ctx, v1alpha1.ObjectRef{Kind: namespaces.Kind}); sign != "" {
+	if sign := c.signOfHub(ctx, v1alpha1.ObjectRef{Kind: namespaces.Kind}, time.Time{}); sign != "" {
 		return sign
 	}
 	for _, engine := range slice.Where(engines.All, c.hasWrittenNamespace) {
@@ -151,41 +156,33 @@ func (c Cluster) SignOfHub(ctx context.Context) string {
 }
 
 // signOfHub is for a CRD or a Namespace. A Namespace with no name stands for any of them.
-func (c Cluster) signOfHub(ctx context.Context, container v1alpha1.ObjectRef) string {
+func (c Cluster) signOfHub(ctx context.Context, container v1alpha1.ObjectRef, createdAt time.Time) string {
 	if c.Config.NoUnlinkedHubs {
 		return ""
 	}
 	if writer := c.hubWriterFor(container); writer != nil {
 		return fmt.Sprintf("%s has sent a write as %s, which may be on a hub with no link.", writer.User, writer.Owner)
 	}
-	var unexplained string
 	if spare := c.spareIdentities(); len(spare) > 0 {
-		unexplained = spare[0] + " passes as an engine, and may belong to a hub with no link."
+		// An app that comes to its own cluster from outside needs an identity too.
+		isAfar := func(owner *gitops.Owner) bool { return owner != nil && !owner.InCluster }
+		isOwnAfar := func(ref v1alpha1.OwnerRef) bool { return isAfar(c.Owners.Get(ref)) }
+		var found findings
+		if slices.ContainsFunc(c.Owners.All(), isAfar) {
+			found = c.search(ctx, surveyed, isOwnAfar)
+		}
+		switch {
+		case slices.ContainsFunc(found.owners, isOwnAfar):
+		case found.failed:
+			return unfinishedSearch
+		default:
+			return spare[0] + " passes as an engine, and may belong to a hub with no link."
+		}
 	}
-	isAfar, strangers := func(owner *gitops.Owner) bool { return owner != nil && !owner.InCluster }, slice.Where(engines.All, c.isStranger)
-	switch {
-	case unexplained != "" && !slices.ContainsFunc(c.Owners.All(), isAfar):
-		return unexplained
-	case len(strangers) == len(engines.All):
+	if len(slice.Where(engines.All, c.isStranger)) == len(engines.All) {
 		return "This cluster has no app of its own, so a hub with no link may manage it."
-	// Leftovers of old apps are common, so where nothing else hints at a hub, only some marks of unknown owners count.
-	// A CRD is seldom deleted, and takes objects from every namespace with it, so for that they all do.
-	case container.IsNamespace() && len(c.unlinkedIdentities()) == 0 && !slices.ContainsFunc(strangers, c.hasWrittenNamespace):
-		return c.surveyedSign(container.Name)
 	}
-	isUnknown := func(ref v1alpha1.OwnerRef) bool { return c.Owners.Get(ref) == nil }
-	found := c.search(ctx, surveyed, isUnknown)
-	switch at := slices.IndexFunc(found.owners, isUnknown); {
-	case at >= 0:
-		return fmt.Sprintf("This cluster has objects of %s, which may be on a hub with no link.", found.owners[at])
-	case found.failed:
-		return "The search for the marks of a hub with no link did not get to its end."
-	// An app that comes to its own cluster from outside needs an identity too.
-	case slices.ContainsFunc(found.owners, func(ref v1alpha1.OwnerRef) bool { return isAfar(c.Owners.Get(ref)) }):
-		return ""
-	default:
-		return unexplained
-	}
+	return c.surveyedSign(ctx, container, createdAt)
 }
 
 func (c Cluster) hasWrittenNamespace(engine gitops.Engine) bool {

@@ -3,9 +3,10 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,15 +22,15 @@ const (
 	restFactor = 100
 )
 
-// Survey keeps the latest mark of an unknown owner on the Roster.
+// Survey keeps the marks of unknown owners on the Roster. Once there are none, it lists nothing.
 type Survey struct {
 	live    client.Client
 	lists   *catalog.Source
 	cluster func() ownership.Cluster
 
-	dueAt time.Time
-	// explained is the mark for which a survey has been brought forward.
-	explained v1alpha1.ObjectRef
+	// dueAt is when to look whether the marks are still there, or to try again after a failure.
+	dueAt  time.Time
+	failed bool
 }
 
 // NewSurvey lists under a user agent of its own, so that the API server's log tells those calls from the ones that a write waits for.
@@ -45,35 +46,46 @@ func (s *Survey) Keep(ctx context.Context) error {
 	cluster := s.cluster()
 	cluster.Reader = s.lists
 	before := cluster.Roster()
-	// A mark that is explained now may have hidden an earlier one.
-	if mark := before.UnknownMark; mark != nil && mark.Object != s.explained && cluster.IsExplained(mark) {
-		s.dueAt, s.explained = time.Time{}, mark.Object
-	}
-	if cluster.Config.NoUnlinkedHubs || before.UID == "" || cluster.Now.Before(s.dueAt) {
+	switch {
+	case before.UID == "":
+		return nil
+	// The guard then sees no creates, so it must look again if that value is ever unset.
+	case cluster.Config.NoUnlinkedHubs:
+		return s.write(ctx, before, nil, nil)
+	case cluster.IsSurveyed() && len(before.UnknownMarks) == 0:
 		return nil
 	}
-	latest, err := cluster.Survey(ctx)
-	s.dueAt = time.Now().Add(min(longestRest, max(shortestRest, restFactor*time.Since(cluster.Now))))
-	if err == nil && (!before.Surveyed || !equality.Semantic.DeepEqual(before.UnknownMark, latest)) {
-		err = s.write(ctx, before, latest)
+	isUrgent := !cluster.IsSurveyed() || slices.ContainsFunc(before.UnknownMarks, cluster.IsExplained)
+	if cluster.Now.Before(s.dueAt) && (s.failed || !isUrgent) {
+		return nil
 	}
+	marks, err := cluster.Survey(ctx)
+	s.dueAt, s.failed = time.Now().Add(min(longestRest, max(shortestRest, restFactor*time.Since(cluster.Now)))), err != nil
 	if err != nil {
 		return fmt.Errorf("looking for the marks of a hub: %w", err)
 	}
-	return nil
+	at := before.SurveyedAt
+	if !cluster.IsSurveyed() {
+		// With a clock that is behind, this survey would seem older than the link.
+		at = new(metav1.NewTime(slices.MaxFunc([]time.Time{cluster.Now, cluster.LastLinkedAt()}, time.Time.Compare)))
+	}
+	return s.write(ctx, before, at, marks)
 }
 
 // write gives way if another replica has written since this survey began, as that result may be the newer one.
-func (s *Survey) write(ctx context.Context, before *v1alpha1.Roster, latest *v1alpha1.UnknownMark) error {
+func (s *Survey) write(ctx context.Context, before *v1alpha1.Roster, at *metav1.Time, marks []v1alpha1.UnknownMark) error {
+	isAsBefore := func(at *metav1.Time, marks []v1alpha1.UnknownMark) bool {
+		return at.Equal(before.SurveyedAt) && slices.Equal(marks, before.UnknownMarks)
+	}
+	if isAsBefore(at, marks) {
+		return nil
+	}
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		var record v1alpha1.Roster
-		if err := s.live.Get(ctx, client.ObjectKey{Name: v1alpha1.RosterName}, &record); err != nil {
+		if err := s.live.Get(ctx, client.ObjectKey{Name: v1alpha1.RosterName}, &record); err != nil || !isAsBefore(record.SurveyedAt, record.UnknownMarks) {
 			return client.IgnoreNotFound(err)
 		}
-		if record.Surveyed != before.Surveyed || !equality.Semantic.DeepEqual(record.UnknownMark, before.UnknownMark) {
-			return nil
-		}
-		record.Surveyed, record.UnknownMark = true, latest
+		record.SurveyedAt, record.UnknownMarks = at, marks
 		return s.live.Update(ctx, &record)
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
+	"gitonly.dev/gitonly/internal/admission/filter"
 	"gitonly.dev/gitonly/internal/gitops/ownership"
 	"gitonly.dev/gitonly/internal/protocol"
 	"gitonly.dev/gitonly/internal/records"
@@ -139,7 +140,7 @@ func (k *Keeper) look(ctx context.Context) (isSteady bool, err error) {
 	var mutating admissionv1.MutatingWebhookConfiguration
 	misconfiguration := ""
 	if k.Cache.Get(ctx, client.ObjectKey{Name: k.Mutating}, &mutating, client.UnsafeDisableDeepCopy) == nil {
-		misconfiguration = k.Misconfiguration(guardedGroups(&mutating))
+		misconfiguration = k.Misconfiguration(filter.GuardedGroups(&mutating))
 	}
 	k.observer.probed(reached, misconfiguration, start, time.Now())
 	k.observer.sawLinks(k.Hubs(), time.Now())

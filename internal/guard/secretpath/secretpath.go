@@ -27,6 +27,7 @@ import (
 const (
 	Mutate  = "/mutate/"
 	Records = "/records/"
+	Hubs    = "/hubs/"
 )
 
 const (
@@ -38,7 +39,7 @@ const (
 	betweenLooks = 100 * time.Millisecond
 )
 
-var prefixes = map[string]string{v1alpha1.MutatingWebhook: Mutate, v1alpha1.CreatesWebhook: Mutate, v1alpha1.RecordsWebhook: Records}
+var prefixes = map[string]string{v1alpha1.MutatingWebhook: Mutate, v1alpha1.CreatesWebhook: Mutate, v1alpha1.RecordsWebhook: Records, v1alpha1.HubsWebhook: Hubs}
 
 // Of is the secret in a webhook's path. It is empty unless the guard has set that path.
 func Of(webhook *admissionv1.MutatingWebhook) string {

@@ -57,7 +57,7 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 	}
 	const needsAnnotation = " So deleting a Namespace can need the annotation " + v1alpha1.AnnotationDisposable + "=true, since the guard may not list every kind."
 	switch {
-	case len(apps) > 0 || len(s.known.Roster().HubWriters) > 0:
+	case len(apps) > 0 || len(s.writersTakenForPeople()) > 0:
 		identity, fix := s.likelyHub()
 		message := "A hub may manage this cluster. " + identity
 		if len(apps) > 0 {
@@ -79,16 +79,20 @@ func hubs(_ context.Context, s *Snapshot) (findings []Finding) {
 	}
 }
 
+func (s *Snapshot) writersTakenForPeople() []v1alpha1.HubWriter {
+	return slice.Where(s.known.Roster().HubWriters, func(writer v1alpha1.HubWriter) bool {
+		return s.directory.Identify(userNamed(writer.User), "", "").Kind == actor.Person
+	})
+}
+
 // likelyHub goes by the writers on the Roster, and else by who passes as an engine and may write here.
 func (s *Snapshot) likelyHub() (sentence string, fix Fix) {
 	const link = "Set link.enabled in the hub's release, or pause, rollback and patch need --owner-context."
 	var denied, limited, passing []string
-	for _, writer := range s.known.Roster().HubWriters {
-		switch {
-		case s.directory.Identify(userNamed(writer.User), "", "").Kind != actor.Person:
-		case writer.Namespace == "":
+	for _, writer := range s.writersTakenForPeople() {
+		if writer.Namespace == "" {
 			denied = append(denied, writer.User)
-		default:
+		} else {
 			limited = append(limited, writer.User+" in namespace "+writer.Namespace)
 		}
 	}

@@ -37,16 +37,20 @@ spec:
           hubWriters:
             description: HubWriters are the users that seem to be hubs with no link.
             items:
-              description: HubWriter is a user who is no known engine, and has sent
-                a write as one does, for an object that no owner here lists.
+              description: HubWriter is a user who has sent a write as an engine does,
+                for an object that no owner here lists.
               properties:
+                linked:
+                  description: Linked is set if a linked hub had this identity already,
+                    so that the write seems to be a second hub's.
+                  type: boolean
                 namespace:
                   description: Namespace is the only one in which this counts. It
                     is empty if the user may write that kind in all of them.
                   type: string
                 object:
                   description: Object is one that was written to, and Owner is what
-                    its mark names. A Helm release's Secret names none.
+                    its mark names. A CRD and a Helm release's Secret name none.
                   properties:
                     group:
                       type: string
@@ -122,69 +126,75 @@ spec:
             description: Owners are by KIND/NAMESPACE/NAME, which @HUB follows for
               a mirrored one. A value is when the owner was found gone, or empty.
             type: object
-          surveyed:
-            description: Surveyed is set once the guard has looked through the cluster
-              for the marks of unknown owners.
-            type: boolean
-          unknownMark:
-            description: UnknownMark is the latest of those marks that shows a hub.
-            properties:
-              object:
-                description: ObjectRef names an object that was written.
-                properties:
-                  group:
-                    type: string
-                  kind:
-                    type: string
-                  name:
-                    type: string
-                  namespace:
-                    type: string
-                  resource:
-                    description: Resource is the plural name in the object's URL.
-                    type: string
-                  uid:
-                    description: |-
-                      UID is a type that holds unique ID values, including UUIDs.  Because we
-                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                      intent and helps make sure that UIDs and names do not get conflated.
-                    type: string
-                  version:
-                    type: string
-                required:
-                - kind
-                - name
-                type: object
-              owner:
-                description: OwnerRef names the Application, ApplicationSet, Kustomization
-                  or HelmRelease that manages an object.
-                properties:
-                  engine:
-                    description: Engine is "Argo CD" or "Flux".
-                    type: string
-                  kind:
-                    type: string
-                  name:
-                    description: Name is empty for an owner in another cluster that
-                      has left no mark on the object.
-                    type: string
-                  namespace:
-                    description: Namespace is empty for an owner in another cluster
-                      whose mark does not name one.
-                    type: string
-                required:
-                - engine
-                - kind
-                - name
-                type: object
-              writtenAt:
-                format: date-time
-                type: string
-            required:
-            - object
-            - owner
-            - writtenAt
-            type: object
+          surveyedAt:
+            description: SurveyedAt is when the guard looked through the cluster for
+              the marks of unknown owners.
+            format: date-time
+            type: string
+          unknownMarks:
+            description: 'UnknownMarks are those of them that are still there: one
+              for each owner and namespace.'
+            items:
+              description: UnknownMark is on an object whose owner the guard has never
+                seen.
+              properties:
+                mayBeLocal:
+                  description: MayBeLocal is set if the engine that it names ran in
+                    this cluster, so that a deleted app may have left it.
+                  type: boolean
+                object:
+                  description: ObjectRef names an object that was written.
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    resource:
+                      description: Resource is the plural name in the object's URL.
+                      type: string
+                    uid:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                owner:
+                  description: OwnerRef names the Application, ApplicationSet, Kustomization
+                    or HelmRelease that manages an object.
+                  properties:
+                    engine:
+                      description: Engine is "Argo CD" or "Flux".
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      description: Name is empty for an owner in another cluster that
+                        has left no mark on the object.
+                      type: string
+                    namespace:
+                      description: Namespace is empty for an owner in another cluster
+                        whose mark does not name one.
+                      type: string
+                  required:
+                  - engine
+                  - kind
+                  - name
+                  type: object
+              required:
+              - object
+              - owner
+              type: object
+            type: array
         type: object
     served: true
     storage: true
