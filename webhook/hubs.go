@@ -40,11 +40,7 @@ func (s *server) publishHiddenKinds(ctx context.Context) error {
 	if err := s.manager.GetClient().Get(ctx, client.ObjectKey{Name: s.names().Mutating()}, stored, client.UnsafeDisableDeepCopy); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	var rules []admissionv1.RuleWithOperations
-	if cluster := s.guard.cluster(); !cluster.Config.NoUnlinkedHubs {
-		rules = filter.HiddenKinds(cluster.Catalog, filter.GuardedGroups(stored))
-	}
-	if next := filter.WithRulesForHubs(stored, rules); next != nil {
+	if next := filter.WithRulesForHubs(stored, filter.HiddenKinds(s.guard.catalog, filter.GuardedGroups(stored))); next != nil {
 		return s.publish(ctx, "the kinds that the guard may not list", stored, next)
 	}
 	return nil

@@ -139,7 +139,7 @@ func (s *server) assemble(ctx, background context.Context, connection *rest.Conf
 	}
 	s.roster = &controller.Roster{Live: s.live, Bindings: s.manager.GetClient(), Cluster: s.guard.cluster, HubWriters: &s.guard.hubWriters, IsAllowed: s.isAllowed}
 	s.watcher.Catalog.OnChange = s.roster.Saw
-	if s.survey, err = controller.NewSurvey(connection, s.live, s.guard.cluster); err != nil {
+	if s.survey, err = controller.NewSurvey(connection, s.live, s.manager.GetClient(), s.guard.cluster); err != nil {
 		return err
 	}
 	// The manager's cache starts only after the first settings have been loaded.

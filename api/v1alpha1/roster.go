@@ -23,9 +23,11 @@ type Roster struct {
 	HubAccounts []string `json:"hubAccounts,omitempty"`
 	// HubWriters are the users that seem to be hubs with no link.
 	HubWriters []HubWriter `json:"hubWriters,omitempty"`
-	// SurveyedAt is when the guard looked through the cluster for the marks of unknown owners.
+	// SurveyedAt is when the guard last looked through the cluster for marks of unknown owners that it had missed.
 	SurveyedAt *metav1.Time `json:"surveyedAt,omitempty"`
-	// UnknownMarks are those of them that are still there: one for each owner and namespace.
+	// SurveyedHubs are the names of the Hubs that there were then.
+	SurveyedHubs []string `json:"surveyedHubs,omitempty"`
+	// UnknownMarks are those marks, while they are there: one for each engine and namespace.
 	UnknownMarks []UnknownMark `json:"unknownMarks,omitempty"`
 }
 
@@ -33,6 +35,8 @@ type Roster struct {
 type UnknownMark struct {
 	Object ObjectRef `json:"object"`
 	Owner  OwnerRef  `json:"owner"`
+	// FoundAt is the time of that survey. The mark says nothing about a Namespace or a CRD that is newer.
+	FoundAt metav1.Time `json:"foundAt"`
 	// MayBeLocal is set if the engine that it names ran in this cluster, so that a deleted app may have left it.
 	MayBeLocal bool `json:"mayBeLocal,omitempty"`
 }
@@ -40,20 +44,23 @@ type UnknownMark struct {
 // HubWriter is a user who has sent a write as an engine does, for an object that no owner here lists.
 type HubWriter struct {
 	User string `json:"user"`
-	// Namespace is the only one in which this counts. It is empty if the user may write that kind in all of them.
+	// Namespace is the only one in which this counts. It is empty if the user may write that kind in all of them, or it has no namespaces.
 	Namespace string `json:"namespace,omitempty"`
 	// Object is one that was written to, and Owner is what its mark names. A CRD and a Helm release's Secret name none.
 	Object ObjectRef `json:"object"`
 	Owner  OwnerRef  `json:"owner"`
-	// Linked is set if a linked hub had this identity already, so that the write seems to be a second hub's.
-	Linked bool `json:"linked,omitempty"`
+	// MayBeLinked is set for a create by a link's identity, or while a link was down. It says nothing about other namespaces.
+	MayBeLinked bool `json:"mayBeLinked,omitempty"`
 	// Until is set if the user has sent only dry runs, as a person's `flux diff` does too. Each further one moves it.
 	Until *metav1.Time `json:"until,omitempty"`
 }
 
 // CountsIn reports whether the writer may have objects in a namespace.
 func (w HubWriter) CountsIn(namespace string) bool {
-	return w.Namespace == "" || w.Namespace == namespace
+	if w.Namespace == "" {
+		return !w.MayBeLinked
+	}
+	return w.Namespace == namespace
 }
 
 // RosterList is a list of Roster.

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,11 +33,21 @@ func CreatorOnHub(request *wire.Request, snapshot Snapshot) *v1alpha1.HubWriter 
 	}
 	e := &evaluation{Snapshot: snapshot}
 	w := e.readCreation(request)
-	if w.actor.Kind == actor.System {
+	// A restore from a backup can keep an engine's entry in managedFields, beside one of its own.
+	if w.actor.Kind == actor.System || request.FieldManager == "" && len(w.New.Managers()) != 1 {
 		return nil
 	}
 	isEngine := w.actor.Kind == actor.Engine || e.isImpersonated(w)
-	return e.writerFor(w, e.Cluster.CreatedForHub(w.Write, w.manager, isEngine))
+	owner := e.Cluster.CreatedForHub(w.Write, w.manager, isEngine)
+	// A pod is in this cluster, so it takes a mark to show that it works for a hub.
+	if owner == nil && !isEngine && w.actor.Pod().Name == "" {
+		owner = e.Cluster.UnnamedCreator(w.Write)
+	}
+	writer := e.writerFor(w, owner)
+	if writer != nil {
+		writer.MayBeLinked = e.Cluster.MayBeLinked(*writer)
+	}
+	return writer
 }
 
 func (e *evaluation) writerFor(w write, owner *v1alpha1.OwnerRef) *v1alpha1.HubWriter {
@@ -46,7 +55,6 @@ func (e *evaluation) writerFor(w write, owner *v1alpha1.OwnerRef) *v1alpha1.HubW
 		return nil
 	}
 	writer := &v1alpha1.HubWriter{User: actor.EverySession(w.actor.Name), Namespace: w.Ref.HomeNamespace(), Object: w.Ref, Owner: *owner}
-	writer.Linked = w.isCreation() && slices.Contains(e.Cluster.HubIdentities(), writer.User)
 	if w.request.DryRun {
 		writer.Until = new(metav1.NewTime(e.Now.Add(dryRunCounts)))
 	}

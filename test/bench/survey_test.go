@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,7 +25,7 @@ func BenchmarkSurvey(b *testing.B) {
 	cluster.Must(b, err)
 	// With an empty catalog every mark is unknown, which is the most work.
 	survey, get := interleaved(b, 5, func() error {
-		if marks, err := ownership.New(catalog.New(), config.Default(), source).Survey(b.Context()); len(marks) == 0 {
+		if marks, err := ownership.New(catalog.New(), config.Default(), source).Survey(b.Context(), time.Time{}); len(marks) == 0 {
 			return errors.Join(errors.New("no mark was found"), err)
 		}
 		return nil

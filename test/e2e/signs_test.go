@@ -1,9 +1,15 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/test/cluster"
@@ -22,6 +28,30 @@ func deletionOf(namespace string) string { return "kubectl delete --wait=false n
 func (w *world) waitForSurvey(t *testing.T) {
 	t.Helper()
 	waitToSee(t, w.Admin, "kubectl get rosters.gitonly.dev cluster -o json", "surveyedAt")
+}
+
+// restartAfterNow restarts the guard, once the gap that this leaves can no longer seem to cover anything that has been done so far.
+func (w *world) restartAfterNow(t *testing.T, meanwhile func()) {
+	t.Helper()
+	now := time.Now()
+	cluster.Eventually(t, func() error {
+		var coverage v1alpha1.Coverage
+		if err := w.Client.Get(t.Context(), client.ObjectKey{Name: v1alpha1.CoverageName}, &coverage); !coverage.Status.LastSeen.After(now) {
+			return errors.Join(errors.New("the coverage has not got that far"), err)
+		}
+		return nil
+	})
+	w.guard.Stop(t)
+	meanwhile()
+	now = time.Now()
+	w.guard.Start(t)
+	cluster.Eventually(t, func() error {
+		var roster v1alpha1.Roster
+		if err := w.Client.Get(t.Context(), client.ObjectKey{Name: v1alpha1.RosterName}, &roster); roster.SurveyedAt == nil || roster.SurveyedAt.Unix() < now.Unix() {
+			return errors.Join(errors.New("no survey has followed the outage"), err)
+		}
+		return nil
+	})
 }
 
 // waitToBeToldOf returns once the API server asks the entry for hubs about an object. A dry run gets as far as its match conditions.
@@ -98,6 +128,12 @@ func TestAHubShowsByTheFirstObjectThatTheGuardMayNotList(t *testing.T) {
 	hubIn("charts").KubectlWithInput(t, `{apiVersion: v1, kind: Secret, type: helm.sh/release.v1,
   metadata: {name: sh.helm.release.v1.keys.v1, labels: {name: keys, status: pending-install}}}`, "create", "--field-manager=helm-controller", "-f", "-").Must(t)
 
+	restored := `{apiVersion: v1, kind: Secret, metadata: {namespace: scratch, name: restored, annotations: {argocd.argoproj.io/tracking-id: "old:/Secret:scratch/restored"},
+  managedFields: [{manager: argocd-controller, operation: Apply, apiVersion: v1, time: "2020-01-01T00:00:00Z", fieldsType: FieldsV1, fieldsV1: {"f:stringData": {"f:key": {}}}}]}}`
+	var backup unstructured.Unstructured
+	cluster.Must(t, yaml.Unmarshal([]byte(restored), &backup))
+	cluster.Must(t, w.Client.Create(t.Context(), &backup))
+
 	t.Log("An API group that comes after the guard is no different.")
 	crd := standin.Shop(t, "afar").Only(t, "CustomResourceDefinition/queues.afar.example.com")
 	w.Admin.Apply(t, crd.YAML(t))
@@ -107,10 +143,9 @@ func TestAHubShowsByTheFirstObjectThatTheGuardMayNotList(t *testing.T) {
 		expectSoon(t, w.Admin, deny, deletionOf(namespace), "hub-of-"+namespace+" has sent a write as")
 	}
 
-	t.Log("Those users have rights in one namespace each. A mark that is planted where no RoleBinding shows a tenant counts for nothing either.")
+	t.Log("Those users have rights in one namespace each. A restore from a backup is no sign, and nor is a mark that is planted.")
 	syncFromHub(t, w.Admin, "made-up", "/ConfigMap:tenant/planted", "data: {}").Must(t)
-	w.guard.Stop(t)
-	w.guard.Start(t)
+	w.restartAfterNow(t, func() {})
 	expectSoon(t, w.Admin, deny, deletionOf("keys"))
 	expect(t, w.Admin, allow, deletionOf("scratch"))
 
@@ -197,9 +232,16 @@ func TestTheMarksOfAQuietHubKeepItsSecretsAndATenantsDoNot(t *testing.T) {
 	t.Log("The sign goes with that mark, and a tenant cannot keep it up.")
 	syncFromHub(t, w.User(t, "tenant@example.com").Grant(t, "tenant", cluster.Editor), "afar", "/ConfigMap:tenant/planted", "data: {}").Must(t)
 	w.lastResort(t).Kubectl(t, "delete", "-n", "team", "configmap/early").Must(t)
-	w.guard.Stop(t)
-	w.guard.Start(t)
+	w.restartAfterNow(t, func() {})
 	expectSoon(t, w.Admin, allow, deletionOf("scratch"))
+
+	t.Log("What a hub creates while the guard is down shows by its marks too.")
+	w.CreateNamespace(t, "later")
+	w.restartAfterNow(t, func() {
+		syncFromHub(t, w.Admin, "late", "/ConfigMap:team/late", "data: {}").Must(t)
+		syncFromHub(t, w.Admin, "late", "/Secret:later/signing", "type: Opaque").Must(t)
+	})
+	expectSoon(t, w.Admin, deny, deletionOf("later"), "ConfigMap team/late has the mark")
 }
 
 func TestALeftoverOfALocalEngineStopsOnlyTheDeletionOfItsOwnNamespace(t *testing.T) {
@@ -212,4 +254,28 @@ func TestALeftoverOfALocalEngineStopsOnlyTheDeletionOfItsOwnNamespace(t *testing
 	waitToSee(t, w.Admin, "kubectl get rosters.gitonly.dev cluster -o json", "leftover")
 	expect(t, w.Admin, allow, deletionOf("scratch"))
 	expect(t, w.Admin, deny, deletionOf("team"), "retired")
+}
+
+func TestAHubThatIsUnlinkedShowsByTheMarksThatItsMirrorsHadExplained(t *testing.T) {
+	t.Parallel()
+	values := cluster.WithLink()
+	values["replicas"] = 1
+	hub, w := newWorld(t, cluster.Options{}, values), newWorld(t, cluster.Options{Controllers: true}, cluster.Values{"replicas": 1})
+	w.gitops.Deploy(t, standin.Flux, "local", standin.Shop(t, "local").Only(t, "Secret/checkout"))
+	w.CreateNamespace(t, "shop")
+	w.CreateNamespace(t, "keys")
+	identity := w.User(t, "argocd-on-the-hub", "system:masters")
+	cluster.Must(t, hub.Client.Create(t.Context(), identity.ClusterSecret(t, "east")))
+	hub.gitops.ApplicationController.Apply(t, hubsApplication("shop", "{name: east, namespace: shop}", "",
+		"resources: [{version: v1, kind: ConfigMap, namespace: shop, name: web, status: Synced}, {version: v1, kind: Secret, namespace: keys, name: signing, status: Synced}]"))
+	link := hub.guard.RunLink(t)
+	expectSoon(t, w.Admin, deny, deletionOf("keys"), "https://git.example.com/fleet")
+	syncFromHub(t, identity, "shop", "/ConfigMap:shop/web", "data: {}").Must(t)
+	syncFromHub(t, identity, "shop", "/Secret:keys/signing", "type: Opaque").Must(t)
+	waitToSee(t, w.Admin, "kubectl get rosters.gitonly.dev cluster -o json", "surveyedHubs")
+
+	link.Kill()
+	expect(t, w.Admin, allow, "kubectl delete hubs.gitonly.dev --all")
+	waitToSee(t, w.Admin, "kubectl get rosters.gitonly.dev cluster -o json", "unknownMarks")
+	expect(t, w.Admin, deny, deletionOf("keys"), "ConfigMap shop/web has the mark of Argo CD Application shop")
 }

@@ -67,7 +67,9 @@ clientConfig:
         {{ include "gitonly.isOwnConfig" . }}
 {{ include "gitonly.recordsWebhook" . }}
 {{ include "gitonly.createsWebhook" . }}
+{{- if not .Values.noUnlinkedHubs }}
 {{ include "gitonly.hubsWebhook" . }}
+{{- end }}
 {{- end }}
 
 {{- define "gitonly.validatingWebhooks" -}}

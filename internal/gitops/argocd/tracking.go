@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
@@ -33,15 +34,35 @@ func (e Engine) Claims(view gitops.View, subject gitops.Subject) []gitops.Claim 
 		claims = append(claims, claimByAnnotation(view, subject, text))
 	}
 	for _, namespace := range installations(view) {
-		settings := SettingsIn(view, namespace)
-		if label := settings.trackingLabel(view.Config, subject.Old); label != "" && subject.Old.Label(label) != "" {
-			claim := claimFor(view, subject, subject.Old.Label(label), func(*Settings) bool { return true })
-			// Every Helm release has the default label, and children inherit it.
-			claim.Doubtful = claim.Doubtful || !gitops.WrittenBy(e, subject.Old)
+		if claim, ok := e.claimByLabel(view, subject, SettingsIn(view, namespace)); ok {
 			return append(claims, claim)
 		}
 	}
+	// A hub may track by a label that no installation here goes by. A Namespace can have an app's labels without being tracked.
+	if len(claims) == 0 && !subject.Ref.IsNamespace() {
+		if claim, ok := e.claimByLabel(view, subject, &Settings{}); ok && !claim.Doubtful && !namesLocalOwner(view, claim) {
+			return []gitops.Claim{claim}
+		}
+	}
 	return claims
+}
+
+func (e Engine) claimByLabel(view gitops.View, subject gitops.Subject, settings *Settings) (gitops.Claim, bool) {
+	label := settings.trackingLabel(view.Config, subject.Old)
+	if label == "" || subject.Old.Label(label) == "" {
+		return gitops.Claim{}, false
+	}
+	claim := claimFor(view, subject, subject.Old.Label(label), func(*Settings) bool { return true })
+	// Every Helm release has the default label, and children inherit it.
+	claim.Doubtful = claim.Doubtful || !gitops.WrittenBy(e, subject.Old)
+	return claim, true
+}
+
+func namesLocalOwner(view gitops.View, claim gitops.Claim) bool {
+	return slices.ContainsFunc(claim.Candidates, func(ref v1alpha1.OwnerRef) bool {
+		owner := view.Owners.Get(ref)
+		return owner != nil && owner.Mirrored == nil
+	})
 }
 
 func claimByGenerator(subject gitops.Subject) (gitops.Claim, bool) {

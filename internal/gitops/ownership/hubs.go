@@ -43,8 +43,6 @@ type Hub struct {
 	ID string
 	// HeardAt is when the last heartbeat was stored, by this cluster's clock. It is zero before the first.
 	HeardAt time.Time
-
-	createdAt time.Time
 }
 
 const anyHub = "hub"
@@ -53,7 +51,7 @@ const anyHub = "hub"
 func (*Hub) Topics() []catalog.Topic { return []catalog.Topic{catalog.TopicOf(anyHub)} }
 
 func digestHub(object *fields.Object) any {
-	hub := &Hub{ID: object.Get("metadata", "name").Text(), createdAt: object.CreatedAt()}
+	hub := &Hub{ID: object.Get("metadata", "name").Text()}
 	_ = object.Get("spec").Into(&hub.HubSpec) // The CRD's schema has checked the shape.
 	for _, manager := range object.Managers() {
 		if manager.Name == v1alpha1.LinkManager && hub.Heartbeat != nil && hub.Since != nil {

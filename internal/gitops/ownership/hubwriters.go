@@ -8,6 +8,7 @@ import (
 	"gitonly.dev/gitonly/internal/gitops/catalog"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
+	"gitonly.dev/gitonly/internal/slice"
 )
 
 // The mark of an unknown owner may be an old app's leftover. But no engine writes to a leftover, so such a write shows a hub,
@@ -15,7 +16,11 @@ import (
 
 // OwnerOnHub is the owner for which an update with that field manager is made, unless an owner that is known here can explain it.
 func (c Cluster) OwnerOnHub(write gitops.Write, fieldManager string) *v1alpha1.OwnerRef {
-	return c.unexplainedOwner(write, fieldManager, func(engine gitops.Engine, named v1alpha1.OwnerRef) bool {
+	// An update comes again, so it need not be judged while a mirror may be missing.
+	trusted := slice.Where(engines.All, func(engine gitops.Engine) bool {
+		return engine.Role(fieldManager).WritesGit() && c.linkTrouble(engine) == ""
+	})
+	return c.unexplainedOwner(write, trusted, func(engine gitops.Engine, named v1alpha1.OwnerRef) bool {
 		// An app here lists another's leftover only once it has taken that over.
 		return !slices.ContainsFunc(engine.Claims(c.View, write.Subject), func(old gitops.Claim) bool { return old.Owner == named })
 	})
@@ -23,15 +28,17 @@ func (c Cluster) OwnerOnHub(write gitops.Write, fieldManager string) *v1alpha1.O
 
 // CreatedForHub is OwnerOnHub for a create. byEngine says that the user passes as an engine, whose apps list a new object only later.
 func (c Cluster) CreatedForHub(write gitops.Write, fieldManager string, byEngine bool) *v1alpha1.OwnerRef {
+	writers := slice.Where(engines.All, func(engine gitops.Engine) bool { return engine.Role(fieldManager).WritesGit() })
 	// No HelmRelease lists the CRDs of its chart.
-	mayListLater := func(gitops.Engine, v1alpha1.OwnerRef) bool { return byEngine || catalog.CRDs.Is(write.Ref) }
-	if owner := c.unexplainedOwner(write, fieldManager, mayListLater); owner != nil || byEngine {
-		return owner
-	}
-	// Argo CD marks no CRD, and Helm no Secret of a release, so their owner has no name. Anyone but an engine would have an entry of their own.
+	return c.unexplainedOwner(write, writers, func(gitops.Engine, v1alpha1.OwnerRef) bool { return byEngine || catalog.CRDs.Is(write.Ref) })
+}
+
+// UnnamedCreator is an owner with no name, for what an engine creates without a mark: a CRD, or the Secret of a Helm release.
+// It is nil if an owner here has that.
+func (c Cluster) UnnamedCreator(write gitops.Write) *v1alpha1.OwnerRef {
 	_, isRevision := gitops.ReleaseIn(write.Ref, write.New)
 	writers := writersOf(write.New)
-	if !isRevision && !catalog.CRDs.Is(write.Ref) || len(writers) != 1 || len(write.New.Managers()) != 1 || c.linkTrouble(writers[0].Engine) != "" {
+	if !isRevision && !catalog.CRDs.Is(write.Ref) || len(writers) != 1 || len(write.New.Managers()) != 1 {
 		return nil
 	}
 	isMarked := len(writers[0].Engine.Claims(c.View, gitops.Subject{Ref: write.Ref, Old: write.New})) > 0
@@ -41,12 +48,14 @@ func (c Cluster) CreatedForHub(write gitops.Write, fieldManager string, byEngine
 	return &v1alpha1.OwnerRef{Engine: writers[0].Engine.Name(), Kind: writers[0].Kind}
 }
 
+// MayBeLinked reports whether a create may be that of a linked hub's app whose mirror has not come.
+func (c Cluster) MayBeLinked(writer v1alpha1.HubWriter) bool {
+	return slices.Contains(c.HubIdentities(), writer.User) || c.linkTrouble(engines.KindOf(writer.Owner).Engine) != ""
+}
+
 // unexplainedOwner is one that the written object's mark names. An owner here of that name explains it, if it may yet come to list the object.
-func (c Cluster) unexplainedOwner(write gitops.Write, fieldManager string, mayListLater func(gitops.Engine, v1alpha1.OwnerRef) bool) *v1alpha1.OwnerRef {
-	for _, engine := range engines.All {
-		if !engine.Role(fieldManager).WritesGit() || c.linkTrouble(engine) != "" {
-			continue
-		}
+func (c Cluster) unexplainedOwner(write gitops.Write, writers []gitops.Engine, mayListLater func(gitops.Engine, v1alpha1.OwnerRef) bool) *v1alpha1.OwnerRef {
+	for _, engine := range writers {
 		for _, claim := range engine.Claims(c.View, gitops.Subject{Ref: write.Ref, Old: write.New}) {
 			if claim.Fault != nil || claim.Doubtful || claim.Hook || c.isListed(claim.Owner, write.Ref) {
 				continue
@@ -81,14 +90,17 @@ func (c Cluster) IsObsolete(writer v1alpha1.HubWriter) bool {
 		return true
 	case writer.Namespace != "" && catalog.Get[*Namespace](c.Catalog, namespaces.Key("", writer.Namespace)) == nil:
 		return true
-	// An app can deploy before its mirror has come.
-	case writer.Linked:
-		return owner != nil || c.isListed(writer.Owner, writer.Object)
-	case owner != nil && c.treatment(owner.Kind, gitops.Subject{Ref: writer.Object, Old: fields.NewObject(nil)}, owner).Impersonates(writer.User):
+	case c.isListed(writer.Owner, writer.Object):
 		return true
-	default:
+	// No owner lists a release or a hook.
+	case writer.Owner.Name == "":
 		_, isInstalled := c.ownsRelease(writer.Object)
-		return isInstalled || slices.Contains(c.HubIdentities(), writer.User) || c.isListed(writer.Owner, writer.Object)
+		return isInstalled || c.isImpersonated(writer.User) || slices.Contains(c.HubIdentities(), writer.User)
+	case writer.MayBeLinked:
+		return IsMirrored(owner)
+	default:
+		impersonates := owner != nil && c.treatment(owner.Kind, gitops.Subject{Ref: writer.Object, Old: fields.NewObject(nil)}, owner).Impersonates(writer.User)
+		return impersonates || slices.Contains(c.HubIdentities(), writer.User)
 	}
 }
 

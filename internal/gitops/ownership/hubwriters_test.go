@@ -108,7 +108,7 @@ func TestWhichCreatesShowAHub(t *testing.T) {
 		"a local app's release":        {[]string{release}, revision, helm, false, false},
 		"a person's release":           {nil, revisionOf("shop", "{manager: helm}"), "helm", false, false},
 		"a person restores a release":  {nil, revisionOf("shop", "{manager: helm-controller}, {manager: kubectl-create}"), "kubectl-create", false, false},
-		"a link that is down may lag":  {[]string{hub("a", "central", time.Hour)}, revision, helm, false, false},
+		"a link is down":               {[]string{hub("a", "central", time.Hour)}, secret, kustomize, true, true},
 		"an unmarked CRD":              {nil, crd, argoCD, true, false},
 		"that a local app lists":       {[]string{listsCRD}, crd, argoCD, false, false},
 		"the CRD of a hub's chart":     {nil, chartsCRD, helm, true, true},
@@ -117,7 +117,12 @@ func TestWhichCreatesShowAHub(t *testing.T) {
 		created := ownershiptest.Subject(t, test.object)
 		write := gitops.Write{Subject: gitops.Subject{Ref: created.Ref, Old: fields.NewObject(nil)}, New: created.Old}
 		for byEngine, shows := range map[bool]bool{false: test.byStranger, true: test.byEngine} {
-			if owner := ownershiptest.New(t, test.cluster...).CreatedForHub(write, test.manager, byEngine); (owner != nil) != shows {
+			cluster := ownershiptest.New(t, test.cluster...)
+			owner := cluster.CreatedForHub(write, test.manager, byEngine)
+			if owner == nil && !byEngine {
+				owner = cluster.UnnamedCreator(write)
+			}
+			if (owner != nil) != shows {
 				t.Errorf("%s, by an engine: %t: got %v", name, byEngine, owner)
 			}
 		}
@@ -125,9 +130,19 @@ func TestWhichCreatesShowAHub(t *testing.T) {
 }
 
 func TestAWriterWithALinksIdentityCountsUntilItsOwnerIsMirrored(t *testing.T) {
-	writer := v1alpha1.HubWriter{User: "far", Linked: true, Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"}}
+	writer := v1alpha1.HubWriter{User: "far", MayBeLinked: true, Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"}}
 	if ownershiptest.New(t, linkAs("far", 0)).IsObsolete(writer) || !ownershiptest.New(t, hub("a", "central", 0), mirror("a", "")).IsObsolete(writer) {
 		t.Error("the link alone must not end it, and the mirror must")
+	}
+}
+
+func TestAWriterWithNoOwnerEndsOnceAnAppHereImpersonatesIt(t *testing.T) {
+	impersonating := strings.Replace(ownershiptest.FluxOwner("Kustomization"), "generation: 1},", "generation: 1}, spec: {serviceAccountName: deployer},", 1)
+	for account, want := range map[string]bool{"deployer": true, "hub": false} {
+		writer := v1alpha1.HubWriter{User: "system:serviceaccount:flux-system:" + account, Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "HelmRelease"}}
+		if got := ownershiptest.New(t, impersonating).IsObsolete(writer); got != want {
+			t.Errorf("%s: got %t", account, got)
+		}
 	}
 }
 

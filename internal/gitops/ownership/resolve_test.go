@@ -49,6 +49,22 @@ func expectDeletions(t *testing.T, tests map[string]deletion) {
 	}
 }
 
+func TestAHubMayTrackByAnotherLabelThanTheLocalArgoCD(t *testing.T) {
+	labelled := func(kind, app, manager string) string {
+		return object(kind, `name: web, labels: {app.kubernetes.io/instance: `+app+`},
+  managedFields: [{manager: `+manager+`, fieldsV1: {"f:metadata": {"f:labels": {"f:app.kubernetes.io/instance": {}}}}}]`)
+	}
+	for _, data := range []string{"{application.resourceTrackingMethod: annotation}", "{application.instanceLabelKey: argocd.argoproj.io/instance}"} {
+		local := []string{"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: argocd, name: argocd-cm}, data: " + data + "}", ownershiptest.Application("local", "{name: in-cluster}", "")}
+		expectDeletions(t, map[string]deletion{
+			"a hub's":               {local, labelled("PersistentVolume", "afar", "argocd-controller"), "managed by afar"},
+			"a local app's old one": {local, labelled("PersistentVolume", "local", "argocd-controller"), "unmanaged"},
+			"a Helm release's":      {local, labelled("PersistentVolume", "afar", "helm"), "unmanaged"},
+			"a Namespace":           {local, labelled("Namespace", "afar", "argocd-controller"), "unmanaged"},
+		})
+	}
+}
+
 func TestOnlyWhatItsOwnerRunsAsAHookIsOne(t *testing.T) {
 	argo := []string{ownershiptest.Application("shop", "{name: in-cluster}", "")}
 	underArgo := func(annotations string) string {

@@ -8,18 +8,18 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops"
 	"gitonly.dev/gitonly/internal/gitops/engines"
 	"gitonly.dev/gitonly/internal/object/fields"
-	"gitonly.dev/gitonly/internal/slice"
 	"gitonly.dev/gitonly/internal/text/plain"
 	"gitonly.dev/gitonly/internal/text/timetext"
 )
 
-// What a hub created before the guard came shows only by its marks, which a survey looks for. Any tenant can plant a mark,
-// so later surveys only take marks off the Roster. What a hub creates later, the guard sees for itself, with the user.
+// What a hub created while the guard was not watching shows only by its marks, which a survey looks for. Any tenant can plant
+// a mark, so a survey takes no other ones. What a hub creates at other times, the guard sees for itself, with the user.
 
 // These keep the Roster within etcd's limit.
 const (
@@ -33,31 +33,27 @@ var surveyed = append([]v1alpha1.ObjectRef{
 	{Group: rbacv1.GroupName, Version: "v1", Kind: "RoleBinding", Resource: "rolebindings"},
 }, gitops.UsualResources()...)
 
-// IsSurveyed is false until the Roster has a survey, and again when a hub is linked: a second one may have written under that identity.
+// IsSurveyed is false until the Roster has a survey, and again when a hub is linked or unlinked, since that changes which marks are known.
 func (c Cluster) IsSurveyed() bool {
-	at := c.Roster().SurveyedAt
-	return at != nil && !c.LastLinkedAt().After(at.Time)
+	return c.Roster().SurveyedAt != nil && slices.Equal(c.Roster().SurveyedHubs, c.HubIDs())
 }
 
-// LastLinkedAt is when the newest Hub was made, by the API server's clock. It may be zero.
-func (c Cluster) LastLinkedAt() (last time.Time) {
+// HubIDs are the names of the Hubs, in order.
+func (c Cluster) HubIDs() (ids []string) {
 	for _, hub := range c.Hubs() {
-		if hub.createdAt.After(last) {
-			last = hub.createdAt
-		}
+		ids = append(ids, hub.ID)
 	}
-	return last
+	return ids
 }
 
-// Survey finds the marks that the Roster is to have, with those first that no engine here can have left. The Reader must be a Searcher.
-func (c Cluster) Survey(ctx context.Context) ([]v1alpha1.UnknownMark, error) {
+// Survey finds the marks that the Roster is to have, with those first that no engine here can have left. Those are the ones that it has,
+// and those on objects that were created since a time. The Reader must be a Searcher.
+func (c Cluster) Survey(ctx context.Context, since time.Time) ([]v1alpha1.UnknownMark, error) {
 	searcher, _ := c.Reader.(Searcher)
 	before := c.Roster().UnknownMarks
 	// Both maps are by MayBeLocal. Marks for which there was no room come in later.
-	found, takesNew := map[bool][]v1alpha1.UnknownMark{}, map[bool]bool{
-		true:  !c.IsSurveyed() || len(before) >= mostMarks,
-		false: !c.IsSurveyed() || len(before) >= mostMarks && !before[len(before)-1].MayBeLocal,
-	}
+	isFull := len(before) >= mostMarks
+	found, wasCut := map[bool][]v1alpha1.UnknownMark{}, map[bool]bool{true: isFull, false: isFull && !before[len(before)-1].MayBeLocal}
 	runsHere := map[string]bool{}
 	for _, engine := range engines.All {
 		runsHere[engine.Name()] = c.hasHadOwners(engine)
@@ -71,12 +67,25 @@ func (c Cluster) Survey(ctx context.Context) ([]v1alpha1.UnknownMark, error) {
 				return true
 			}
 			isAlike := func(other v1alpha1.UnknownMark) bool {
-				return other.Owner == mark.Owner && other.Object.HomeNamespace() == ref.HomeNamespace()
+				return other.Owner.Engine == mark.Owner.Engine && other.Object.HomeNamespace() == ref.HomeNamespace()
 			}
 			earlier := slices.IndexFunc(before, isAlike)
 			mark.MayBeLocal = runsHere[mark.Owner.Engine] && (earlier < 0 || before[earlier].MayBeLocal)
-			if others := found[mark.MayBeLocal]; (takesNew[mark.MayBeLocal] || earlier >= 0) && len(others) < mostMarks && !slices.ContainsFunc(others, isAlike) {
+			switch {
+			case !object.CreatedAt().Before(since):
+				mark.FoundAt = metav1.NewTime(c.Now).Rfc3339Copy()
+			case earlier >= 0:
+				mark.FoundAt = before[earlier].FoundAt
+			case wasCut[mark.MayBeLocal]:
+				mark.FoundAt = before[len(before)-1].FoundAt
+			default:
+				return true
+			}
+			others := found[mark.MayBeLocal]
+			if at := slices.IndexFunc(others, isAlike); at < 0 && len(others) < mostMarks {
 				found[mark.MayBeLocal] = append(others, *mark)
+			} else if at >= 0 && others[at].FoundAt.Before(&mark.FoundAt) {
+				others[at] = *mark
 			}
 			return true
 		})
@@ -112,25 +121,31 @@ func (c Cluster) IsExplained(mark v1alpha1.UnknownMark) bool {
 	return c.namedBy(mark.Owner, mark.Object) != nil || c.isListed(mark.Owner, mark.Object)
 }
 
-// surveyedSign says why a Namespace or a CRD may hold what a hub created before the survey. It may be empty.
+// surveyedSign says why a Namespace or a CRD may hold what a hub created while the guard was not watching. It may be empty.
 func (c Cluster) surveyedSign(ctx context.Context, container v1alpha1.ObjectRef, createdAt time.Time) string {
-	marks, until := c.Roster().UnknownMarks, c.Now
-	switch _, searches := c.Reader.(Searcher); {
-	case c.IsSurveyed():
-		until = c.Roster().SurveyedAt.Time
-	case searches:
+	marks := c.Roster().UnknownMarks
+	if _, searches := c.Reader.(Searcher); searches && !c.IsSurveyed() {
 		var err error
-		if marks, err = c.Survey(ctx); err != nil && !apierrors.IsForbidden(err) {
+		if marks, err = c.Survey(ctx, time.Time{}); err != nil && !apierrors.IsForbidden(err) {
 			return unfinishedSearch
 		}
 	}
 	// Leftovers of a local engine's old apps are common, so they need another hint at a hub.
 	// A CRD is seldom deleted, and takes objects from every namespace with it, so for that they need none.
 	countsLocal := !container.IsNamespace() || len(c.unlinkedIdentities()) > 0
-	marks = slice.Where(marks, func(mark v1alpha1.UnknownMark) bool { return (countsLocal || !mark.MayBeLocal) && !c.IsExplained(mark) })
-	if len(marks) == 0 || createdAt.After(until) {
-		return ""
+	for _, mark := range marks {
+		if (countsLocal || !mark.MayBeLocal) && !createdAt.After(mark.FoundAt.Time) && !c.IsExplained(mark) {
+			return fmt.Sprintf("%s has the mark of %s, which may be on a hub with no link. That counts only for Namespaces and CRDs from before %s.",
+				mark.Object, mark.Owner, timetext.Format(mark.FoundAt.Add(time.Second)))
+		}
 	}
-	return fmt.Sprintf("%s has the mark of %s, which may be on a hub with no link. That counts only for Namespaces and CRDs from before %s.",
-		marks[0].Object, marks[0].Owner, timetext.Format(until.Add(time.Second)))
+	return ""
+}
+
+// HasStrayMirrors is true from the deletion of a Hub until its mirrors have gone too. It looks at every owner.
+func (c Cluster) HasStrayMirrors() bool {
+	linked := c.HubIDs()
+	return slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool {
+		return IsMirrored(owner) && !slices.Contains(linked, owner.Mirrored.Spec.Hub)
+	})
 }

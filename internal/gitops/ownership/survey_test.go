@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/gitops/ownership/ownershiptest"
@@ -15,6 +18,11 @@ const (
 	may, june    = "2026-05-01T00:00:00Z", "2026-06-01T00:00:00Z"
 	july, august = "2026-07-01T00:00:00Z", "2026-08-01T00:00:00Z"
 )
+
+func timeOf(text string) time.Time {
+	at, _ := time.Parse(time.RFC3339, text)
+	return at
+}
 
 func rosterWith(members string) string {
 	return `{apiVersion: gitonly.dev/v1alpha1, kind: Roster, metadata: {name: cluster, creationTimestamp: "` + june + `"}, ` + members + `}`
@@ -28,7 +36,8 @@ func surveyedWith(marks ...v1alpha1.UnknownMark) string {
 func markIn(namespace string, mayBeLocal bool) v1alpha1.UnknownMark {
 	return v1alpha1.UnknownMark{
 		Object: v1alpha1.ObjectRef{Kind: "ConfigMap", Namespace: namespace, Name: "settings"}, MayBeLocal: mayBeLocal,
-		Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"},
+		FoundAt: metav1.NewTime(timeOf(june)),
+		Owner:   v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"},
 	}
 }
 
@@ -45,8 +54,9 @@ func writtenByFlux(kind, place, at string) string {
 	return object(kind, fmt.Sprintf(`%s, creationTimestamp: %[2]q, managedFields: [{manager: kustomize-controller, time: %[2]q}], labels: {%s}`, place, at, ownershiptest.KustomizationLabels))
 }
 
-func linkedIn(month string) string {
-	return strings.Replace(hub("a", "central", 0), "name: a,", `name: a, creationTimestamp: "`+month+`",`, 1)
+// withLink is a surveyed Roster that knew of the hub a.
+func withLink(roster string) string {
+	return strings.Replace(roster, "surveyedAt:", "surveyedHubs: [a], surveyedAt:", 1)
 }
 
 func TestWhichMarksASurveyKeeps(t *testing.T) {
@@ -82,10 +92,15 @@ func TestWhichMarksASurveyKeeps(t *testing.T) {
 		"or plants one among many leftovers":  {[]string{fullOf(true), settings}, none},
 		"there was no room for it":            {[]string{fullOf(false), settings}, "settings"},
 		"nor for one more leftover":           {[]string{fullOf(true), settings, localFlux}, "settings?"},
-		"a hub has been linked since":         {[]string{surveyedWith(), linkedIn(august), settings}, "settings"},
-		"that link was there for that survey": {[]string{surveyedWith(), linkedIn(may), settings}, none},
+		"a hub has been linked since":         {[]string{surveyedWith(), hub("a", "central", 0), settings}, "settings"},
+		"or unlinked":                         {[]string{withLink(surveyedWith()), settings}, "settings"},
+		"that link was there for that survey": {[]string{withLink(surveyedWith()), hub("a", "central", 0), settings}, none},
 	} {
-		marks, err := ownershiptest.New(t, test.cluster...).Survey(t.Context())
+		cluster, since := ownershiptest.New(t, test.cluster...), time.Time{}
+		if cluster.IsSurveyed() {
+			since = timeOf(august)
+		}
+		marks, err := cluster.Survey(t.Context(), since)
 		var got []string
 		for _, mark := range marks {
 			got = append(got, mark.Object.Name+map[bool]string{true: "?"}[mark.MayBeLocal])
@@ -96,12 +111,28 @@ func TestWhichMarksASurveyKeeps(t *testing.T) {
 	}
 }
 
+func TestASurveyAfterAnOutageTakesOnlyWhatWasCreatedInIt(t *testing.T) {
+	in := func(namespace, name, at string) string {
+		return writtenByFlux("ConfigMap", "namespace: "+namespace+", name: "+name, at)
+	}
+	cluster := ownershiptest.New(t, surveyedWith(markIn("old", false), markIn("both", false)),
+		in("old", "kept", may), in("both", "early", may), in("both", "late", august), in("new", "missed", august), in("tenant", "planted", june))
+	marks, err := cluster.Survey(t.Context(), timeOf(july))
+	var got []string
+	for _, mark := range marks {
+		got = append(got, fmt.Sprint(mark.Object.Name, " ", mark.FoundAt.After(timeOf(june))))
+	}
+	if err != nil || strings.Join(got, ", ") != "kept false, late true, missed true" {
+		t.Errorf("got %q, and %v", got, err)
+	}
+}
+
 func TestManyLeftoversLeaveRoomForAHubsMark(t *testing.T) {
 	objects := []string{rosterWith(`owners: {HelmRelease/flux-system/local: ""}`)}
 	for i := range 150 {
 		objects = append(objects, writtenByFlux("ConfigMap", fmt.Sprintf("namespace: team-%d, name: settings", i), may))
 	}
-	marks, err := ownershiptest.New(t, append(objects, configMapOf("afar"))...).Survey(t.Context())
+	marks, err := ownershiptest.New(t, append(objects, configMapOf("afar"))...).Survey(t.Context(), time.Time{})
 	if err != nil || len(marks) != 100 || marks[0].Owner.Name != "afar" {
 		t.Errorf("got %v, and %v", marks, err)
 	}
@@ -110,7 +141,7 @@ func TestManyLeftoversLeaveRoomForAHubsMark(t *testing.T) {
 func TestASurveyThatMayNotListFails(t *testing.T) {
 	cluster := ownershiptest.New(t, rosterWith(""), writtenByFlux("Namespace", "name: shop", july))
 	cluster.Forbidden = []string{"rolebindings"}
-	if marks, err := cluster.Survey(t.Context()); marks != nil || err == nil || !strings.Contains(err.Error(), "rolebindings") {
+	if marks, err := cluster.Survey(t.Context(), time.Time{}); marks != nil || err == nil || !strings.Contains(err.Error(), "rolebindings") {
 		t.Errorf("got %v, and %v", marks, err)
 	}
 }
@@ -128,14 +159,14 @@ func TestWhereASurveyedMarkCounts(t *testing.T) {
 	}{
 		"an older Namespace":             {[]string{hubs}, madeIn(may, namespace), "only for Namespaces and CRDs from before 2026-06-01"},
 		"a newer Namespace":              {[]string{hubs}, madeIn(july, namespace), harmless},
-		"a link has mirrored its app":    {[]string{hubs, linkedIn(may), mirror("a", "")}, madeIn(may, namespace), harmless},
+		"a link has mirrored its app":    {[]string{withLink(hubs), hub("a", "central", 0), mirror("a", "")}, madeIn(may, namespace), harmless},
 		"a leftover and a Namespace":     {[]string{leftover}, madeIn(may, namespace), harmless},
 		"a leftover and an older CRD":    {[]string{leftover}, madeIn(may, queues), sign},
 		"a leftover and a newer CRD":     {[]string{leftover}, madeIn(july, queues), harmless},
 		"a tenant's mark and a CRD":      {[]string{surveyedWith(), planted}, madeIn(may, queues), harmless},
 		"a tenant's mark and Namespace":  {[]string{surveyedWith(), planted, namespaceBy("other", "helm-controller")}, madeIn(may, namespace), harmless},
 		"before the first survey":        {[]string{rosterWith(""), planted}, madeIn(july, namespace), sign},
-		"before the survey after a link": {[]string{surveyedWith(), linkedIn(august), planted}, madeIn(july, namespace), sign},
+		"before the survey after a link": {[]string{surveyedWith(), hub("a", "central", 0), planted}, madeIn(july, namespace), sign},
 	} {
 		cluster := asTheGuard(t, append(test.cluster, appTo("in-cluster", "local"))...)
 		expectDoubt(t, name, cluster, test.container, test.why)

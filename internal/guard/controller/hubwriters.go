@@ -18,19 +18,22 @@ import (
 
 // Anyone can write with an engine's field manager. So a writer counts only where it has rights, and each namespace has room of its own.
 const (
-	mostWritersEverywhere = 16
+	mostWritersEverywhere = 64
 	mostWritersInOne      = 2
 	// These keep the Roster within etcd's limit, since a mark or a name can be of any length. The first bars no writer that counts everywhere.
 	mostWriters   = 500
 	largestWriter = 1000
 )
 
+// mostOwnersOfOne is how many of a user's owners are kept. A create is not repeated, so the sign must outlast the adoption of one app.
+const mostOwnersOfOne = 16
+
 const renewWritersAfter = 6 * time.Hour
 
 // HubWriters holds the writers that admission has seen until the Roster has them. Its zero value is ready for use.
 type HubWriters struct {
 	mutex sync.Mutex
-	// waiting has one for each namespace. Any other is seen again at its next write.
+	// waiting has the last one of each namespace, since one is enough to keep that.
 	waiting map[string]*sighting
 }
 
@@ -80,7 +83,7 @@ func (r *Roster) newWriters(ctx context.Context, cluster ownership.Cluster, seen
 		if err != nil {
 			return added, err
 		}
-		if everywhere {
+		if everywhere && !writer.MayBeLinked {
 			writer.Namespace = ""
 		}
 		if everywhere || writer.Namespace != "" {
@@ -92,10 +95,15 @@ func (r *Roster) newWriters(ctx context.Context, cluster ownership.Cluster, seen
 
 // covers reports whether a sighting is no news.
 func covers(writers []v1alpha1.HubWriter, seen v1alpha1.HubWriter) bool {
-	return slices.ContainsFunc(writers, func(known v1alpha1.HubWriter) bool {
+	alike := slice.Where(writers, func(known v1alpha1.HubWriter) bool {
 		lasts := known.Until == nil || seen.Until != nil && seen.Until.Sub(known.Until.Time) < renewWritersAfter
-		return known.User == seen.User && known.CountsIn(seen.Namespace) && lasts
+		return known.User == seen.User && lasts && (known.CountsIn(seen.Namespace) || sharesRoom(known, seen))
 	})
+	return len(alike) >= mostOwnersOfOne || slices.ContainsFunc(alike, func(known v1alpha1.HubWriter) bool { return known.Owner == seen.Owner })
+}
+
+func sharesRoom(a, b v1alpha1.HubWriter) bool {
+	return a.Namespace == b.Namespace && a.MayBeLinked == b.MayBeLinked
 }
 
 // nextWriters drops those that are obsolete, and adds what there is room for.
@@ -106,10 +114,10 @@ func nextWriters(cluster ownership.Cluster, before, added []v1alpha1.HubWriter) 
 			continue
 		}
 		next = slice.Without(next, func(known v1alpha1.HubWriter) bool {
-			return known.User == writer.User && known.Namespace == writer.Namespace
+			return known.User == writer.User && known.Owner == writer.Owner && sharesRoom(known, writer)
 		})
-		beside := len(slice.Where(next, func(known v1alpha1.HubWriter) bool { return known.Namespace == writer.Namespace }))
-		if writer.Namespace == "" && beside < mostWritersEverywhere || beside < mostWritersInOne && len(next) < mostWriters {
+		beside := len(slice.Where(next, func(known v1alpha1.HubWriter) bool { return sharesRoom(known, writer) }))
+		if writer.CountsIn("") && beside < mostWritersEverywhere || beside < mostWritersInOne && len(next) < mostWriters {
 			next = append(next, writer)
 		}
 	}

@@ -58,6 +58,27 @@ func TestAWriterOfDryRunsLapsesUnlessItGoesOn(t *testing.T) {
 	}
 }
 
+func TestAHubsSignOutlastsTheAdoptionOfOneApp(t *testing.T) {
+	var seen []v1alpha1.HubWriter
+	for i := range 3 * mostOwnersOfOne {
+		seen = append(seen, v1alpha1.HubWriter{User: "far", Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Name: fmt.Sprint("app-", i/2)}})
+	}
+	if kept := nextWriters(ownershiptest.New(t).Cluster, nil, seen); len(kept) != mostOwnersOfOne || kept[0].Owner == kept[1].Owner {
+		t.Errorf("got %v", kept)
+	}
+}
+
+func TestACreateThatMayBeALinkedHubsCountsOnlyInItsNamespace(t *testing.T) {
+	roster := &Roster{IsAllowed: func(context.Context, actor.User, authorizationv1.ResourceAttributes) (bool, error) { return true, nil }}
+	in := func(namespace string) *sighting {
+		return &sighting{HubWriter: v1alpha1.HubWriter{User: "hub", Namespace: namespace, MayBeLinked: true}}
+	}
+	added, err := roster.newWriters(t.Context(), ownershiptest.New(t).Cluster, []*sighting{in("a"), in(""), in("")})
+	if err != nil || len(added) != 2 || !added[0].CountsIn("a") || added[0].CountsIn("b") || added[1].CountsIn("b") {
+		t.Errorf("got %v, and %v", added, err)
+	}
+}
+
 func TestAWriterWithAHugeNameIsLeftOut(t *testing.T) {
 	roster := &Roster{IsAllowed: func(context.Context, actor.User, authorizationv1.ResourceAttributes) (bool, error) { return false, nil }}
 	named := func(namespace, name string) *sighting {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
@@ -18,74 +19,103 @@ import (
 
 const (
 	shortestRest, longestRest = time.Minute, time.Hour
-	// restFactor keeps a replica in a large cluster from listing for more than a hundredth of its time.
-	restFactor = 100
+	// These keep a replica in a large cluster from listing for more than a hundredth of its time, or a tenth when there is news.
+	restFactor, urgentRestFactor = 100, 10
 )
 
-// Survey keeps the marks of unknown owners on the Roster. Once there are none, it lists nothing.
+// never is later than any object's creation.
+var never = time.Unix(1<<40, 0)
+
+// Survey keeps the marks of unknown owners on the Roster. While there are none, and the guard misses nothing, it lists nothing.
 type Survey struct {
 	live    client.Client
+	cached  client.Reader
 	lists   *catalog.Source
 	cluster func() ownership.Cluster
 
-	// dueAt is when to look whether the marks are still there, or to try again after a failure.
-	dueAt  time.Time
-	failed bool
+	// dueAt is when to look whether the marks are still there. No survey starts before restsUntil.
+	dueAt, restsUntil time.Time
 }
 
 // NewSurvey lists under a user agent of its own, so that the API server's log tells those calls from the ones that a write waits for.
-func NewSurvey(connection *rest.Config, live client.Client, cluster func() ownership.Cluster) (*Survey, error) {
+func NewSurvey(connection *rest.Config, live client.Client, cached client.Reader, cluster func() ownership.Cluster) (*Survey, error) {
 	connection = rest.CopyConfig(connection)
 	connection.UserAgent = "gitonly-survey"
 	lists, err := catalog.NewSource(connection)
-	return &Survey{live: live, lists: lists, cluster: cluster}, err
+	return &Survey{live: live, cached: cached, lists: lists, cluster: cluster}, err
 }
 
 // Keep is to be called often, once the catalog has been filled.
 func (s *Survey) Keep(ctx context.Context) error {
 	cluster := s.cluster()
 	cluster.Reader = s.lists
-	before := cluster.Roster()
+	before := resultIn(cluster.Roster())
 	switch {
-	case before.UID == "":
+	case cluster.Roster().UID == "" || cluster.Now.Before(s.restsUntil):
 		return nil
 	// The guard then sees no creates, so it must look again if that value is ever unset.
 	case cluster.Config.NoUnlinkedHubs:
-		return s.write(ctx, before, nil, nil)
-	case cluster.IsSurveyed() && len(before.UnknownMarks) == 0:
+		return s.write(ctx, before, surveyResult{})
+	}
+	next, since := before, time.Time{}
+	if cluster.IsSurveyed() {
+		since = s.missedSince(ctx, before.At.Time)
+	} else if cluster.HasStrayMirrors() {
+		return nil // They would explain the marks of the hub that has just been unlinked.
+	}
+	if since.Before(never) {
+		next.At, next.Hubs = new(metav1.NewTime(cluster.Now)), cluster.HubIDs()
+	} else if len(before.Marks) == 0 || cluster.Now.Before(s.dueAt) && !slices.ContainsFunc(before.Marks, cluster.IsExplained) {
 		return nil
 	}
-	isUrgent := !cluster.IsSurveyed() || slices.ContainsFunc(before.UnknownMarks, cluster.IsExplained)
-	if cluster.Now.Before(s.dueAt) && (s.failed || !isUrgent) {
-		return nil
+	var err error
+	next.Marks, err = cluster.Survey(ctx, since)
+	took := time.Since(cluster.Now)
+	s.dueAt, s.restsUntil = time.Now().Add(min(longestRest, max(shortestRest, restFactor*took))), time.Now().Add(urgentRestFactor*took)
+	if err == nil {
+		err = s.write(ctx, before, next)
 	}
-	marks, err := cluster.Survey(ctx)
-	s.dueAt, s.failed = time.Now().Add(min(longestRest, max(shortestRest, restFactor*time.Since(cluster.Now)))), err != nil
 	if err != nil {
 		return fmt.Errorf("looking for the marks of a hub: %w", err)
 	}
-	at := before.SurveyedAt
-	if !cluster.IsSurveyed() {
-		// With a clock that is behind, this survey would seem older than the link.
-		at = new(metav1.NewTime(slices.MaxFunc([]time.Time{cluster.Now, cluster.LastLinkedAt()}, time.Time.Compare)))
+	return nil
+}
+
+// missedSince is the start of the first time in which creates went unseen and that has ended after a survey, or else never.
+func (s *Survey) missedSince(ctx context.Context, surveyedAt time.Time) time.Time {
+	var coverage v1alpha1.Coverage
+	// A record that cannot be read is reported elsewhere.
+	_ = s.cached.Get(ctx, client.ObjectKey{Name: v1alpha1.CoverageName}, &coverage, client.UnsafeDisableDeepCopy)
+	for _, gap := range coverage.Status.Gaps {
+		if gap.To != nil && gap.To.After(surveyedAt) && gap.Cause != v1alpha1.GapLinkDown && gap.Cause != v1alpha1.GapMisconfigured {
+			return gap.From.Time
+		}
 	}
-	return s.write(ctx, before, at, marks)
+	return never
+}
+
+// surveyResult is the part of the Roster that a Survey keeps.
+type surveyResult struct {
+	At    *metav1.Time
+	Hubs  []string
+	Marks []v1alpha1.UnknownMark
+}
+
+func resultIn(roster *v1alpha1.Roster) surveyResult {
+	return surveyResult{roster.SurveyedAt, roster.SurveyedHubs, roster.UnknownMarks}
 }
 
 // write gives way if another replica has written since this survey began, as that result may be the newer one.
-func (s *Survey) write(ctx context.Context, before *v1alpha1.Roster, at *metav1.Time, marks []v1alpha1.UnknownMark) error {
-	isAsBefore := func(at *metav1.Time, marks []v1alpha1.UnknownMark) bool {
-		return at.Equal(before.SurveyedAt) && slices.Equal(marks, before.UnknownMarks)
-	}
-	if isAsBefore(at, marks) {
+func (s *Survey) write(ctx context.Context, before, next surveyResult) error {
+	if equality.Semantic.DeepEqual(before, next) {
 		return nil
 	}
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		var record v1alpha1.Roster
-		if err := s.live.Get(ctx, client.ObjectKey{Name: v1alpha1.RosterName}, &record); err != nil || !isAsBefore(record.SurveyedAt, record.UnknownMarks) {
+		if err := s.live.Get(ctx, client.ObjectKey{Name: v1alpha1.RosterName}, &record); err != nil || !equality.Semantic.DeepEqual(resultIn(&record), before) {
 			return client.IgnoreNotFound(err)
 		}
-		record.SurveyedAt, record.UnknownMarks = at, marks
+		record.SurveyedAt, record.SurveyedHubs, record.UnknownMarks = next.At, next.Hubs, next.Marks
 		return s.live.Update(ctx, &record)
 	})
 }

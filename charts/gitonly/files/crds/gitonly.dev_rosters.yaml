@@ -40,13 +40,14 @@ spec:
               description: HubWriter is a user who has sent a write as an engine does,
                 for an object that no owner here lists.
               properties:
-                linked:
-                  description: Linked is set if a linked hub had this identity already,
-                    so that the write seems to be a second hub's.
+                mayBeLinked:
+                  description: MayBeLinked is set for a create by a link's identity,
+                    or while a link was down. It says nothing about other namespaces.
                   type: boolean
                 namespace:
                   description: Namespace is the only one in which this counts. It
-                    is empty if the user may write that kind in all of them.
+                    is empty if the user may write that kind in all of them, or it
+                    has no namespaces.
                   type: string
                 object:
                   description: Object is one that was written to, and Owner is what
@@ -127,17 +128,27 @@ spec:
               a mirrored one. A value is when the owner was found gone, or empty.
             type: object
           surveyedAt:
-            description: SurveyedAt is when the guard looked through the cluster for
-              the marks of unknown owners.
+            description: SurveyedAt is when the guard last looked through the cluster
+              for marks of unknown owners that it had missed.
             format: date-time
             type: string
+          surveyedHubs:
+            description: SurveyedHubs are the names of the Hubs that there were then.
+            items:
+              type: string
+            type: array
           unknownMarks:
-            description: 'UnknownMarks are those of them that are still there: one
-              for each owner and namespace.'
+            description: 'UnknownMarks are those marks, while they are there: one
+              for each engine and namespace.'
             items:
               description: UnknownMark is on an object whose owner the guard has never
                 seen.
               properties:
+                foundAt:
+                  description: FoundAt is the time of that survey. The mark says nothing
+                    about a Namespace or a CRD that is newer.
+                  format: date-time
+                  type: string
                 mayBeLocal:
                   description: MayBeLocal is set if the engine that it names ran in
                     this cluster, so that a deleted app may have left it.
@@ -191,6 +202,7 @@ spec:
                   - name
                   type: object
               required:
+              - foundAt
               - object
               - owner
               type: object
