@@ -37,8 +37,8 @@ type UnknownMark struct {
 	Owner  OwnerRef  `json:"owner"`
 	// FoundAt is the time of that survey. The mark says nothing about a Namespace or a CRD that is newer.
 	FoundAt metav1.Time `json:"foundAt"`
-	// MayBeLocal is set if the engine that it names ran in this cluster, so that a deleted app may have left it.
-	MayBeLocal bool `json:"mayBeLocal,omitempty"`
+	// MayBeLeftover is set if a deleted app of a local or linked engine may have left it, and no engine has written to it since.
+	MayBeLeftover bool `json:"mayBeLeftover,omitempty"`
 }
 
 // HubWriter is a user who has sent a write as an engine does, for an object that no owner here lists.

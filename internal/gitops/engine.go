@@ -48,6 +48,8 @@ type View struct {
 	Owners  Owners
 	Catalog *catalog.Catalog
 	Config  *config.Config
+	// SeesHub reports whether anything but marks shows that a hub may deploy here. It may be nil.
+	SeesHub func() bool
 }
 
 // Subject is the object of a request, as it was before.

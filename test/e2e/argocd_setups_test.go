@@ -50,9 +50,6 @@ func TestEveryWayToRunArgoCD(t *testing.T) {
 		// Here the label is only for people, and may be cut short.
 		in.configure(t, " {application.resourceTrackingMethod: annotation+label}")
 		expectSoon(t, in.developer, allow, byArgo)
-
-		t.Log("A hub may track by label all the same.")
-		expect(t, in.developer, deny, in.create(t, "argocd-controller", "by-hub", "labels: {app.kubernetes.io/instance: afar}"), "Argo CD Application afar")
 	})
 
 	t.Run("an installation id tells a hub's Application from a local one that is gone", func(t *testing.T) {

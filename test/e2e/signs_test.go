@@ -155,6 +155,21 @@ func TestAHubShowsByTheFirstObjectThatTheGuardMayNotList(t *testing.T) {
 	expectSoon(t, w.Admin, deny, deletionOf("unseen"), "argocd-on-the-hub has sent a write")
 }
 
+func TestAHubThatTracksByLabelIsSeenBesideAnArgoCDThatDoesNot(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, cluster.Options{}, cluster.Values{"replicas": 1})
+	installation{world: w}.configure(t, " {application.resourceTrackingMethod: annotation}")
+	w.gitops.Deploy(t, standin.ArgoCDClientSide, "local", standin.Shop(t, "local").Only(t, "Secret/checkout"))
+	w.CreateNamespace(t, "keys")
+	w.waitForSurvey(t)
+	w.waitToBeToldOf(t, anySecret)
+	w.User(t, "argocd-on-the-hub", "system:masters").KubectlWithInput(t,
+		"{apiVersion: v1, kind: Secret, metadata: {namespace: keys, name: signing, labels: {app.kubernetes.io/instance: afar}}}",
+		"apply", "--server-side", "--field-manager=argocd-controller", "-f", "-").Must(t)
+	expectSoon(t, w.Admin, deny, deletionOf("keys"), "argocd-on-the-hub has sent a write as Argo CD Application afar")
+	expect(t, w.Admin, deny, "kubectl delete -n keys secret/signing", "Argo CD Application afar")
+}
+
 // The API server counts each call that it gives up on, so with no guard that count shows who would have waited.
 func TestWhichCreatesTheGuardIsToldOf(t *testing.T) {
 	t.Parallel()

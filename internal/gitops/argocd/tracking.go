@@ -38,9 +38,9 @@ func (e Engine) Claims(view gitops.View, subject gitops.Subject) []gitops.Claim 
 			return append(claims, claim)
 		}
 	}
-	// A hub may track by a label that no installation here goes by. A Namespace can have an app's labels without being tracked.
-	if len(claims) == 0 && !subject.Ref.IsNamespace() {
-		if claim, ok := e.claimByLabel(view, subject, &Settings{}); ok && !claim.Doubtful && !namesLocalOwner(view, claim) {
+	// A hub may track by a label that no installation here goes by. A Namespace or a CRD can have an app's labels without being tracked.
+	if len(claims) == 0 && view.SeesHub != nil && !subject.Ref.IsNamespace() && !catalog.CRDs.Is(subject.Ref) {
+		if claim, ok := e.claimByLabel(view, subject, &Settings{}); ok && !claim.Doubtful && !namesLocalOwner(view, claim) && view.SeesHub() {
 			return []gitops.Claim{claim}
 		}
 	}

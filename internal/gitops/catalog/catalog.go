@@ -4,7 +4,6 @@ package catalog
 
 import (
 	"hash/maphash"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -66,7 +65,7 @@ type Catalog struct {
 
 	mutex   sync.RWMutex
 	digests map[Key]any
-	topics  map[Topic][]Indexed
+	topics  index
 	// served holds the version in which each kind was last listed.
 	served map[schema.GroupKind]schema.GroupVersionResource
 }
@@ -75,7 +74,7 @@ type Catalog struct {
 func New() *Catalog {
 	return &Catalog{
 		digests: map[Key]any{},
-		topics:  map[Topic][]Indexed{},
+		topics:  index{first: map[Topic]Indexed{}, later: map[Topic][]Indexed{}},
 		served:  map[schema.GroupKind]schema.GroupVersionResource{},
 	}
 }
@@ -93,7 +92,10 @@ func About[T Indexed](c *Catalog, topic Topic) []T {
 	c.mutex.RLock()
 	defer c.mutex.RUnlock()
 	var found []T
-	for _, digest := range c.topics[topic] {
+	if typed, ok := c.topics.first[topic].(T); ok {
+		found = append(found, typed)
+	}
+	for _, digest := range c.topics.later[topic] {
 		if typed, ok := digest.(T); ok {
 			found = append(found, typed)
 		}
@@ -168,10 +170,7 @@ func (c *Catalog) set(key Key, digest any) {
 	}
 	if old, ok := c.digests[key].(Indexed); ok {
 		for _, topic := range old.Topics() {
-			c.topics[topic] = slices.DeleteFunc(c.topics[topic], func(other Indexed) bool { return other == old })
-			if len(c.topics[topic]) == 0 {
-				delete(c.topics, topic)
-			}
+			c.topics.remove(topic, old)
 		}
 	}
 	if digest == nil {
@@ -181,7 +180,7 @@ func (c *Catalog) set(key Key, digest any) {
 	c.digests[key] = digest
 	if indexed, ok := digest.(Indexed); ok {
 		for _, topic := range indexed.Topics() {
-			c.topics[topic] = append(c.topics[topic], indexed)
+			c.topics.add(topic, indexed)
 		}
 	}
 }

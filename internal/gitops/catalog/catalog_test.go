@@ -36,7 +36,7 @@ func TestTheIndexFollowsEveryChange(t *testing.T) {
 			t.Errorf("after %s: found %v, served as %q", step.name, red, resource.Version)
 		}
 	}
-	if len(c.topics)+len(All[*tagged](c)) != 0 {
+	if len(c.topics.first)+len(c.topics.later)+len(All[*tagged](c)) != 0 {
 		t.Errorf("an empty catalog keeps %v and %v", c.topics, c.digests)
 	}
 }

@@ -53,6 +53,7 @@ type Cluster struct {
 // New returns a Cluster. The reader may be nil, and then nothing is read live.
 func New(known *catalog.Catalog, settings *config.Config, reader Reader) Cluster {
 	c := Cluster{gitops.View{Owners: cataloged{known}, Catalog: known, Config: settings}, reader, time.Now()}
+	c.SeesHub = c.seesHub
 	if reader == nil {
 		c.Reader = noReads{}
 	}

@@ -28,7 +28,13 @@ func (c Cluster) OwnerOnHub(write gitops.Write, fieldManager string) *v1alpha1.O
 
 // CreatedForHub is OwnerOnHub for a create. byEngine says that the user passes as an engine, whose apps list a new object only later.
 func (c Cluster) CreatedForHub(write gitops.Write, fieldManager string, byEngine bool) *v1alpha1.OwnerRef {
-	writers := slice.Where(engines.All, func(engine gitops.Engine) bool { return engine.Role(fieldManager).WritesGit() })
+	// An app may come and go while its link is down. Only the end of a namespace would then end the sign.
+	writers := slice.Where(engines.All, func(engine gitops.Engine) bool {
+		return engine.Role(fieldManager).WritesGit() && (write.Ref.Namespace != "" || c.linkTrouble(engine) == "")
+	})
+	if !byEngine {
+		c.SeesHub = func() bool { return true }
+	}
 	// No HelmRelease lists the CRDs of its chart.
 	return c.unexplainedOwner(write, writers, func(gitops.Engine, v1alpha1.OwnerRef) bool { return byEngine || catalog.CRDs.Is(write.Ref) })
 }

@@ -56,12 +56,16 @@ func TestAHubMayTrackByAnotherLabelThanTheLocalArgoCD(t *testing.T) {
 	}
 	for _, data := range []string{"{application.resourceTrackingMethod: annotation}", "{application.instanceLabelKey: argocd.argoproj.io/instance}"} {
 		local := []string{"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: argocd, name: argocd-cm}, data: " + data + "}", ownershiptest.Application("local", "{name: in-cluster}", "")}
+		spoke := append([]string{hubsAccount}, local...)
 		expectDeletions(t, map[string]deletion{
-			"a hub's":               {local, labelled("PersistentVolume", "afar", "argocd-controller"), "managed by afar"},
-			"a local app's old one": {local, labelled("PersistentVolume", "local", "argocd-controller"), "unmanaged"},
-			"a Helm release's":      {local, labelled("PersistentVolume", "afar", "helm"), "unmanaged"},
-			"a Namespace":           {local, labelled("Namespace", "afar", "argocd-controller"), "unmanaged"},
+			"with no hint at a hub": {local, labelled("PersistentVolume", "afar", "argocd-controller"), "unmanaged"},
+			"a hub's":               {spoke, labelled("PersistentVolume", "afar", "argocd-controller"), "managed by afar"},
+			"a local app's old one": {spoke, labelled("PersistentVolume", "local", "argocd-controller"), "unmanaged"},
+			"a Helm release's":      {spoke, labelled("PersistentVolume", "afar", "helm"), "unmanaged"},
 		})
+		if management, _ := ownershiptest.New(t, spoke...).Resolve(t.Context(), ownershiptest.Subject(t, labelled("Namespace", "afar", "argocd-controller"))); management != nil {
+			t.Errorf("a Namespace is %s", describe(management))
+		}
 	}
 }
 

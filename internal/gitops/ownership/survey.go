@@ -46,23 +46,23 @@ func (c Cluster) HubIDs() (ids []string) {
 	return ids
 }
 
-// Survey finds the marks that the Roster is to have, with those first that no engine here can have left. Those are the ones that it has,
+// Survey finds the marks that the Roster is to have, with those first that are no leftovers. Those are the ones that it has,
 // and those on objects that were created since a time. The Reader must be a Searcher.
 func (c Cluster) Survey(ctx context.Context, since time.Time) ([]v1alpha1.UnknownMark, error) {
 	searcher, _ := c.Reader.(Searcher)
 	before := c.Roster().UnknownMarks
-	// Both maps are by MayBeLocal. Marks for which there was no room come in later.
+	// Both maps are by MayBeLeftover. Marks for which there was no room come in later.
 	isFull := len(before) >= mostMarks
-	found, wasCut := map[bool][]v1alpha1.UnknownMark{}, map[bool]bool{true: isFull, false: isFull && !before[len(before)-1].MayBeLocal}
-	runsHere := map[string]bool{}
+	found, wasCut := map[bool][]v1alpha1.UnknownMark{}, map[bool]bool{true: isFull, false: isFull && !before[len(before)-1].MayBeLeftover}
+	isKnown := map[string]bool{}
 	for _, engine := range engines.All {
-		runsHere[engine.Name()] = c.hasHadOwners(engine)
+		isKnown[engine.Name()] = !c.isStranger(engine)
 	}
 	for _, kind := range surveyed {
 		err := searcher.Visit(ctx, kind, func(object *fields.Object) bool {
 			ref := kind
 			ref.Namespace, ref.Name = object.Get("metadata", "namespace").Text(), object.Get("metadata", "name").Text()
-			mark := c.unknownMarkOn(gitops.Subject{Ref: ref, Old: object})
+			mark, writtenAt := c.unknownMarkOn(gitops.Subject{Ref: ref, Old: object})
 			if mark == nil {
 				return true
 			}
@@ -70,20 +70,22 @@ func (c Cluster) Survey(ctx context.Context, since time.Time) ([]v1alpha1.Unknow
 				return other.Owner.Engine == mark.Owner.Engine && other.Object.HomeNamespace() == ref.HomeNamespace()
 			}
 			earlier := slices.IndexFunc(before, isAlike)
-			mark.MayBeLocal = runsHere[mark.Owner.Engine] && (earlier < 0 || before[earlier].MayBeLocal)
+			mark.MayBeLeftover = isKnown[mark.Owner.Engine]
 			switch {
 			case !object.CreatedAt().Before(since):
 				mark.FoundAt = metav1.NewTime(c.Now).Rfc3339Copy()
 			case earlier >= 0:
+				// No engine writes to a leftover. The guard sees no update by a hub that shares a known engine's identity.
 				mark.FoundAt = before[earlier].FoundAt
-			case wasCut[mark.MayBeLocal]:
+				mark.MayBeLeftover = before[earlier].MayBeLeftover && !writtenAt.After(mark.FoundAt.Time)
+			case wasCut[mark.MayBeLeftover]:
 				mark.FoundAt = before[len(before)-1].FoundAt
 			default:
 				return true
 			}
-			others := found[mark.MayBeLocal]
+			others := found[mark.MayBeLeftover]
 			if at := slices.IndexFunc(others, isAlike); at < 0 && len(others) < mostMarks {
-				found[mark.MayBeLocal] = append(others, *mark)
+				found[mark.MayBeLeftover] = append(others, *mark)
 			} else if at >= 0 && others[at].FoundAt.Before(&mark.FoundAt) {
 				others[at] = *mark
 			}
@@ -98,7 +100,7 @@ func (c Cluster) Survey(ctx context.Context, since time.Time) ([]v1alpha1.Unknow
 }
 
 // unknownMarkOn is nil unless an engine has written an object, and the guard has seen no owner that its marks name.
-func (c Cluster) unknownMarkOn(subject gitops.Subject) (unknown *v1alpha1.UnknownMark) {
+func (c Cluster) unknownMarkOn(subject gitops.Subject) (unknown *v1alpha1.UnknownMark, writtenAt time.Time) {
 	for _, engine := range engines.All {
 		for _, claim := range engine.Claims(c.View, subject) {
 			if claim.Fault != nil || claim.Doubtful {
@@ -106,14 +108,14 @@ func (c Cluster) unknownMarkOn(subject gitops.Subject) (unknown *v1alpha1.Unknow
 			}
 			mark := &v1alpha1.UnknownMark{Object: subject.Ref, Owner: claim.Owner}
 			if claim.Hook || c.cachedOwner(claim, subject.Ref) != nil || c.IsExplained(*mark) || c.wasHere(claim, lastWriteOf(claim, subject)) {
-				return nil
+				return nil, writtenAt
 			}
 			if !subject.Old.Terminating() && len(plain.JSON(mark)) <= largestMark {
-				unknown = mark
+				unknown, writtenAt = mark, lastWriteOf(claim, subject)
 			}
 		}
 	}
-	return unknown
+	return unknown, writtenAt
 }
 
 // IsExplained reports whether an owner that is known now accounts for a mark, as after a hub is linked.
@@ -125,27 +127,20 @@ func (c Cluster) IsExplained(mark v1alpha1.UnknownMark) bool {
 func (c Cluster) surveyedSign(ctx context.Context, container v1alpha1.ObjectRef, createdAt time.Time) string {
 	marks := c.Roster().UnknownMarks
 	if _, searches := c.Reader.(Searcher); searches && !c.IsSurveyed() {
-		var err error
-		if marks, err = c.Survey(ctx, time.Time{}); err != nil && !apierrors.IsForbidden(err) {
+		if found, err := c.Survey(ctx, time.Time{}); err == nil {
+			marks = found
+		} else if !apierrors.IsForbidden(err) {
 			return unfinishedSearch
 		}
 	}
-	// Leftovers of a local engine's old apps are common, so they need another hint at a hub.
+	// Leftovers of old apps are common, so they need another hint at a hub.
 	// A CRD is seldom deleted, and takes objects from every namespace with it, so for that they need none.
-	countsLocal := !container.IsNamespace() || len(c.unlinkedIdentities()) > 0
+	countsLeftovers := !container.IsNamespace() || len(c.unlinkedIdentities()) > 0
 	for _, mark := range marks {
-		if (countsLocal || !mark.MayBeLocal) && !createdAt.After(mark.FoundAt.Time) && !c.IsExplained(mark) {
+		if (countsLeftovers || !mark.MayBeLeftover) && !createdAt.After(mark.FoundAt.Time) && !c.IsExplained(mark) {
 			return fmt.Sprintf("%s has the mark of %s, which may be on a hub with no link. That counts only for Namespaces and CRDs from before %s.",
 				mark.Object, mark.Owner, timetext.Format(mark.FoundAt.Add(time.Second)))
 		}
 	}
 	return ""
-}
-
-// HasStrayMirrors is true from the deletion of a Hub until its mirrors have gone too. It looks at every owner.
-func (c Cluster) HasStrayMirrors() bool {
-	linked := c.HubIDs()
-	return slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool {
-		return IsMirrored(owner) && !slices.Contains(linked, owner.Mirrored.Spec.Hub)
-	})
 }

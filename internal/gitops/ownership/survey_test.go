@@ -33,18 +33,18 @@ func surveyedWith(marks ...v1alpha1.UnknownMark) string {
 }
 
 // markIn is that of the Kustomization shop.
-func markIn(namespace string, mayBeLocal bool) v1alpha1.UnknownMark {
+func markIn(namespace string, mayBeLeftover bool) v1alpha1.UnknownMark {
 	return v1alpha1.UnknownMark{
-		Object: v1alpha1.ObjectRef{Kind: "ConfigMap", Namespace: namespace, Name: "settings"}, MayBeLocal: mayBeLocal,
+		Object: v1alpha1.ObjectRef{Kind: "ConfigMap", Namespace: namespace, Name: "settings"}, MayBeLeftover: mayBeLeftover,
 		FoundAt: metav1.NewTime(timeOf(june)),
 		Owner:   v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Namespace: "flux-system", Name: "shop"},
 	}
 }
 
-func fullOf(mayBeLocal bool) string {
+func fullOf(mayBeLeftover bool) string {
 	marks := make([]v1alpha1.UnknownMark, 100)
 	for i := range marks {
-		marks[i] = markIn(fmt.Sprint("gone-", i), mayBeLocal)
+		marks[i] = markIn(fmt.Sprint("gone-", i), mayBeLeftover)
 	}
 	return surveyedWith(marks...)
 }
@@ -70,18 +70,21 @@ func TestWhichMarksASurveyKeeps(t *testing.T) {
 		cluster []string
 		want    string
 	}{
-		"one for each namespace":      {[]string{first, settings, in("other", "twin"), in("third", "keys")}, "settings keys"},
-		"one on a Namespace":          {[]string{first, writtenByFlux("Namespace", "name: shop", may)}, "shop"},
-		"its engine runs here":        {[]string{first, settings, localFlux}, "settings?"},
-		"or once did":                 {[]string{rosterWith(`owners: {HelmRelease/flux-system/old: "` + may + `"}`), settings}, "settings?"},
-		"or came only later":          {[]string{surveyedWith(markIn("other", false)), settings, localFlux}, "settings"},
-		"another engine's goes first": {[]string{first, settings, localFlux, configMapOf("afar")}, "afar settings?"},
+		"one for each namespace":       {[]string{first, settings, in("other", "twin"), in("third", "keys")}, "settings keys"},
+		"one on a Namespace":           {[]string{first, writtenByFlux("Namespace", "name: shop", may)}, "shop"},
+		"its engine runs here":         {[]string{first, settings, localFlux}, "settings?"},
+		"or once did":                  {[]string{rosterWith(`owners: {HelmRelease/flux-system/old: "` + may + `"}`), settings}, "settings?"},
+		"or is linked":                 {[]string{first, settings, hub("a", "central", 0)}, "settings?"},
+		"a leftover stays one":         {[]string{surveyedWith(markIn("other", true)), writtenByFlux("ConfigMap", "namespace: other, name: settings", may), localFlux}, "settings?"},
+		"until an engine writes to it": {[]string{surveyedWith(markIn("other", true)), settings, localFlux}, "settings"},
+		"its engine came only later":   {[]string{surveyedWith(markIn("other", false)), settings, localFlux}, "settings"},
+		"another engine's goes first":  {[]string{first, settings, localFlux, configMapOf("afar")}, "afar settings?"},
 
 		"its owner is here":          {[]string{first, settings, ownershiptest.FluxOwner("Kustomization")}, none},
 		"its owner is mirrored":      {[]string{first, settings, hub("a", "central", 0), mirror("a", "")}, none},
 		"another owner lists it":     {[]string{first, settings, ownershiptest.FluxOwner("HelmRelease", "other_settings__ConfigMap")}, none},
 		"its owner was here":         {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + august + `"}`), hub("a", "central", 0), settings}, none},
-		"but went before the write":  {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + june + `"}`), hub("a", "central", 0), settings}, "settings"},
+		"but went before the write":  {[]string{rosterWith(`owners: {Kustomization/flux-system/shop@a: "` + june + `"}`), hub("a", "central", 0), settings}, "settings?"},
 		"an app here has adopted it": {[]string{first, strings.Replace(settings, "labels: {", "labels: {"+ownershiptest.HelmReleaseLabels+", ", 1), ownershiptest.FluxOwner("HelmRelease")}, none},
 		"its owner's name is huge":   {[]string{first, strings.Replace(settings, "/name: shop", "/name: "+strings.Repeat("x", 2000), 1)}, none},
 
@@ -92,7 +95,7 @@ func TestWhichMarksASurveyKeeps(t *testing.T) {
 		"or plants one among many leftovers":  {[]string{fullOf(true), settings}, none},
 		"there was no room for it":            {[]string{fullOf(false), settings}, "settings"},
 		"nor for one more leftover":           {[]string{fullOf(true), settings, localFlux}, "settings?"},
-		"a hub has been linked since":         {[]string{surveyedWith(), hub("a", "central", 0), settings}, "settings"},
+		"a hub has been linked since":         {[]string{surveyedWith(), hub("a", "central", 0), settings}, "settings?"},
 		"or unlinked":                         {[]string{withLink(surveyedWith()), settings}, "settings"},
 		"that link was there for that survey": {[]string{withLink(surveyedWith()), hub("a", "central", 0), settings}, none},
 	} {
@@ -103,7 +106,7 @@ func TestWhichMarksASurveyKeeps(t *testing.T) {
 		marks, err := cluster.Survey(t.Context(), since)
 		var got []string
 		for _, mark := range marks {
-			got = append(got, mark.Object.Name+map[bool]string{true: "?"}[mark.MayBeLocal])
+			got = append(got, mark.Object.Name+map[bool]string{true: "?"}[mark.MayBeLeftover])
 		}
 		if err != nil || strings.Join(got, " ") != test.want {
 			t.Errorf("%s: got %v, and %v", name, got, err)
@@ -166,7 +169,8 @@ func TestWhereASurveyedMarkCounts(t *testing.T) {
 		"a tenant's mark and a CRD":      {[]string{surveyedWith(), planted}, madeIn(may, queues), harmless},
 		"a tenant's mark and Namespace":  {[]string{surveyedWith(), planted, namespaceBy("other", "helm-controller")}, madeIn(may, namespace), harmless},
 		"before the first survey":        {[]string{rosterWith(""), planted}, madeIn(july, namespace), sign},
-		"before the survey after a link": {[]string{surveyedWith(), hub("a", "central", 0), planted}, madeIn(july, namespace), sign},
+		"before the survey after a link": {[]string{surveyedWith(), hub("a", "central", 0), planted}, madeIn(july, queues), sign},
+		"a leftover on a linked spoke":   {[]string{rosterWith(""), hub("a", "central", 0), planted}, madeIn(may, namespace), harmless},
 	} {
 		cluster := asTheGuard(t, append(test.cluster, appTo("in-cluster", "local"))...)
 		expectDoubt(t, name, cluster, test.container, test.why)

@@ -40,17 +40,22 @@ func writersOf(object *fields.Object) (kinds []*gitops.OwnerKind) {
 
 // isStranger is true of an engine that has no linked hub and no owner here, nor one on the Roster.
 func (c Cluster) isStranger(engine gitops.Engine) bool {
-	return !slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == engine.Name() }) && !c.hasHadOwners(engine)
-}
-
-// hasHadOwners is true of an engine that runs in this cluster. Mirrored owners do not count.
-func (c Cluster) hasHadOwners(engine gitops.Engine) bool {
+	if slices.ContainsFunc(c.Hubs(), func(hub *Hub) bool { return hub.Engine == engine.Name() }) {
+		return false
+	}
 	for key := range c.Roster().Owners {
+		// The Roster has the owners of a hub for a moment after that is unlinked.
 		if !strings.Contains(key, "@") && slices.ContainsFunc(engine.OwnerKinds(), func(kind *gitops.OwnerKind) bool { return strings.HasPrefix(key, kind.Kind+"/") }) {
-			return true
+			return false
 		}
 	}
-	return slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool { return owner.Kind.Engine == engine && !IsMirrored(owner) })
+	return !slices.ContainsFunc(c.Owners.All(), func(owner *gitops.Owner) bool { return owner.Kind.Engine == engine })
+}
+
+// seesHub goes only by what no tenant can bring about.
+func (c Cluster) seesHub() bool {
+	return len(c.Hubs()) > 0 || len(c.unlinkedIdentities()) > 0 ||
+		slices.ContainsFunc(engines.All, func(engine gitops.Engine) bool { return c.hasHubWriter(engine, "") })
 }
 
 // linkTrouble says why a linked hub's engine may have objects here that no mirror lists. It is empty if all is well.

@@ -99,7 +99,15 @@ func covers(writers []v1alpha1.HubWriter, seen v1alpha1.HubWriter) bool {
 		lasts := known.Until == nil || seen.Until != nil && seen.Until.Sub(known.Until.Time) < renewWritersAfter
 		return known.User == seen.User && lasts && (known.CountsIn(seen.Namespace) || sharesRoom(known, seen))
 	})
-	return len(alike) >= mostOwnersOfOne || slices.ContainsFunc(alike, func(known v1alpha1.HubWriter) bool { return known.Owner == seen.Owner })
+	isFull := len(alike) >= mostOwnersOfOne || len(slice.Without(alike, countsEverywhere)) >= mostWritersInOne
+	return isFull || slices.ContainsFunc(alike, func(known v1alpha1.HubWriter) bool { return sharesOwner(known, seen) })
+}
+
+func countsEverywhere(writer v1alpha1.HubWriter) bool { return writer.CountsIn("") }
+
+// sharesOwner goes by the object where the owner has no name.
+func sharesOwner(a, b v1alpha1.HubWriter) bool {
+	return a.Owner == b.Owner && (a.Owner.Name != "" || a.Object.SameName(b.Object))
 }
 
 func sharesRoom(a, b v1alpha1.HubWriter) bool {
@@ -114,10 +122,10 @@ func nextWriters(cluster ownership.Cluster, before, added []v1alpha1.HubWriter) 
 			continue
 		}
 		next = slice.Without(next, func(known v1alpha1.HubWriter) bool {
-			return known.User == writer.User && known.Owner == writer.Owner && sharesRoom(known, writer)
+			return known.User == writer.User && sharesOwner(known, writer) && sharesRoom(known, writer)
 		})
 		beside := len(slice.Where(next, func(known v1alpha1.HubWriter) bool { return sharesRoom(known, writer) }))
-		if writer.CountsIn("") && beside < mostWritersEverywhere || beside < mostWritersInOne && len(next) < mostWriters {
+		if countsEverywhere(writer) && beside < mostWritersEverywhere || beside < mostWritersInOne && len(next) < mostWriters {
 			next = append(next, writer)
 		}
 	}

@@ -68,6 +68,15 @@ func TestAHubsSignOutlastsTheAdoptionOfOneApp(t *testing.T) {
 	}
 }
 
+func TestEachReleaseOfAHubIsKeptAndAFullNamespaceCostsNoFurtherCheck(t *testing.T) {
+	release := func(name string) v1alpha1.HubWriter {
+		return v1alpha1.HubWriter{User: "far", Namespace: "shop", Object: v1alpha1.ObjectRef{Kind: "Secret", Namespace: "shop", Name: name}}
+	}
+	if one := []v1alpha1.HubWriter{release("a")}; !covers(one, release("a")) || covers(one, release("b")) || !covers(append(one, release("b")), release("c")) {
+		t.Error("only the second release is news")
+	}
+}
+
 func TestACreateThatMayBeALinkedHubsCountsOnlyInItsNamespace(t *testing.T) {
 	roster := &Roster{IsAllowed: func(context.Context, actor.User, authorizationv1.ResourceAttributes) (bool, error) { return true, nil }}
 	in := func(namespace string) *sighting {

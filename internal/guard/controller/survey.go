@@ -59,9 +59,10 @@ func (s *Survey) Keep(ctx context.Context) error {
 	}
 	next, since := before, time.Time{}
 	if cluster.IsSurveyed() {
-		since = s.missedSince(ctx, before.At.Time)
-	} else if cluster.HasStrayMirrors() {
-		return nil // They would explain the marks of the hub that has just been unlinked.
+		var coverage v1alpha1.Coverage
+		// A record that cannot be read is reported elsewhere.
+		_ = s.cached.Get(ctx, client.ObjectKey{Name: v1alpha1.CoverageName}, &coverage, client.UnsafeDisableDeepCopy)
+		since = missedSince(coverage.Status.Gaps, before.At.Time)
 	}
 	if since.Before(never) {
 		next.At, next.Hubs = new(metav1.NewTime(cluster.Now)), cluster.HubIDs()
@@ -76,22 +77,25 @@ func (s *Survey) Keep(ctx context.Context) error {
 		err = s.write(ctx, before, next)
 	}
 	if err != nil {
+		s.restsUntil = s.dueAt
 		return fmt.Errorf("looking for the marks of a hub: %w", err)
 	}
 	return nil
 }
 
-// missedSince is the start of the first time in which creates went unseen and that has ended after a survey, or else never.
-func (s *Survey) missedSince(ctx context.Context, surveyedAt time.Time) time.Time {
-	var coverage v1alpha1.Coverage
-	// A record that cannot be read is reported elsewhere.
-	_ = s.cached.Get(ctx, client.ObjectKey{Name: v1alpha1.CoverageName}, &coverage, client.UnsafeDisableDeepCopy)
-	for _, gap := range coverage.Status.Gaps {
-		if gap.To != nil && gap.To.After(surveyedAt) && gap.Cause != v1alpha1.GapLinkDown && gap.Cause != v1alpha1.GapMisconfigured {
-			return gap.From.Time
+// missedSince is never, unless a time in which creates went unseen has ended since the last survey. It is then the earliest start of those.
+func missedSince(gaps []v1alpha1.Gap, surveyedAt time.Time) time.Time {
+	since, hasEnded := never, false
+	for _, gap := range gaps {
+		// One that is still open counts too, since its end may be dated back to before this survey.
+		if gap.Cause != v1alpha1.GapLinkDown && gap.Cause != v1alpha1.GapMisconfigured && (gap.To == nil || gap.To.After(surveyedAt)) {
+			since, hasEnded = slices.MinFunc([]time.Time{since, gap.From.Time}, time.Time.Compare), hasEnded || gap.To != nil
 		}
 	}
-	return never
+	if !hasEnded {
+		return never
+	}
+	return since
 }
 
 // surveyResult is the part of the Roster that a Survey keeps.

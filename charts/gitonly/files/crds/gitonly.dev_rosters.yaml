@@ -149,9 +149,10 @@ spec:
                     about a Namespace or a CRD that is newer.
                   format: date-time
                   type: string
-                mayBeLocal:
-                  description: MayBeLocal is set if the engine that it names ran in
-                    this cluster, so that a deleted app may have left it.
+                mayBeLeftover:
+                  description: MayBeLeftover is set if a deleted app of a local or
+                    linked engine may have left it, and no engine has written to it
+                    since.
                   type: boolean
                 object:
                   description: ObjectRef names an object that was written.
