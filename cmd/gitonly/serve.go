@@ -5,12 +5,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
-	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"gitonly.dev/gitonly/internal/text/timetext"
 	"gitonly.dev/gitonly/internal/version"
@@ -47,13 +44,9 @@ func serveCommand() *cobra.Command {
 	return command
 }
 
-// start sends all logs to standard error as JSON, and finds the pod's API server.
+// start sends the logs to standard error, and finds the pod's API server.
 func start(command *cobra.Command) (*rest.Config, *slog.Logger, error) {
-	log := slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil))
-	slog.SetDefault(log)
-	klog.SetSlogLogger(log)
-	runtimelog.SetLogger(logr.FromSlogHandler(log.Handler()))
-
+	log := logTo(command.ErrOrStderr())
 	connection, err := config.GetConfig()
 	if err != nil {
 		return nil, nil, fmt.Errorf("finding the API server: %w", err)
