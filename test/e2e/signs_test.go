@@ -96,6 +96,13 @@ func TestAWriteLikeAHubsCountsOnlyWhereItsWriterHasRights(t *testing.T) {
 	expectSoon(t, w.Admin, deny, deletionOf("tenant"), "tenant@example.com has sent a write")
 	expect(t, w.Admin, allow, deletionOf("scratch-1"))
 
+	t.Log("That sign ends with its Namespace.")
+	w.Admin.Kubectl(t, "annotate", "namespace/tenant", "gitonly.dev/disposable=true").Must(t)
+	expectSoon(t, w.Admin, allow, deletionOf("tenant"))
+	w.Admin.KubectlWithInput(t, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "tenant"}}`,
+		"replace", "--raw=/api/v1/namespaces/tenant/finalize", "-f", "-").Must(t)
+	waitToSee(t, w.Admin, "kubectl get rosters.gitonly.dev cluster -o jsonpath=writers={.hubWriters}.", "writers=.")
+
 	t.Log("A hub's Kustomization can have a local one's name. What the local one does not list is then no orphan.")
 	hub := w.User(t, "flux-on-the-hub", "system:masters")
 	reconcile(hub, "keys", "local")

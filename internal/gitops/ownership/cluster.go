@@ -103,6 +103,11 @@ func digestNamespace(object *fields.Object) any {
 	return &Namespace{Name: object.Get("metadata", "name").Text(), Mode: mode, Terminating: object.Terminating(), Creates: creates, writers: writersOf(object)}
 }
 
+// HasNamespace goes by the catalog, which may lack one that has just been made.
+func (c Cluster) HasNamespace(name string) bool {
+	return catalog.Get[*Namespace](c.Catalog, namespaces.Key("", name)) != nil
+}
+
 // NamespaceMode is the mode that a namespace's label sets, or empty.
 func (c Cluster) NamespaceMode(name string) config.Mode {
 	if namespace := catalog.Get[*Namespace](c.Catalog, namespaces.Key("", name)); namespace != nil {

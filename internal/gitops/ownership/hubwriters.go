@@ -94,8 +94,6 @@ func (c Cluster) IsObsolete(writer v1alpha1.HubWriter) bool {
 	switch {
 	case writer.Until != nil && c.Now.After(writer.Until.Time):
 		return true
-	case writer.Namespace != "" && catalog.Get[*Namespace](c.Catalog, namespaces.Key("", writer.Namespace)) == nil:
-		return true
 	case c.isListed(writer.Owner, writer.Object):
 		return true
 	// No owner lists a release or a hook.

@@ -178,13 +178,12 @@ func TestWhatMakesAWriterObsolete(t *testing.T) {
 		cluster []string
 		want    bool
 	}{
-		"nothing":                 {[]string{shop}, false},
-		"a namesake":              {[]string{shop, ownershiptest.FluxOwner("Kustomization", "shop_other__Secret")}, false},
-		"another hub's link":      {[]string{shop, linkAs("near", 0)}, false},
-		"its own link":            {[]string{shop, linkAs("far", 0)}, true},
-		"an owner lists it now":   {[]string{shop, ownershiptest.FluxOwner("Kustomization", keyOfShop)}, true},
-		"a link impersonates it":  {[]string{shop, hub("a", "central", 0), mirror("a", "accounts: [far]")}, true},
-		"its namespace has ended": {nil, true},
+		"nothing":                {[]string{shop}, false},
+		"a namesake":             {[]string{shop, ownershiptest.FluxOwner("Kustomization", "shop_other__Secret")}, false},
+		"another hub's link":     {[]string{shop, linkAs("near", 0)}, false},
+		"its own link":           {[]string{shop, linkAs("far", 0)}, true},
+		"an owner lists it now":  {[]string{shop, ownershiptest.FluxOwner("Kustomization", keyOfShop)}, true},
+		"a link impersonates it": {[]string{shop, hub("a", "central", 0), mirror("a", "accounts: [far]")}, true},
 	} {
 		if got := ownershiptest.New(t, test.cluster...).IsObsolete(writer); got != test.want {
 			t.Errorf("%s: got %t", name, got)

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
@@ -33,9 +36,17 @@ const renewWritersAfter = 6 * time.Hour
 // HubWriters holds the writers that admission has seen until the Roster has them. Its zero value is ready for use.
 type HubWriters struct {
 	mutex sync.Mutex
-	// waiting has the last one of each namespace, since one is enough to keep that.
-	waiting map[string]*sighting
+	// waiting has the last one of each room, since one is enough to keep that namespace.
+	waiting map[room]*sighting
 }
+
+// room is where writers compete for a place. A linked hub's create must not displace another's, since its mirror will soon end it.
+type room struct {
+	namespace   string
+	mayBeLinked bool
+}
+
+func roomOf(writer v1alpha1.HubWriter) room { return room{writer.Namespace, writer.MayBeLinked} }
 
 type sighting struct {
 	v1alpha1.HubWriter
@@ -48,11 +59,11 @@ func (h *HubWriters) Saw(writer v1alpha1.HubWriter, user actor.User) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.waiting == nil {
-		h.waiting = map[string]*sighting{}
+		h.waiting = map[room]*sighting{}
 	}
 	// Flux sends a dry run before each write, and more after it.
-	if earlier := h.waiting[writer.Namespace]; earlier == nil || earlier.Until != nil || writer.Until == nil {
-		h.waiting[writer.Namespace] = &sighting{writer, user}
+	if earlier := h.waiting[roomOf(writer)]; earlier == nil || earlier.Until != nil || writer.Until == nil {
+		h.waiting[roomOf(writer)] = &sighting{writer, user}
 	}
 }
 
@@ -65,8 +76,8 @@ func (h *HubWriters) pending() (seen []*sighting, drop func()) {
 		h.mutex.Lock()
 		defer h.mutex.Unlock()
 		for _, taken := range seen {
-			if h.waiting[taken.Namespace] == taken {
-				delete(h.waiting, taken.Namespace)
+			if h.waiting[roomOf(taken.HubWriter)] == taken {
+				delete(h.waiting, roomOf(taken.HubWriter))
 			}
 		}
 	}
@@ -110,14 +121,26 @@ func sharesOwner(a, b v1alpha1.HubWriter) bool {
 	return a.Owner == b.Owner && (a.Owner.Name != "" || a.Object.SameName(b.Object))
 }
 
-func sharesRoom(a, b v1alpha1.HubWriter) bool {
-	return a.Namespace == b.Namespace && a.MayBeLinked == b.MayBeLinked
+func sharesRoom(a, b v1alpha1.HubWriter) bool { return roomOf(a) == roomOf(b) }
+
+// endedNamespaces are those of the writers that the API server says are gone. The catalog may lag behind a hub that makes one and fills it.
+func (r *Roster) endedNamespaces(ctx context.Context, cluster ownership.Cluster, writers []v1alpha1.HubWriter) map[string]bool {
+	ended := map[string]bool{}
+	for _, writer := range writers {
+		if name := writer.Namespace; name != "" && !ended[name] && !cluster.HasNamespace(name) {
+			ended[name] = apierrors.IsNotFound(r.Live.Get(ctx, client.ObjectKey{Name: name}, &corev1.Namespace{}))
+		}
+	}
+	return ended
 }
 
 // nextWriters drops those that are obsolete, and adds what there is room for.
-func nextWriters(cluster ownership.Cluster, before, added []v1alpha1.HubWriter) []v1alpha1.HubWriter {
-	next := slice.Without(before, cluster.IsObsolete)
-	for _, writer := range slice.Without(added, cluster.IsObsolete) {
+func nextWriters(cluster ownership.Cluster, before, added []v1alpha1.HubWriter, endedNamespaces map[string]bool) []v1alpha1.HubWriter {
+	isObsolete := func(writer v1alpha1.HubWriter) bool {
+		return endedNamespaces[writer.Namespace] || cluster.IsObsolete(writer)
+	}
+	next := slice.Without(before, isObsolete)
+	for _, writer := range slice.Without(added, isObsolete) {
 		if covers(next, writer) {
 			continue
 		}

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"gitonly.dev/gitonly/api/v1alpha1"
 	"gitonly.dev/gitonly/internal/actor"
@@ -17,25 +19,21 @@ import (
 )
 
 func TestTenantsCannotKeepAHubOffTheRoster(t *testing.T) {
-	var (
-		namespaces []string
-		forged     []v1alpha1.HubWriter
-	)
+	var forged []v1alpha1.HubWriter
 	for i := range mostWriters {
-		namespaces = append(namespaces, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: team-%d}}", i))
 		for account := range mostWritersInOne + 1 {
 			forged = append(forged, v1alpha1.HubWriter{User: fmt.Sprint("account-", account), Namespace: fmt.Sprint("team-", i)})
 		}
 	}
-	cluster := ownershiptest.New(t, namespaces...).Cluster
-	if ofOneTeam := nextWriters(cluster, nil, forged[:mostWritersInOne+1]); len(ofOneTeam) != mostWritersInOne {
+	cluster := ownershiptest.New(t).Cluster
+	if ofOneTeam := nextWriters(cluster, nil, forged[:mostWritersInOne+1], nil); len(ofOneTeam) != mostWritersInOne {
 		t.Errorf("one namespace has %d writers", len(ofOneTeam))
 	}
-	full, hub := nextWriters(cluster, nil, forged), v1alpha1.HubWriter{User: "hub"}
+	full, hub := nextWriters(cluster, nil, forged, nil), v1alpha1.HubWriter{User: "hub"}
 	if len(full) != mostWriters {
 		t.Errorf("the Roster has %d writers", len(full))
 	}
-	if next := nextWriters(cluster, full, []v1alpha1.HubWriter{hub, hub}); !slices.Equal(next, append(full, hub)) {
+	if next := nextWriters(cluster, full, []v1alpha1.HubWriter{hub, hub}, nil); !slices.Equal(next, append(full, hub)) {
 		t.Errorf("the last of %d is %v", len(next), next[len(next)-1])
 	}
 }
@@ -52,7 +50,7 @@ func TestAWriterOfDryRunsLapsesUnlessItGoesOn(t *testing.T) {
 		"a real write makes it last":       {early, lasting, lasting},
 		"a dry run does not make it lapse": {lasting, late, lasting},
 	} {
-		if got := nextWriters(ownershiptest.New(t).Cluster, test.before, test.added); !slices.Equal(got, test.want) {
+		if got := nextWriters(ownershiptest.New(t).Cluster, test.before, test.added, nil); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
@@ -63,7 +61,7 @@ func TestAHubsSignOutlastsTheAdoptionOfOneApp(t *testing.T) {
 	for i := range 3 * mostOwnersOfOne {
 		seen = append(seen, v1alpha1.HubWriter{User: "far", Owner: v1alpha1.OwnerRef{Engine: "Flux", Kind: "Kustomization", Name: fmt.Sprint("app-", i/2)}})
 	}
-	if kept := nextWriters(ownershiptest.New(t).Cluster, nil, seen); len(kept) != mostOwnersOfOne || kept[0].Owner == kept[1].Owner {
+	if kept := nextWriters(ownershiptest.New(t).Cluster, nil, seen, nil); len(kept) != mostOwnersOfOne || kept[0].Owner == kept[1].Owner {
 		t.Errorf("got %v", kept)
 	}
 }
@@ -96,5 +94,27 @@ func TestAWriterWithAHugeNameIsLeftOut(t *testing.T) {
 	added, err := roster.newWriters(t.Context(), ownershiptest.New(t).Cluster, []*sighting{named("a", strings.Repeat("x", 500_000)), named("b", "reader")})
 	if err != nil || len(added) != 1 || added[0].Namespace != "b" {
 		t.Errorf("got %d writers, and %v", len(added), err)
+	}
+}
+
+func TestAWriterEndsWithItsNamespaceAndNotWhileTheCatalogLags(t *testing.T) {
+	cluster := ownershiptest.New(t, "{apiVersion: v1, kind: Namespace, metadata: {name: old}}").Cluster
+	roster := &Roster{Live: fake.NewClientBuilder().WithObjects(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "new"}}).Build()}
+	writers := []v1alpha1.HubWriter{{User: "a", Namespace: "old"}, {User: "b", Namespace: "new"}, {User: "c"}, {User: "d", Namespace: "ended"}}
+	ended := roster.endedNamespaces(t.Context(), cluster, writers)
+	kept, added := nextWriters(cluster, writers, nil, ended), nextWriters(cluster, nil, writers, ended)
+	if want := writers[:3]; !slices.Equal(kept, want) || !slices.Equal(added, want) {
+		t.Errorf("kept %v, and added %v", kept, added)
+	}
+}
+
+func TestALinkedHubsCreateDoesNotDisplaceAnotherHubs(t *testing.T) {
+	var writers HubWriters
+	writers.Saw(v1alpha1.HubWriter{User: "unlinked", Namespace: "shop"}, actor.User{})
+	writers.Saw(v1alpha1.HubWriter{User: "linked", Namespace: "shop", MayBeLinked: true}, actor.User{})
+	seen, drop := writers.pending()
+	drop()
+	if left, _ := writers.pending(); len(seen) != 2 || len(left) != 0 {
+		t.Errorf("%d were waiting, and %d are left", len(seen), len(left))
 	}
 }

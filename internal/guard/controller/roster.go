@@ -117,9 +117,10 @@ func (r *Roster) write(ctx context.Context, cluster ownership.Cluster, present [
 		})
 	}
 	before, hubAccounts := cluster.Roster(), installs.HubAccounts(cluster.Catalog)
+	ended := r.endedNamespaces(ctx, cluster, slices.Concat(before.HubWriters, added))
 	// Even an empty Roster is written, since its age says since when the guard has watched.
 	if before.UID != "" && maps.Equal(before.Owners, nextRoster(before.Owners, present, departed, counts)) && slices.Equal(before.HubAccounts, hubAccounts) &&
-		slices.Equal(before.HubWriters, nextWriters(cluster, before.HubWriters, added)) {
+		slices.Equal(before.HubWriters, nextWriters(cluster, before.HubWriters, added, ended)) {
 		return nil
 	}
 	record := &v1alpha1.Roster{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.RosterName}}
@@ -127,7 +128,7 @@ func (r *Roster) write(ctx context.Context, cluster ownership.Cluster, present [
 		return err
 	}
 	record.Owners, record.HubAccounts = nextRoster(record.Owners, present, departed, counts), hubAccounts
-	record.HubWriters = nextWriters(cluster, record.HubWriters, added)
+	record.HubWriters = nextWriters(cluster, record.HubWriters, added, ended)
 	record.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	if record.UID == "" {
 		return r.Live.Create(ctx, record)
