@@ -91,7 +91,8 @@ func (c Cluster) Survey(ctx context.Context, since time.Time) ([]v1alpha1.Unknow
 			}
 			return true
 		})
-		if err != nil {
+		// An API server can have a kind turned off.
+		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("listing %s: %w", kind.Resource, err)
 		}
 	}

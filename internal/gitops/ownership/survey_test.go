@@ -149,6 +149,14 @@ func TestASurveyThatMayNotListFails(t *testing.T) {
 	}
 }
 
+func TestASurveyGoesOnPastAKindThatIsNotServed(t *testing.T) {
+	cluster := ownershiptest.New(t, rosterWith(""), writtenByFlux("ConfigMap", "namespace: shop, name: settings", july))
+	cluster.Unserved = []string{"rolebindings", "cronjobs"}
+	if marks, err := cluster.Survey(t.Context(), time.Time{}); err != nil || len(marks) != 1 {
+		t.Errorf("got %v, and %v", marks, err)
+	}
+}
+
 func TestWhereASurveyedMarkCounts(t *testing.T) {
 	const sign = "ConfigMap other/settings has the mark of Flux Kustomization flux-system/shop"
 	madeIn := func(month, container string) string {

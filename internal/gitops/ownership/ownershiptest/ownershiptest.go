@@ -26,8 +26,8 @@ type Cluster struct {
 
 	// Reads counts the live reads.
 	Reads int
-	// Forbidden are the resources that cannot be listed.
-	Forbidden []string
+	// Forbidden are the resources that cannot be listed, and Unserved those that the API server has turned off.
+	Forbidden, Unserved []string
 	// Broken are those whose lists fail, and BrokenEverywhere those of which only a list of all namespaces does.
 	Broken, BrokenEverywhere []string
 	objects                  []gitops.Subject
@@ -61,6 +61,9 @@ func (c *Cluster) Read(_ context.Context, resource schema.GroupVersionResource, 
 func (c *Cluster) Visit(_ context.Context, kind v1alpha1.ObjectRef, visit func(*fields.Object) bool) error {
 	if slices.Contains(c.Forbidden, kind.Resource) {
 		return apierrors.NewForbidden(schema.GroupResource{Group: kind.Group, Resource: kind.Resource}, "", nil)
+	}
+	if slices.Contains(c.Unserved, kind.Resource) {
+		return apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Resource}, "")
 	}
 	if slices.Contains(c.Broken, kind.Resource) || kind.Namespace == "" && slices.Contains(c.BrokenEverywhere, kind.Resource) {
 		return context.DeadlineExceeded
